@@ -1,0 +1,186 @@
+//! Strict JSON, edited by splicing single members in the layout of their neighbours.
+
+mod parse;
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::tree::{Op, Tree};
+use super::{Edited, Fault, text};
+pub(super) use parse::{Container, root};
+
+pub(super) struct Json<'a> {
+    pub text: &'a str,
+    pub root: &'a Container,
+}
+
+/// How new text is laid out at one place.
+struct Layout<'a> {
+    /// The line end and indentation before each member; none in a container kept on one line.
+    newline: Option<String>,
+    unit: &'a str,
+    /// What follows a colon, and a comma on one line.
+    space: &'a str,
+}
+
+impl Json<'_> {
+    /// The object that holds the last key of a path.
+    fn parent(&self, path: &[String]) -> Result<Option<Cow<'_, Container>>, Fault> {
+        let mut object = Cow::Borrowed(self.root);
+        for depth in 1..path.len() {
+            let Some(index) = object.find(&path[depth - 1])? else {
+                return Ok(None);
+            };
+            object =
+                Cow::Owned(parse::object(self.text, object.members[index].value.clone(), &path[..depth])?);
+        }
+        Ok(Some(object))
+    }
+
+    fn member(&self, path: &[String]) -> Result<Option<parse::Member>, Fault> {
+        let (Some(parent), Some(key)) = (self.parent(path)?, path.last()) else {
+            return Ok(None);
+        };
+        Ok(parent.find(key)?.map(|index| parent.members[index].clone()))
+    }
+
+    /// `outer` is the container around this one, whose layout an empty container follows.
+    fn layout(&self, container: &Container, outer: Option<&Container>) -> Layout<'_> {
+        let text = self.text;
+        let own_line = |container: &Container| {
+            let last = container.members.last()?;
+            let lead = &text[text[..last.start].trim_end().len()..last.start];
+            lead.contains('\n').then(|| text::indent(text, last.start))
+        };
+        let unit = own_line(self.root).filter(|unit| !unit.is_empty()).unwrap_or("  ");
+        let indent = match container.members.is_empty() && outer.is_none_or(|outer| own_line(outer).is_some())
+        {
+            true => Some(format!("{}{unit}", text::indent(text, container.range.start))),
+            false => own_line(container).map(str::to_owned),
+        };
+        let eol = text::eol(text, container.range.end);
+        let tight = self.root.members.first().is_some_and(|first| text[..first.value.start].ends_with(':'));
+        Layout {
+            newline: indent.map(|indent| format!("{eol}{indent}")),
+            unit,
+            space: if tight { "" } else { " " },
+        }
+    }
+
+    fn insert(&self, container: &Container, index: usize, layout: &Layout, member: &str) -> String {
+        let text = self.text;
+        let gap = layout.newline.as_deref().unwrap_or(layout.space);
+        let inside = container.range.start + 1..container.range.end - 1;
+        match (index.checked_sub(1), container.members.first(), &layout.newline) {
+            (Some(previous), ..) => {
+                let at = container.members[previous].value.end;
+                text::replace(text, at..at, &format!(",{gap}{member}"))
+            }
+            (None, Some(first), _) => {
+                text::replace(text, first.start..first.start, &format!("{member},{gap}"))
+            }
+            (None, None, Some(newline)) => {
+                let closing = newline.strip_suffix(layout.unit).unwrap_or(newline);
+                text::replace(text, inside, &format!("{newline}{member}{closing}"))
+            }
+            (None, None, None) => text::replace(text, inside, member),
+        }
+    }
+
+    fn remove(&self, container: &Container, index: usize) -> String {
+        let members = &container.members;
+        let range = match (index.checked_sub(1), members.get(1)) {
+            (Some(previous), _) => members[previous].value.end..members[index].value.end,
+            (None, Some(next)) => members[0].start..next.start,
+            (None, None) => container.range.start + 1..container.range.end - 1,
+        };
+        text::replace(self.text, range, "")
+    }
+}
+
+impl Tree for Json<'_> {
+    fn value(&self, path: &[String]) -> Result<Option<Value>, Fault> {
+        self.member(path)?.map(|member| parse::value(self.text, member.value)).transpose()
+    }
+
+    fn source(&self, path: &[String], index: Option<usize>) -> Option<(usize, &str)> {
+        let mut range = self.member(path).ok()??.value;
+        if let Some(index) = index {
+            range = parse::container(self.text, range).ok()?.members.get(index)?.value.clone();
+        }
+        Some((range.start, &self.text[range]))
+    }
+
+    fn others(&self, key: &str) -> Vec<Cow<'_, str>> {
+        let others = self.root.members.iter().filter(|member| member.key != key);
+        others.map(|member| self.text[member.start..member.value.end].into()).collect()
+    }
+
+    fn edit(&self, path: &[String], op: &Op) -> Edited {
+        if self.root.range.is_empty() {
+            let text = format!("{}{{}}\n", &self.text[..text::start(self.text)]);
+            return Json { text: &text, root: &root(&text)? }.edit(path, op);
+        }
+        let (Some(parent), Some((key, above))) = (self.parent(path)?, path.split_last()) else {
+            return Err(Fault::unverified());
+        };
+        let found = parent.find(key)?;
+        let array = || {
+            let index = found.ok_or_else(Fault::unverified)?;
+            parse::container(self.text, parent.members[index].value.clone())
+        };
+        match *op {
+            Op::Put { value, raw } => {
+                let outer = if above.is_empty() { None } else { self.parent(above)? };
+                let layout = self.layout(&parent, outer.as_deref());
+                let spelled = raw.map_or_else(|| layout.spell(value), str::to_owned);
+                Ok(match found {
+                    Some(index) => text::replace(self.text, parent.members[index].value.clone(), &spelled),
+                    None => {
+                        let member = format!("{}:{}{spelled}", Value::from(key.as_str()), layout.space);
+                        self.insert(&parent, parent.members.len(), &layout, &member)
+                    }
+                })
+            }
+            Op::Delete => Ok(self.remove(&parent, found.ok_or_else(Fault::unverified)?)),
+            Op::Insert { index, value, raw } => {
+                let array = array()?;
+                let layout = self.layout(&array, Some(&parent));
+                Ok(self.insert(
+                    &array,
+                    index,
+                    &layout,
+                    &raw.map_or_else(|| layout.spell(value), str::to_owned),
+                ))
+            }
+            Op::Remove { index } => Ok(self.remove(&array()?, index)),
+        }
+    }
+}
+
+impl Layout<'_> {
+    fn spell(&self, value: &Value) -> String {
+        let inner = Layout {
+            newline: self.newline.as_ref().map(|newline| format!("{newline}{}", self.unit)),
+            ..*self
+        };
+        let (open, parts, close): (_, Vec<String>, _) = match value {
+            Value::Array(items) => ('[', items.iter().map(|item| inner.spell(item)).collect(), ']'),
+            Value::Object(members) => {
+                let member = |(key, value): (&String, _)| {
+                    format!("{}:{}{}", Value::from(key.as_str()), self.space, inner.spell(value))
+                };
+                ('{', members.iter().map(member).collect(), '}')
+            }
+            scalar => return scalar.to_string(),
+        };
+        let flat = value
+            .as_array()
+            .is_some_and(|items| !items.iter().any(|item| item.is_object() || item.is_array()));
+        match self.newline.as_ref().zip(inner.newline.as_ref()).filter(|_| !flat && !parts.is_empty()) {
+            Some((own, inner)) => format!("{open}{inner}{}{own}{close}", parts.join(&format!(",{inner}"))),
+            None => format!("{open}{}{close}", parts.join(&format!(",{}", self.space))),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Pure editors, one per format: text and an edit in, text out.
+//!
+//! Every editor parses its result again and compares it with the old content plus the intended
+//! change. A result that differs in any other way is a [`Fault`], never a document.
+
+pub mod blocks;
+pub mod front_matter;
+mod json;
+pub mod lines;
+mod slot;
+mod splice;
+pub mod text;
+pub mod tool_list;
+mod tree;
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use slot::{Hint, Slot};
+pub use splice::Splice;
+pub use tool_list::Dialect;
+pub use tree::same;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    Markdown,
+    Json,
+    /// A text file that is managed whole.
+    Text,
+    /// Any other file that is managed whole. Its text holds one character per byte.
+    Binary,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The document cannot be understood.
+    Malformed,
+    /// The edit is possible, but would change more than was asked for.
+    Unsafe,
+}
+
+/// Why a document was not read or not edited.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub kind: FaultKind,
+    /// A byte offset into the text.
+    pub at: Option<usize>,
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl Fault {
+    pub fn malformed(at: usize, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { kind: FaultKind::Malformed, at: Some(at), cause: cause.into(), remedy: remedy.into() }
+    }
+
+    fn unsafe_edit(at: usize, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { kind: FaultKind::Unsafe, ..Self::malformed(at, cause, remedy) }
+    }
+
+    fn unverified() -> Self {
+        Self {
+            kind: FaultKind::Malformed,
+            at: None,
+            cause: "the edit would not read back as intended, so it was not made".into(),
+            remedy: "make the change by hand, or simplify the text around it".into(),
+        }
+    }
+}
+
+pub type Edited = Result<String, Fault>;
+
+/// The content of one file, which need not exist.
+#[derive(Debug)]
+pub struct Document {
+    format: Format,
+    text: Option<String>,
+    /// The top level of a JSON text, found once because the text can be very large.
+    json: OnceLock<Result<json::Container, Fault>>,
+}
+
+impl Document {
+    pub fn new(format: Format, text: Option<String>) -> Self {
+        Self { format, text, json: OnceLock::new() }
+    }
+
+    pub fn from_bytes(format: Format, bytes: Vec<u8>) -> Result<Self, Fault> {
+        let text = match format {
+            Format::Binary => bytes.into_iter().map(char::from).collect(),
+            _ => text::decode(bytes)?,
+        };
+        Ok(Self::new(format, Some(text)))
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    pub fn exists(&self) -> bool {
+        self.text.is_some()
+    }
+
+    pub fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        match self.format {
+            Format::Binary => self.text().chars().map(|c| c as u8).collect(),
+            _ => self.text().as_bytes().into(),
+        }
+    }
+
+    /// Whether the file says nothing, so that deleting it loses nothing.
+    pub fn is_vacant(&self) -> bool {
+        let content = || text::without_bom(self.text()).chars().filter(|c| !c.is_whitespace());
+        match self.format {
+            Format::Markdown => content().next().is_none(),
+            Format::Json => content().eq("{}".chars()),
+            Format::Text | Format::Binary => !self.exists(),
+        }
+    }
+
+    /// What the slot holds. A list member that is present holds `true`.
+    pub fn get(&self, slot: &Slot) -> Result<Option<Value>, Fault> {
+        let text = self.text();
+        match slot {
+            Slot::File => Ok(self.text.clone().map(Value::String)),
+            Slot::Tool { list, dialect, name } => tool_list::get_tool(text, list, *dialect, name),
+            Slot::ToolList { list, dialect } => tool_list::get_list(text, list, *dialect),
+            Slot::Block { start, end } => blocks::get(text, start, end),
+            Slot::Line { starts_with, becomes } => lines::get(text, starts_with, becomes.as_deref()),
+            Slot::Key { path } => self.value(path),
+            Slot::Member { path, value } => Ok(self.tree()?.position(path, value)?.map(|_| true.into())),
+        }
+    }
+
+    /// The value at a path of keys in a structured document.
+    pub fn value(&self, path: &[impl AsRef<str>]) -> Result<Option<Value>, Fault> {
+        let path: Vec<String> = path.iter().map(|key| key.as_ref().to_owned()).collect();
+        self.tree()?.value(&path)
+    }
+
+    /// How the slot is spelled and where it stands, so that [`Self::set`] can put it back as it was.
+    pub fn hint(&self, slot: &Slot) -> Hint {
+        let text = self.text();
+        let hint = match slot {
+            Slot::File => None,
+            Slot::Tool { list, dialect, name } => tool_list::tool_hint(text, list, *dialect, name),
+            Slot::ToolList { list, dialect } => tool_list::list_hint(text, list, *dialect),
+            Slot::Block { start, end } => blocks::hint(text, start, end),
+            Slot::Line { starts_with, .. } => lines::hint(text, starts_with),
+            Slot::Key { path } => self.tree().ok().map(|tree| tree.key_hint(path)),
+            Slot::Member { path, value } => self.tree().ok().and_then(|tree| tree.member_hint(path, value)),
+        };
+        hint.unwrap_or_default()
+    }
+
+    /// The document with `value` in the slot, or with the slot empty.
+    pub fn set(&self, slot: &Slot, value: Option<&Value>, hint: &Hint) -> Result<Self, Fault> {
+        let text = self.text();
+        let string = value.and_then(Value::as_str);
+        let edited = match slot {
+            Slot::File => return Ok(Self::new(self.format, string.map(str::to_owned))),
+            Slot::Tool { list, dialect, name } => match value {
+                Some(_) => tool_list::add(text, list, *dialect, name, hint),
+                None => tool_list::remove(text, list, *dialect, name),
+            },
+            Slot::ToolList { list, dialect } => tool_list::set_list(text, list, *dialect, value, hint),
+            Slot::Block { start, end } => blocks::set(text, start, end, value, hint),
+            Slot::Line { starts_with, becomes } => {
+                lines::set(text, starts_with, becomes.as_deref(), string, hint)
+            }
+            Slot::Key { path } => return tree::set_key(self, path, value, hint),
+            Slot::Member { path, value: member } => {
+                return tree::set_member(self, path, member, value.is_some(), hint);
+            }
+        };
+        Ok(Self::new(self.format, Some(edited?)))
+    }
+
+    fn tree(&self) -> Result<Box<dyn tree::Tree + '_>, Fault> {
+        let text = self.text();
+        let root = self.json.get_or_init(|| json::root(text)).as_ref().map_err(Fault::clone)?;
+        Ok(Box::new(json::Json { text, root }))
+    }
+}

@@ -1,0 +1,121 @@
+//! Lines, line ends and encodings, as every editor needs them.
+
+use std::ops::Range;
+
+use super::Fault;
+
+pub const BOM: &str = "\u{feff}";
+
+pub fn decode(bytes: Vec<u8>) -> Result<String, Fault> {
+    const REMEDY: &str = "save it as UTF-8";
+    let wide = matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..]);
+    if wide {
+        return Err(Fault::malformed(0, "the file is UTF-16 or binary, not UTF-8", REMEDY));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let at = error.utf8_error().valid_up_to();
+        let line = line_number(error.as_bytes(), at);
+        Fault { at: None, ..Fault::malformed(at, format!("line {line} is not valid UTF-8"), REMEDY) }
+    })
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix(BOM).unwrap_or(text)
+}
+
+/// The offset of the first byte after the byte order mark.
+pub fn start(text: &str) -> usize {
+    text.len() - without_bom(text).len()
+}
+
+/// The line, counted from 1, that holds an offset.
+pub fn line_number(text: &[u8], at: usize) -> usize {
+    1 + memchr::memchr_iter(b'\n', &text[..at.min(text.len())]).count()
+}
+
+pub fn line_start(text: &str, at: usize) -> usize {
+    memchr::memrchr(b'\n', &text.as_bytes()[..at]).map_or(start(text).min(at), |end| end + 1)
+}
+
+/// The offset after the line end that follows `at`.
+pub fn line_end(text: &str, at: usize) -> usize {
+    memchr::memchr(b'\n', &text.as_bytes()[at..]).map_or(text.len(), |end| at + end + 1)
+}
+
+/// The white space that opens the line holding `at`.
+pub fn indent(text: &str, at: usize) -> &str {
+    let line = &text[line_start(text, at)..];
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+/// The line end in use at an offset: that of the line before it, else of its own line.
+pub fn eol(text: &str, at: usize) -> &'static str {
+    let bytes = text.as_bytes();
+    let end = memchr::memrchr(b'\n', &bytes[..at]).or_else(|| memchr::memchr(b'\n', bytes));
+    if end.is_some_and(|end| bytes[..end].ends_with(b"\r")) { "\r\n" } else { "\n" }
+}
+
+pub fn replace(text: &str, range: Range<usize>, with: &str) -> String {
+    [&text[..range.start], with, &text[range.end..]].concat()
+}
+
+/// Where `part`, which must be a slice of `text`, lies in it.
+pub fn range_of(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Line<'a> {
+    pub start: usize,
+    /// The offset after the line end.
+    pub end: usize,
+    /// The line without its line end.
+    pub text: &'a str,
+}
+
+impl Line<'_> {
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+}
+
+/// The lines from an offset on.
+pub fn lines(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
+    let mut start = from;
+    std::iter::from_fn(move || {
+        if start >= text.len() {
+            return None;
+        }
+        let end = line_end(text, start);
+        let whole = &text[start..end];
+        let content = whole.strip_suffix('\n').map_or(whole, |line| line.strip_suffix('\r').unwrap_or(line));
+        Some(Line { start: std::mem::replace(&mut start, end), end, text: content })
+    })
+}
+
+/// The lines of Markdown from an offset on, without those of fenced code.
+pub fn prose(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
+    let mut open: Option<(char, usize)> = None;
+    lines(text, from).filter(move |line| {
+        let trimmed = line.text.trim();
+        let mark = trimmed.chars().next().filter(|c| matches!(c, '`' | '~'));
+        let rest = mark.map_or(trimmed, |mark| trimmed.trim_start_matches(mark));
+        let width = trimmed.len() - rest.len();
+        match (open, mark) {
+            (Some((fence, least)), Some(mark)) if mark == fence && width >= least && rest.is_empty() => {
+                open = None
+            }
+            (Some(_), _) => {}
+            (None, Some(mark)) if width >= 3 && !(mark == '`' && rest.contains('`')) => {
+                open = Some((mark, width))
+            }
+            (None, _) => return true,
+        }
+        false
+    })
+}
+
+pub fn contains(text: &str, needle: &str) -> bool {
+    memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some()
+}
