@@ -1,1 +1,20 @@
+//! `reconcile` keeps the configuration of coding-agent harnesses in the state that one TOML policy
+//! describes. The command line is the interface; `docs/architecture.md` explains the modules.
+
+mod apply;
+mod cli;
+mod disk;
 mod document;
+mod environment;
+mod finding;
+mod harness;
+mod plan;
+mod policy;
+mod process;
+mod report;
+mod run;
+
+/// Runs the command line of this process.
+pub fn run() -> std::process::ExitCode {
+    cli::run()
+}

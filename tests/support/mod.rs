@@ -96,7 +96,11 @@ impl Home {
     /// Any program, started in the home with nothing but `HOME` and a `PATH` of `~/bin`.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("HOME", &self.root).env("USERPROFILE", &self.root).env("PATH", self.path("bin"));
+        command
+            .env_clear()
+            .env("HOME", &self.root)
+            .env("USERPROFILE", &self.root)
+            .env("PATH", self.path("bin"));
         command.current_dir(&self.root).stdin(Stdio::null());
         command
     }
@@ -151,7 +155,10 @@ impl Home {
                 kind if kind.is_symlink() => format!("-> {}", fs::read_link(path).unwrap().display()),
                 _ => "(no content)".to_owned(),
             };
-            (path.strip_prefix(&self.root).unwrap().to_string_lossy().into_owned(), describe(&metadata) + &content)
+            (
+                path.strip_prefix(&self.root).unwrap().to_string_lossy().into_owned(),
+                describe(&metadata) + &content,
+            )
         };
         walkdir::WalkDir::new(&self.root).into_iter().map(Result::unwrap).map(entry).collect()
     }

@@ -1,0 +1,107 @@
+//! The harnesses' own locks, each taken by its owner's protocol.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::durable;
+use crate::finding::Finding;
+use crate::harness::{Access, Lock};
+use crate::{disk, process};
+
+const STALE: Duration = Duration::from_secs(10);
+/// A lock folder must stay empty, so its mode is the only way to tell that it is ours.
+const OUR_MODE: u32 = 0o1700;
+
+/// Releases the lock when dropped.
+pub struct Held(pub Lock);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        remove(&self.0).ok();
+    }
+}
+
+/// Tries until the attempt succeeds or the patience is spent.
+pub fn poll(patience: Duration, mut attempt: impl FnMut() -> io::Result<bool>) -> io::Result<bool> {
+    let start = Instant::now();
+    while !attempt()? {
+        if start.elapsed() >= patience {
+            return Ok(false);
+        }
+        std::thread::sleep(
+            (start.elapsed() / 16).clamp(Duration::from_micros(500), Duration::from_millis(10)),
+        );
+    }
+    Ok(true)
+}
+
+pub fn take(lock: &Lock, mark: &str, patience: Duration) -> Result<Held, Finding> {
+    let taken = poll(patience, || match create(lock, mark) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            Ok(is_stale(lock) && remove(lock).is_ok() && create(lock, mark).is_ok())
+        }
+        other => other.map(|()| true),
+    });
+    match taken.map_err(|error| Finding::io("take the harness's lock", lock.path(), &error))? {
+        true => Ok(Held(lock.clone())),
+        false => Err(Finding::error(
+            "locked",
+            "another program holds this lock, so the file behind it was not changed",
+        )
+        .at(lock.path())
+        .help("run again; if no harness is running, delete the lock")),
+    }
+}
+
+/// Removes the lock if a run of ours died holding it.
+pub fn clear_if_ours(lock: &Lock, mark: &str) {
+    let ours = match lock {
+        #[cfg(unix)]
+        Lock::Directory(path) => path
+            .metadata()
+            .is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o1777 == OUR_MODE),
+        _ => content(lock).is_some_and(|content| content.is_empty() || content.contains(mark)),
+    };
+    if ours || is_stale(lock) {
+        remove(lock).ok();
+    }
+}
+
+fn create(lock: &Lock, mark: &str) -> io::Result<()> {
+    let pid = std::process::id();
+    let content = match lock {
+        Lock::Directory(path) => return durable::folder_builder(OUR_MODE).create(path),
+        Lock::TokenFile(_) => format!("{pid}:{mark}"),
+        Lock::PidFile(_) => format!("{pid}\n"),
+        Lock::GentleAssets(_) => {
+            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+            format!(r#"{{"schemaVersion":1,"token":"{mark}","pid":{pid},"createdAtMs":{now}}}"#)
+        }
+    };
+    let mut file = durable::create_new(lock.path(), Access::Plain)?;
+    file.write_all(content.as_bytes()).inspect_err(|_| drop(remove(lock)))
+}
+
+fn is_stale(lock: &Lock) -> bool {
+    let age = || lock.path().symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
+    let is_old = || age().is_some_and(|age| age > STALE);
+    match lock {
+        Lock::Directory(_) | Lock::TokenFile(_) => is_old(),
+        Lock::PidFile(_) => content(lock)
+            .and_then(|pid| pid.trim().parse().ok())
+            .map_or_else(is_old, |pid| !process::is_alive(pid)),
+        Lock::GentleAssets(_) => false,
+    }
+}
+
+fn content(lock: &Lock) -> Option<String> {
+    String::from_utf8(disk::read(lock.path(), 4096).ok()?).ok()
+}
+
+fn remove(lock: &Lock) -> io::Result<()> {
+    match lock {
+        Lock::Directory(path) => fs::remove_dir(path),
+        _ => fs::remove_file(lock.path()),
+    }
+}

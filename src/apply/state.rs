@@ -1,0 +1,134 @@
+//! The state folder while we hold its lock: the ledger, the backups and our temporary files.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::time::Duration;
+
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+
+use super::durable::{self, Like, Staged};
+use super::locks::poll;
+use crate::disk;
+use crate::finding::Finding;
+use crate::harness::Access;
+use crate::plan::ledger::Ledger;
+
+pub struct State {
+    folder: Utf8PathBuf,
+    /// Marks our temporary files and locks. Whatever bears it when we get the lock is a dead run's.
+    pub mark: String,
+    _lock: File,
+}
+
+/// Creates the state folder: private, and ignored by git in a home that is a repository.
+pub fn create(folder: &Utf8Path) -> io::Result<()> {
+    let ignore = folder.join(".gitignore");
+    durable::create_folders_above(folder)?;
+    durable::create_folder(folder, Access::Private)?;
+    // A folder that holds other things is the user's, and its files are not ours to hide from git.
+    let is_ours = || Ok::<_, io::Error>(folder.read_dir()?.next().is_none());
+    match ignore.metadata() {
+        Ok(found) if found.len() > 0 => Ok(()),
+        Err(_) if !is_ours()? => Ok(()),
+        _ => fs::write(ignore, "*\n"),
+    }
+}
+
+impl State {
+    /// The lock is on a file of its own that is never deleted, since a rename would defeat it.
+    pub fn lock(folder: &Utf8Path, patience: Duration) -> Result<Self, Finding> {
+        let path = folder.join("lock");
+        let lock = || -> io::Result<_> {
+            create(folder)?;
+            let file = durable::create_new(&path, Access::Private)
+                .or_else(|_| File::options().write(true).open(&path))?;
+            let locked = poll(patience, || match file.try_lock() {
+                Ok(()) => Ok(true),
+                Err(TryLockError::WouldBlock) => Ok(false),
+                Err(TryLockError::Error(error)) => Err(error),
+            });
+            Ok(locked?.then_some(file))
+        };
+        let file = lock().map_err(|error| Finding::io("use the state folder", folder, &error))?;
+        let file = file.ok_or_else(|| {
+            Finding::error("locked", "another reconcile is still at work")
+                .at(&path)
+                .help("run again when it has finished")
+        })?;
+        let real = disk::resolve(folder).unwrap_or_else(|_| folder.to_owned());
+        let state = Self {
+            folder: folder.to_owned(),
+            mark: format!("reconcile-{}", short_digest(real.as_str())),
+            _lock: file,
+        };
+        let scratch = state.scratch();
+        let empty = disk::optional(fs::remove_dir_all(&scratch))
+            .and_then(|_| durable::create_folder(&scratch, Access::Private));
+        empty.map_err(|error| Finding::io("use the state folder", folder, &error))?;
+        Ok(state)
+    }
+
+    pub fn load(&self) -> Result<Ledger, Finding> {
+        Ledger::load(&self.folder)
+    }
+
+    pub fn save(&self, ledger: &Ledger) -> Result<(), Finding> {
+        let path = Ledger::path(&self.folder);
+        let save = || -> io::Result<()> {
+            let bytes = serde_json::to_vec(ledger)?;
+            Staged::write(self.scratch().join("ledger"), &bytes, Like::New(Access::Private))?.rename(&path)
+        };
+        save().map_err(|error| Finding::io("write the ledger", &path, &error))?;
+        durable::sync_folders([&*path].into_iter());
+        Ok(())
+    }
+
+    /// Where the next content of a file waits: in its folder, under a name that no harness loads.
+    pub fn temporary(&self, file: &Utf8Path) -> Utf8PathBuf {
+        file.with_file_name(format!(
+            ".{}-{}.tmp",
+            self.mark,
+            short_digest(file.file_name().unwrap_or_default())
+        ))
+    }
+
+    /// The file's own path, mirrored below `backups/`.
+    pub fn backup_path(&self, real: &Utf8Path) -> Utf8PathBuf {
+        let parts = real.components().filter_map(|part| match part {
+            Utf8Component::Prefix(drive) => Some(drive.as_str().replace([':', '?', '\\'], "")),
+            Utf8Component::Normal(name) => Some(name.to_owned()),
+            _ => None,
+        });
+        parts.fold(self.folder.join("backups"), |path, part| path.join(part))
+    }
+
+    /// Copies `bytes`, which `original` held, to `backup`, unless there is a backup already.
+    pub fn back_up(&self, original: &Utf8Path, bytes: &[u8], backup: &Utf8Path) -> io::Result<()> {
+        if backup.symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        let temporary = match backup.starts_with(&self.folder) {
+            true => {
+                durable::create_folder(&self.folder.join("backups"), Access::Private)?;
+                durable::create_folders_above(backup)?;
+                self.scratch().join(short_digest(original.as_str()))
+            }
+            false => self.temporary(backup),
+        };
+        Staged::write(temporary, bytes, Like::File(original))?.rename(backup)
+    }
+
+    fn scratch(&self) -> Utf8PathBuf {
+        self.folder.join(".reconcile-tmp")
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        fs::remove_dir(self.scratch()).ok();
+    }
+}
+
+fn short_digest(text: &str) -> String {
+    disk::digest(text.as_bytes())[..16].to_owned()
+}

@@ -1,0 +1,94 @@
+//! The command line.
+
+use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
+
+use crate::environment::Places;
+use crate::report::{Format, Mode};
+use crate::run::Selection;
+
+const EXAMPLES: &str = "\
+Examples:
+  reconcile                               show what would change
+  reconcile --apply                       make it so
+  reconcile --apply --policy team.toml    use another policy, now and in later runs
+  reconcile --check --home dotfiles       fail if a checkout has drifted
+  reconcile --restore                     take every edit back
+
+Exit status: 0 success; 1 drift (--check) or a rule that cannot be met; 2 error.";
+
+/// Keeps the configuration of Pi, DSH and Claude Code in the state that one TOML policy describes.
+#[derive(Debug, Parser)]
+#[command(name = "reconcile", bin_name = "reconcile", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Show each edit and its diff, writing nothing (the default)
+    #[arg(long)]
+    plan: bool,
+    /// Make the edits
+    #[arg(long, conflicts_with_all = ["plan", "check", "restore"])]
+    apply: bool,
+    /// Like --plan, but exit with 1 on drift or an unmet rule
+    #[arg(long, conflicts_with_all = ["plan", "restore"])]
+    check: bool,
+    /// With --check, also fail on warnings
+    #[arg(long, requires = "check", conflicts_with_all = ["plan", "apply", "restore"])]
+    strict: bool,
+    /// Take back all our edits, and only ours; with --plan, preview that
+    #[arg(long)]
+    restore: bool,
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub places: Places,
+    #[command(flatten)]
+    pub style: Style,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Style {
+    /// The form of the report
+    #[arg(long, global = true, default_value = "text")]
+    pub format: Format,
+    /// Print only what makes the command fail
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+    /// When to use colour; auto honours NO_COLOR
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", num_args = 0..=1, default_missing_value = "always")]
+    pub color: ColorChoice,
+    /// Do not mask tokens and passwords
+    #[arg(long, global = true)]
+    pub show_secrets: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Print a JSON Schema
+    Schema {
+        #[arg(default_value = "policy")]
+        of: Schema,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Schema {
+    Policy,
+    Report,
+}
+
+impl Arguments {
+    /// None if no flag names one.
+    pub fn mode(&self) -> Option<Mode> {
+        match self {
+            Self { restore: true, plan: true, .. } => Some(Mode::PlanRestore),
+            Self { restore: true, .. } => Some(Mode::Restore),
+            Self { apply: true, .. } => Some(Mode::Apply),
+            Self { check: true, .. } => Some(Mode::Check { strict: self.strict }),
+            Self { plan: true, .. } => Some(Mode::Plan),
+            _ => None,
+        }
+    }
+}

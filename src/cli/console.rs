@@ -1,0 +1,66 @@
+//! Standard output and standard error.
+
+use std::io::{self, ErrorKind, Write};
+
+use anstream::AutoStream;
+
+use super::Status;
+use super::arguments::Style;
+use crate::finding::Finding;
+use crate::plan::Plan;
+use crate::report::{Mode, Output, Report, Voice};
+
+pub struct Console {
+    pub voice: Voice,
+    color: anstream::ColorChoice,
+}
+
+impl Console {
+    pub fn new(style: &Style) -> Self {
+        let color = match style.color {
+            clap::ColorChoice::Auto => anstream::ColorChoice::Auto,
+            clap::ColorChoice::Always => anstream::ColorChoice::Always,
+            clap::ColorChoice::Never => anstream::ColorChoice::Never,
+        };
+        Self {
+            voice: Voice {
+                format: style.format,
+                quiet: style.quiet,
+                mask: !style.show_secrets,
+                ..Voice::default()
+            },
+            color,
+        }
+    }
+
+    /// A reader that has had enough is no failure; a full disk is.
+    pub fn print(&self, output: &Output) -> Status {
+        let mut stdout = AutoStream::new(io::stdout().lock(), self.color);
+        let written = stdout.write_all(output.stdout.as_bytes()).and_then(|()| stdout.flush());
+        let mut stderr = AutoStream::new(io::stderr().lock(), self.color);
+        stderr.write_all(output.stderr.as_bytes()).ok();
+        match written {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                writeln!(stderr, "error: cannot write the report: {error}").ok();
+                Status::Error
+            }
+            _ => Status::Success,
+        }
+    }
+
+    pub fn say(&self, text: impl Into<String>) -> Status {
+        self.print(&text.into().into())
+    }
+
+    /// Ends a command with one error, in the chosen format.
+    pub fn fail(&self, finding: Finding) -> Status {
+        let report = Report {
+            plan: &Plan::failed(finding),
+            mode: Mode::Plan,
+            heading: None,
+            policy: None,
+            has_options: false,
+        };
+        self.print(&report.render(&self.voice)).max(Status::Error)
+    }
+}

@@ -1,0 +1,45 @@
+//! `--plan`, `--apply`, `--check` and `--restore`.
+
+use std::time::Duration;
+
+use super::{Context, Status};
+use crate::plan::{Plan, Purpose};
+use crate::report::{Mode, Report};
+use crate::run::{Refusal, Run};
+
+/// Long enough for a lock that a dead harness left behind to go stale.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub fn run(context: &Context, mode: Mode) -> Status {
+    let purpose = match mode {
+        Mode::Plan | Mode::Apply => Purpose::Converge,
+        Mode::Check { .. } => Purpose::Check,
+        Mode::Restore | Mode::PlanRestore => Purpose::Restore,
+    };
+    let (choice, plan) = match Run::new(&context.environment, context.selection, purpose) {
+        Ok(run) => (Some(run.choice.clone()), if mode.writes() { run.apply(PATIENCE) } else { run.plan() }),
+        Err(Refusal { choice, finding }) => (choice, Plan::failed(finding)),
+    };
+    let choice = choice.filter(|_| purpose != Purpose::Restore);
+    let heading = match purpose {
+        Purpose::Restore => Some("Policy: none (restore)".to_owned()),
+        _ => choice.as_ref().map(|choice| format!("Policy: {choice}")),
+    };
+    let Context { selection, environment, .. } = context;
+    let has_options =
+        selection.policy.is_some() || !selection.harness.is_empty() || environment.given.moves_a_harness();
+    let report = Report {
+        plan: &plan,
+        mode,
+        heading,
+        policy: choice.map(|choice| choice.source.to_string()),
+        has_options,
+    };
+    let drift = matches!(mode, Mode::Check { .. }) && !plan.changes.is_empty();
+    let status = Status::of(&plan.findings, mode.failing_level()).max(if drift {
+        Status::Failure
+    } else {
+        Status::Success
+    });
+    context.console.print(&report.render(&context.console.voice)).max(status)
+}

@@ -1,0 +1,82 @@
+//! Arguments and exit codes.
+
+mod arguments;
+mod console;
+mod converge;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::environment::Environment;
+use crate::finding::{Finding, Level};
+use crate::policy::language::PolicyFile;
+use crate::report::Mode;
+use crate::report::json::{self, JsonReport};
+use crate::run::Selection;
+use arguments::{Arguments, Command, Schema};
+use console::Console;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success = 0,
+    /// The command worked, and its answer is no.
+    Failure = 1,
+    Error = 2,
+}
+
+impl Status {
+    fn of(findings: &[Finding], failing: Level) -> Self {
+        match findings.iter().map(|finding| finding.level).min() {
+            Some(Level::Error) => Self::Error,
+            Some(level) if level <= failing => Self::Failure,
+            _ => Self::Success,
+        }
+    }
+}
+
+/// What every command is given.
+struct Context<'a> {
+    environment: Environment,
+    selection: &'a Selection,
+    console: &'a Console,
+}
+
+pub fn run() -> ExitCode {
+    let arguments = Arguments::parse();
+    if arguments.command.is_some() && arguments.mode().is_some() {
+        let message = "--plan, --apply, --check and --restore cannot be combined with a command";
+        Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
+    let mut console = Console::new(&arguments.style);
+    let status = match Environment::new(&arguments.places) {
+        Ok(environment) => {
+            (console.voice.home, console.voice.cwd) = (environment.home.clone(), environment.cwd.clone());
+            let context = Context { environment, selection: &arguments.selection, console: &console };
+            dispatch(&arguments, &context).unwrap_or_else(|finding| console.fail(finding))
+        }
+        Err(finding) => console.fail(finding),
+    };
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding> {
+    Ok(match &arguments.command {
+        None => converge::run(context, arguments.mode().unwrap_or(Mode::Plan)),
+        Some(Command::Schema { of }) => context.console.say(schema(*of)),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "reconcile", &mut script);
+            context.console.say(String::from_utf8_lossy(&script))
+        }
+    })
+}
+
+/// Draft 7 is what editors' TOML support understands.
+fn schema(of: Schema) -> String {
+    let settings = schemars::generate::SchemaSettings::draft07();
+    json::pretty(&match of {
+        Schema::Policy => settings.into_generator().into_root_schema_for::<PolicyFile>(),
+        Schema::Report => settings.for_serialize().into_generator().into_root_schema_for::<JsonReport>(),
+    })
+}

@@ -1,0 +1,95 @@
+//! Reading files that may be anything: links, pipes, devices, or far too large.
+
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind, Read};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use sha2::{Digest, Sha256};
+
+pub const MEGABYTE: u64 = 1024 * 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Links {
+    Follow,
+    /// Fail on a link, which saves a system call for every file that is none.
+    Refuse,
+}
+
+/// Opens for reading without waiting for a pipe's writer.
+#[cfg(unix)]
+pub fn open(path: &Utf8Path, links: Links) -> io::Result<File> {
+    use rustix::fs::{Mode, OFlags};
+    let mut flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    flags.set(OFlags::NOFOLLOW, links == Links::Refuse);
+    Ok(rustix::fs::open(path.as_std_path(), flags, Mode::empty())?.into())
+}
+
+#[cfg(not(unix))]
+pub fn open(path: &Utf8Path, links: Links) -> io::Result<File> {
+    if links == Links::Refuse && path.is_symlink() {
+        return Err(io::Error::other("it is a link"));
+    }
+    File::open(path)
+}
+
+/// The content of a regular file of at most `limit` bytes.
+pub fn read_open(file: File, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+    }
+    if metadata.len() > limit {
+        return Err(io::Error::new(
+            ErrorKind::FileTooLarge,
+            format!("it is larger than the limit of {} MB", limit / MEGABYTE),
+        ));
+    }
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(metadata.len() as usize + 1)?;
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    Ok((bytes, metadata))
+}
+
+pub fn read(path: &Utf8Path, limit: u64) -> io::Result<Vec<u8>> {
+    Ok(read_open(open(path, Links::Follow)?, limit)?.0)
+}
+
+/// Turns "not found" into nothing.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The path without links. Its last parts need not exist, but a link to nothing is an error.
+pub fn resolve(path: &Utf8Path) -> io::Result<Utf8PathBuf> {
+    match (dunce::canonicalize(path), path.parent().zip(path.file_name())) {
+        (Ok(real), _) => Utf8PathBuf::try_from(real).map_err(camino::FromPathBufError::into_io_error),
+        (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
+            match path.read_link_utf8() {
+                Ok(target) => {
+                    Err(io::Error::other(format!("{path} is a link to {target}, which does not exist")))
+                }
+                Err(_) => Ok(resolve(parent)?.join(name)),
+            }
+        }
+        (Err(error), _) => Err(error),
+    }
+}
+
+/// SHA-256, in hexadecimal.
+pub fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes)
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
+pub fn is_executable(metadata: &Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o100 != 0;
+    #[cfg(not(unix))]
+    return metadata.is_dir();
+}

@@ -1,0 +1,121 @@
+//! Where a run takes place: the home folder, the project, the state folder and the harness folders.
+
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+
+use crate::disk;
+use crate::finding::Finding;
+
+/// The places that can be given on the command line.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Places")]
+pub struct Places {
+    /// Work on this home folder, ignoring XDG_* and the harnesses' own variables
+    #[arg(long, global = true, value_name = "DIR")]
+    pub home: Option<Utf8PathBuf>,
+    /// Pi's agent folder [default: $PI_CODING_AGENT_DIR, else ~/.pi/agent]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub pi_dir: Option<Utf8PathBuf>,
+    /// DSH's folder [default: $DSH_HOME, else ~/.dsh]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub dsh_dir: Option<Utf8PathBuf>,
+    /// Claude Code's folder [default: $CLAUDE_CONFIG_DIR, else ~/.claude]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub claude_dir: Option<Utf8PathBuf>,
+    /// Where the ledger and the backups live [default: ~/.local/state/reconcile]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state_dir: Option<Utf8PathBuf>,
+    /// The project that a session starts in [default: the working directory]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub project: Option<Utf8PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Environment {
+    pub home: Utf8PathBuf,
+    pub cwd: Utf8PathBuf,
+    pub project: Utf8PathBuf,
+    pub state: Utf8PathBuf,
+    /// The options as given, made absolute.
+    pub given: Places,
+}
+
+impl Environment {
+    pub fn new(places: &Places) -> Result<Self, Finding> {
+        let utf8 = |path: std::path::PathBuf| Utf8PathBuf::try_from(path).ok();
+        let cwd = std::env::current_dir().ok().and_then(utf8).ok_or_else(|| {
+            Finding::error("environment", "the working directory is gone, or its name is not UTF-8")
+                .help("change to another one")
+        })?;
+        let home = places.home.clone().or_else(|| std::env::home_dir().and_then(utf8)).ok_or_else(|| {
+            Finding::error("environment", "the home folder is not known").help("set HOME, or pass --home")
+        })?;
+        let home = absolute(&cwd, &home);
+        let mut this =
+            Self { project: cwd.clone(), state: home.clone(), home, cwd, given: Places::default() };
+        let expand = |path: &Option<Utf8PathBuf>| path.as_ref().map(|path| this.expand(path.as_str()));
+        let folder = |option: &str, path: Option<Utf8PathBuf>| match path {
+            Some(path) if !path.is_dir() => {
+                Err(Finding::error("environment", format!("{option} names no folder: {path}"))
+                    .help("check the path"))
+            }
+            path => Ok(path),
+        };
+        this.given = Places {
+            home: folder("--home", places.home.as_ref().map(|_| this.home.clone()))?,
+            pi_dir: expand(&places.pi_dir),
+            dsh_dir: expand(&places.dsh_dir),
+            claude_dir: expand(&places.claude_dir),
+            state_dir: expand(&places.state_dir),
+            project: folder("--project", expand(&places.project))?,
+        };
+        let project = this.given.project.as_ref().unwrap_or(&this.cwd);
+        this.project =
+            disk::resolve(project).map_err(|error| Finding::io("find the project", project, &error))?;
+        this.state =
+            this.given.state_dir.clone().unwrap_or_else(|| this.xdg("XDG_STATE_HOME", ".local/state"));
+        Ok(this)
+    }
+
+    /// A variable that moves a folder. Blank is unset, and `--home` silences them all.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok().filter(|value| self.given.home.is_none() && !value.trim().is_empty())
+    }
+
+    pub fn folder_from(&self, variable: &str) -> Option<Utf8PathBuf> {
+        self.variable(variable).map(|value| self.expand(&value))
+    }
+
+    /// Where the user's own policy lives.
+    pub fn user_policy(&self) -> Utf8PathBuf {
+        self.xdg("XDG_CONFIG_HOME", ".config").join("policy.toml")
+    }
+
+    /// An absolute path for one that is relative to the working directory or starts with `~`.
+    pub fn expand(&self, path: &str) -> Utf8PathBuf {
+        match Utf8Path::new(path).strip_prefix("~") {
+            Ok(rest) => absolute(&self.home, rest),
+            Err(_) => absolute(&self.cwd, path.as_ref()),
+        }
+    }
+
+    fn xdg(&self, variable: &str, default: &str) -> Utf8PathBuf {
+        let given = self.variable(variable).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
+        given.unwrap_or_else(|| self.home.join(default)).join("reconcile")
+    }
+}
+
+/// Drops `.` and trailing separators. `..` is left to the system, which knows about links.
+fn absolute(base: &Utf8Path, path: &Utf8Path) -> Utf8PathBuf {
+    let joined: Utf8PathBuf = base.join(path).components().collect();
+    match joined.components().any(|part| part == Utf8Component::ParentDir) {
+        true => disk::resolve(&joined).unwrap_or(joined),
+        false => joined,
+    }
+}
+
+impl Places {
+    /// Whether the run is pointed away from the harnesses that this machine starts.
+    pub fn moves_a_harness(&self) -> bool {
+        [&self.home, &self.pi_dir, &self.dsh_dir, &self.claude_dir].iter().any(|place| place.is_some())
+    }
+}

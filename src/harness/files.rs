@@ -1,0 +1,147 @@
+//! The live files of one run, each read once.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::rc::Rc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+
+use crate::disk::{self, Links, MEGABYTE};
+use crate::document::{Document, Fault, FaultKind, Format, text};
+use crate::finding::Finding;
+
+/// Claude Code's state file has been seen at 238 MB. Nothing else comes near the smaller limit.
+const MAX_JSON: u64 = 512 * MEGABYTE;
+const MAX_OTHER: u64 = 16 * MEGABYTE;
+
+#[derive(Clone, Debug)]
+pub struct File {
+    /// The path by which the harness knows it.
+    pub path: Utf8PathBuf,
+    /// The same without links: the file's identity, and what a write replaces.
+    pub real: Utf8PathBuf,
+    pub document: Rc<Document>,
+    pub read_only: bool,
+    pub hard_linked: bool,
+}
+
+impl File {
+    pub fn text(&self) -> &str {
+        self.document.text()
+    }
+
+    pub fn line_of(&self, offset: usize) -> usize {
+        text::line_number(self.text().as_bytes(), offset)
+    }
+
+    /// A fault in this file, as the user is told of it.
+    pub fn finding(&self, fault: Fault) -> Finding {
+        let finding = match fault.kind {
+            FaultKind::Malformed => Finding::error("malformed-file", fault.cause),
+            FaultKind::Unsafe => Finding::unmet("unsafe-edit", fault.cause),
+        };
+        finding.at(&self.path).line(fault.at.map(|at| self.line_of(at))).help(fault.remedy)
+    }
+
+    pub fn value(&self, path: &[&str]) -> Result<Option<Value>, Finding> {
+        self.document.value(path).map_err(|fault| self.finding(fault))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Files {
+    files: RefCell<HashMap<String, Result<Rc<File>, Finding>>>,
+    /// Resolved folders, so that each file in one costs no more than opening it.
+    folders: RefCell<HashMap<String, Utf8PathBuf>>,
+}
+
+impl Files {
+    /// A file that does not exist reads as an empty document.
+    pub fn read(&self, path: &Utf8Path, format: Format) -> Result<Rc<File>, Finding> {
+        if let Some(known) = self.files.borrow().get(path.as_str()) {
+            return known.clone();
+        }
+        let file = self.load(path, format).map(Rc::new);
+        self.files.borrow_mut().insert(path.to_string(), file.clone());
+        file
+    }
+
+    /// A value in a JSON file that is only consulted. One that cannot be read holds nothing, which
+    /// is how the harnesses see it too.
+    pub fn peek(&self, path: &Utf8Path, keys: &[&str]) -> Option<Value> {
+        self.read(path, Format::Json).ok()?.value(keys).ok()?
+    }
+
+    /// The entries of a folder, sorted, each with whether it is a folder itself.
+    pub fn list(&self, folder: &Utf8Path) -> Result<Vec<(String, bool)>, Finding> {
+        let list = || -> io::Result<_> {
+            let mut entries = Vec::new();
+            for entry in disk::optional(std::fs::read_dir(folder))?.into_iter().flatten() {
+                let entry = entry?;
+                let kind = entry.file_type()?;
+                let is_folder = kind.is_dir() || (kind.is_symlink() && entry.path().is_dir());
+                // A name that is not UTF-8 turns into one that is not found, and is reported so.
+                entries.push((entry.file_name().to_string_lossy().into_owned(), is_folder));
+            }
+            entries.sort_unstable();
+            Ok(entries)
+        };
+        self.resolve_folder(folder)
+            .and_then(|_| list())
+            .map_err(|error| Finding::io("list the folder", folder, &error))
+    }
+
+    /// The same files as they will be once documents have replaced those at their real paths.
+    pub fn with(&self, planned: &HashMap<&str, &Rc<Document>>) -> Self {
+        let mut files = self.files.borrow().clone();
+        for file in files.values_mut().flatten() {
+            if let Some(&document) = planned.get(file.real.as_str()) {
+                *file = Rc::new(File { document: document.clone(), ..File::clone(file) });
+            }
+        }
+        Self { files: files.into(), folders: self.folders.clone() }
+    }
+
+    fn resolve_folder(&self, folder: &Utf8Path) -> io::Result<Utf8PathBuf> {
+        if let Some(real) = self.folders.borrow().get(folder.as_str()) {
+            return Ok(real.clone());
+        }
+        let real = disk::resolve(folder)?;
+        self.folders.borrow_mut().insert(folder.to_string(), real.clone());
+        Ok(real)
+    }
+
+    fn load(&self, path: &Utf8Path, format: Format) -> Result<File, Finding> {
+        let read = || -> io::Result<_> {
+            let (folder, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
+            let (real, opened) = match disk::optional(disk::open(path, Links::Refuse)) {
+                Ok(opened) => (self.resolve_folder(folder)?.join(name), opened),
+                Err(_) => (disk::resolve(path)?, Some(disk::open(path, Links::Follow)?)),
+            };
+            let limit = if format == Format::Json { MAX_JSON } else { MAX_OTHER };
+            Ok((real, opened.map(|file| disk::read_open(file, limit)).transpose()?))
+        };
+        let (real, content) = read().map_err(|error| Finding::io("read the file", path, &error))?;
+        let mut file = File {
+            path: path.to_owned(),
+            real,
+            document: Rc::new(Document::new(format, None)),
+            read_only: false,
+            hard_linked: false,
+        };
+        if let Some((bytes, metadata)) = content {
+            file.document = Rc::new(
+                Document::from_bytes(format, bytes)
+                    .map_err(|fault| file.finding(Fault { at: None, ..fault }))?,
+            );
+            file.read_only = metadata.permissions().readonly();
+            #[cfg(unix)]
+            {
+                file.hard_linked = std::os::unix::fs::MetadataExt::nlink(&metadata) > 1;
+            }
+        }
+        Ok(file)
+    }
+}

@@ -1,0 +1,159 @@
+//! `blocks` and `lines` rules, on agent files and on instruction files.
+
+use std::rc::Rc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{File, Files, Goal, Survey};
+use crate::document::{Format, Slot, blocks};
+use crate::finding::{Finding, Level};
+use crate::policy::language::{BlockPlace, BlockRule};
+use crate::policy::pattern::selects;
+use crate::policy::{Rule, Rules};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Body {
+    Editable,
+    /// Its installer updates the file only as long as nobody edits it.
+    Managed,
+}
+
+impl Rules {
+    /// Whether there is any reason to read the agents' files.
+    pub fn concern_agents(&self) -> bool {
+        !self.agents.is_empty()
+            || !self.lines.is_empty()
+            || blocks_in(self, BlockPlace::Agents).next().is_some()
+    }
+}
+
+/// Editors and macOS leave `.#name.md` links and `._name.md` files beside the real ones.
+pub fn is_agent_file_name(name: &str) -> bool {
+    name.ends_with(".md") && !name.starts_with(".#") && !name.starts_with("._")
+}
+
+/// Reads a file that a folder's listing has just named.
+pub fn read_agent(files: &Files, path: &Utf8Path) -> Result<Rc<File>, Finding> {
+    if path.file_name().is_some_and(|name| name.contains(char::REPLACEMENT_CHARACTER)) && !path.exists() {
+        return Err(Finding::error("io", "the file's name is not UTF-8").at(path).help("rename the file"));
+    }
+    files.read(path, Format::Markdown)
+}
+
+/// Reports the agents that could not be read, setting `unread`, and returns the others.
+pub fn readable<A>(survey: &mut Survey, agents: Vec<Result<A, Finding>>, unread: &mut bool) -> Vec<A> {
+    let report = |finding: Finding| {
+        *unread = true;
+        // Behind a folder that cannot be listed are files whose edits are still wanted.
+        survey.complete &= finding.path.as_ref().is_some_and(|path| path.extension() == Some("md"));
+        survey.report(finding);
+    };
+    let (read, failed): (Vec<_>, Vec<_>) = agents.into_iter().partition(Result::is_ok);
+    failed.into_iter().filter_map(Result::err).for_each(report);
+    read.into_iter().flatten().collect()
+}
+
+pub fn want_agent_body(survey: &mut Survey, file: &Rc<File>, agent: &str, body: Body) {
+    let rules = survey.rules;
+    let blocks = blocks_in(rules, BlockPlace::Agents)
+        .filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent));
+    let blocks: Vec<_> = blocks.collect();
+    check_markers(survey, file, &blocks);
+    for rule in blocks {
+        let (slot, goal) = block(rule);
+        want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
+    }
+    for rule in rules.lines.iter().filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent)) {
+        let starts_with = rule.starts_with.clone().unwrap_or_default();
+        let slot = Slot::Line { starts_with, becomes: rule.replace.clone() };
+        let goal = rule.replace.clone().map_or(Goal::Absent, |line| Goal::Is(line.into()));
+        want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
+    }
+}
+
+fn want_unless_managed<T>(
+    survey: &mut Survey,
+    file: &Rc<File>,
+    rule: &Rule<T>,
+    slot: Slot,
+    goal: Goal,
+    managed: bool,
+) {
+    if !managed {
+        return survey.want(file, &rule.id, slot, goal);
+    }
+    survey.matched(&rule.id);
+    let met = match (file.document.get(&slot), &goal) {
+        (Ok(Some(live)), Goal::Is(wanted)) => live == *wanted,
+        (Ok(None), Goal::Is(_)) => matches!(slot, Slot::Line { .. }),
+        (live, _) => matches!(live, Ok(None)),
+    };
+    if !met {
+        let finding = match rule.optional {
+            true => Finding::new(
+                Level::Note,
+                "managed-file",
+                "its text is left as shipped, so that gentle-pi keeps updating it",
+            ),
+            false => Finding::unmet(
+                "managed-file",
+                format!("{} is not applied, because gentle-pi would stop updating the file", rule.id),
+            ),
+        };
+        survey.report(
+            finding
+                .at(&file.path)
+                .rule(&rule.id)
+                .help("set `edit_managed = true` in a `blocks` or `lines` rule to edit it anyway"),
+        );
+    }
+}
+
+/// A block is removed from every file in `paths`. One to keep stays where it is, else goes to the first.
+pub fn want_instructions(survey: &mut Survey, paths: &[Utf8PathBuf]) {
+    let rules: Vec<_> = blocks_in(survey.rules, BlockPlace::Instructions).collect();
+    if rules.is_empty() {
+        return;
+    }
+    let files: Vec<_> = paths.iter().map(|path| survey.read(path, Format::Markdown)).collect();
+    files.iter().flatten().for_each(|file| check_markers(survey, file, &rules));
+    for rule in rules {
+        let (slot, goal) = block(rule);
+        let holds = |file: &&Rc<File>| !matches!(file.document.get(&slot), Ok(None));
+        let mut chosen: Vec<_> = files.iter().flatten().filter(holds).collect();
+        if chosen.is_empty() {
+            chosen.extend(files.first().into_iter().flatten());
+        }
+        chosen.into_iter().for_each(|file| survey.want(file, &rule.id, slot.clone(), goal.clone()));
+    }
+}
+
+fn blocks_in(rules: &Rules, place: BlockPlace) -> impl Iterator<Item = &Rule<BlockRule>> {
+    rules.blocks.iter().filter(move |rule| rule.places.iter().flatten().any(|listed| *listed == place))
+}
+
+fn block(rule: &BlockRule) -> (Slot, Goal) {
+    let slot = Slot::Block {
+        start: rule.start.clone().unwrap_or_default(),
+        end: rule.end.clone().unwrap_or_default(),
+    };
+    (
+        slot,
+        rule.content.as_deref().map_or(Goal::Absent, |content| Goal::Is(blocks::normalise(content).into())),
+    )
+}
+
+/// Openers that share a closer can be told from broken markers only when they are seen together.
+fn check_markers(survey: &mut Survey, file: &Rc<File>, rules: &[&Rule<BlockRule>]) {
+    let mut families = indexmap::IndexMap::<&str, Vec<&str>>::new();
+    for (start, end) in rules.iter().filter_map(|rule| rule.start.as_deref().zip(rule.end.as_deref())) {
+        families.entry(end).or_default().push(start);
+    }
+    for (end, starts) in families {
+        let scan = blocks::scan(file.text(), &starts, end).map_err(|fault| file.finding(fault));
+        for stray in survey.check(file, scan).into_iter().flat_map(|scan| scan.strays) {
+            let finding = Finding::warning("stray-marker", format!("{end} closes no block"));
+            survey.report(finding.at(&file.path).line(Some(file.line_of(stray))).help("delete the line"));
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! One module per harness: where its files live and how it spells things. A harness reads, and
+//! returns wanted slots and findings. The other modules here are what the harnesses share.
+
+mod files;
+mod markdown;
+mod pi;
+mod servers;
+mod settings;
+mod skills;
+mod tools;
+mod wanted;
+
+use std::rc::Rc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::disk;
+use crate::environment::Environment;
+use crate::finding::Finding;
+use crate::policy::{HarnessName, Rules};
+pub use files::{File, Files};
+pub use wanted::{
+    Access, CONTRADICTION, Certainty, Goal, Lock, Owner, Survey, Target, Want, Wanted, Yields, contradiction,
+};
+
+pub trait Harness {
+    fn name(&self) -> HarnessName;
+
+    /// The folders that an [`Owner`] in this run can name, the harness's own first.
+    fn folders(&self) -> Vec<&Utf8Path>;
+
+    /// Turns the rules into wants.
+    fn survey(&self, survey: &mut Survey);
+
+    /// What will still not work once the plan is applied. `changed` holds the files as they are now.
+    fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding>;
+
+    /// Whether the file is known to be exactly as an installer shipped it.
+    fn is_pristine(&self, _file: &File, _files: &Files) -> bool {
+        false
+    }
+}
+
+/// The harnesses on this machine, of those asked for. One whose folder is missing is skipped.
+pub fn find(environment: &Environment, only: &[HarnessName]) -> Vec<Box<dyn Harness>> {
+    let asked = HarnessName::ALL.into_iter().filter(|name| only.is_empty() || only.contains(name));
+    let found = asked.filter_map(|name| -> Option<Box<dyn Harness>> {
+        match name {
+            HarnessName::Pi => Some(Box::new(pi::Pi::find(environment)?)),
+            HarnessName::Dsh | HarnessName::Claude => None,
+        }
+    });
+    found.collect()
+}
+
+/// The folder that an option names for a harness.
+pub fn given_folder(environment: &Environment, name: HarnessName) -> Option<&Utf8PathBuf> {
+    match name {
+        HarnessName::Pi => environment.given.pi_dir.as_ref(),
+        HarnessName::Dsh => environment.given.dsh_dir.as_ref(),
+        HarnessName::Claude => environment.given.claude_dir.as_ref(),
+    }
+}
+
+/// A harness's own folder: from the option, else the harness's variable, else the default in the home.
+fn home_folder(
+    environment: &Environment,
+    name: HarnessName,
+    variable: &str,
+    default: &str,
+) -> Option<Utf8PathBuf> {
+    let folder = given_folder(environment, name).cloned().or_else(|| environment.folder_from(variable));
+    // A link to nothing is found, so that reading through it gives an error and not silence.
+    Some(folder.unwrap_or_else(|| environment.home.join(default)))
+        .filter(|folder| folder.is_dir() || folder.is_symlink())
+}
+
+/// The form in which folders are compared: without links, so that two ways there are one folder.
+pub fn canonical(folder: &Utf8Path) -> Utf8PathBuf {
+    disk::resolve(folder).unwrap_or_else(|_| folder.to_owned())
+}

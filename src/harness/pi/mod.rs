@@ -1,0 +1,88 @@
+//! Pi, and gentle-shell, the package that gives it subagents.
+
+mod agents;
+mod gentle;
+mod mcp;
+mod servers;
+
+use std::rc::Rc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{File, Files, Harness, Lock, Survey, markdown, settings, skills};
+use crate::document::Format;
+use crate::environment::Environment;
+use crate::finding::Finding;
+use crate::policy::{HarnessName, Rules};
+use gentle::Gentle;
+
+pub struct Pi {
+    folder: Utf8PathBuf,
+    gentle: Gentle,
+    /// Where a session would start, whose `.pi/` can override the user's files.
+    project: Utf8PathBuf,
+}
+
+impl Pi {
+    pub fn find(environment: &Environment) -> Option<Self> {
+        let folder = super::home_folder(environment, HarnessName::Pi, "PI_CODING_AGENT_DIR", ".pi/agent")?;
+        Some(Self {
+            gentle: Gentle::find(environment, &folder),
+            project: environment.project.clone(),
+            folder,
+        })
+    }
+
+    fn settings_file(&self) -> Utf8PathBuf {
+        self.folder.join("settings.json")
+    }
+
+    fn mcp_file(&self) -> Utf8PathBuf {
+        self.folder.join("mcp.json")
+    }
+
+    fn want_settings(&self, survey: &mut Survey) {
+        for rule in &survey.rules.settings {
+            if let Some(file) = survey.read(&self.settings_file(), Format::Json) {
+                survey.lock(&file, Lock::Directory(self.folder.join("settings.json.lock")));
+                settings::want(survey, &file, rule);
+            }
+        }
+    }
+
+    /// Pi loads one context file per folder: the first of three that exists. That one comes first.
+    fn instruction_files(&self) -> Vec<Utf8PathBuf> {
+        let context = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md"].map(|name| self.folder.join(name));
+        let loaded = context.iter().find(|path| path.exists()).unwrap_or(&context[1]);
+        vec![loaded.clone(), self.folder.join("APPEND_SYSTEM.md")]
+    }
+}
+
+impl Harness for Pi {
+    fn name(&self) -> HarnessName {
+        HarnessName::Pi
+    }
+
+    fn folders(&self) -> Vec<&Utf8Path> {
+        vec![&self.folder, &self.gentle.home, &self.gentle.config]
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        for rule in &survey.rules.mcp {
+            mcp::want(self, survey, rule);
+        }
+        self.want_settings(survey);
+        skills::want(survey, &self.folder.join("skills"));
+        markdown::want_instructions(survey, &self.instruction_files());
+        agents::want(&self.gentle, survey);
+    }
+
+    fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
+        let servers = rules.mcp.iter().flat_map(|rule| servers::review(self, planned, rule));
+        servers.chain(self.gentle.cost_of_editing(changed, planned)).collect()
+    }
+
+    fn is_pristine(&self, file: &File, files: &Files) -> bool {
+        self.gentle.manifest(files).manages(file)
+    }
+}

@@ -1,0 +1,209 @@
+//! An MCP server as Pi sees it in a project, and whether its tools reach the model.
+
+use camino::Utf8PathBuf;
+use serde_json::Value;
+
+use super::Pi;
+use crate::document::Format;
+use crate::finding::Finding;
+use crate::harness::{Files, servers};
+use crate::policy::Rule;
+use crate::policy::language::{Exposure, McpRule};
+use crate::policy::pattern::wildcard;
+
+const EXPOSURES: [&str; 5] = ["codemode", "codemode-deferred", "deferred", "direct", "hidden"];
+/// All that a project's entry may hold if it only adjusts the user's server.
+const OVERRIDE_KEYS: [&str; 3] = ["enabled", "exposure", "toolExposure"];
+
+/// What decides a tool's exposure, in the order of precedence.
+pub enum Decider<'a> {
+    Key,
+    Pattern(&'a str),
+    Server,
+}
+
+pub fn exposure<'a>(server: &'a Value, tool: &str) -> (&'a str, Decider<'a>) {
+    let tools = &server["toolExposure"];
+    let pattern = || tools.as_object()?.iter().find(|(pattern, _)| wildcard(pattern, tool));
+    let (value, decider) = match (tools.get(tool), pattern()) {
+        (Some(value), _) => (value, Decider::Key),
+        (None, Some((pattern, value))) => (value, Decider::Pattern(pattern)),
+        (None, None) => (&server["exposure"], Decider::Server),
+    };
+    (value.as_str().unwrap_or("codemode"), decider)
+}
+
+pub struct Server {
+    pub name: String,
+    pub config: Value,
+    /// The file that has the last word on it.
+    pub file: Utf8PathBuf,
+}
+
+impl Pi {
+    /// The nearest decision in trust.json, else the default. Without a terminal, "ask" means no.
+    pub(super) fn trusts_project(&self, files: &Files) -> bool {
+        let trust = self.folder.join("trust.json");
+        let decided =
+            self.project.ancestors().find_map(|folder| files.peek(&trust, &[folder.as_str()])?.as_bool());
+        decided.unwrap_or_else(|| {
+            files
+                .peek(&self.settings_file(), &["defaultProjectTrust"])
+                .is_some_and(|default| default == "always")
+        })
+    }
+
+    /// The server that a session in the project would start, or why there is none.
+    pub(super) fn server(&self, files: &Files, name: &str) -> Result<Server, Finding> {
+        let path = self.mcp_file();
+        let own = files.peek(&path, &["mcpServers", name]).map(|config| Server {
+            name: name.to_owned(),
+            config,
+            file: path.clone(),
+        });
+        let server = match self.project_server(files, name, own.as_ref().filter(|own| own.defect().is_none()))
+        {
+            Some(server) => server,
+            None => own.ok_or_else(|| servers::missing(name, &path))?,
+        };
+        if let Some(defect) = server.defect() {
+            let message = format!("Pi drops the server {name}, because {defect}");
+            return Err(Finding::warning("server-invalid", message)
+                .at(&server.file)
+                .help("correct the entry"));
+        }
+        if server.config["enabled"] == false {
+            let help = match server.file == path {
+                true => format!("remove \"enabled\": false, or set existing = \"replace\" in [mcp.{name}]"),
+                false => "remove \"enabled\": false".to_owned(),
+            };
+            let message = format!("the {name} server is disabled, so no agent can call it");
+            return Err(Finding::warning("server-disabled", message).at(&server.file).help(help));
+        }
+        self.built_in_mcp(files).map(|()| server)
+    }
+
+    fn project_server(&self, files: &Files, name: &str, own: Option<&Server>) -> Option<Server> {
+        let file = self.project.join(".pi/mcp.json");
+        let entry = files.peek(&file, &["mcpServers", name]).filter(|_| self.trusts_project(files))?;
+        let keys = entry.as_object()?;
+        let mut config = entry.clone();
+        if !["command", "url", "type"].iter().any(|key| keys.contains_key(*key)) {
+            config =
+                own.filter(|_| keys.keys().all(|key| OVERRIDE_KEYS.contains(&key.as_str())))?.config.clone();
+            config.as_object_mut()?.extend(keys.clone());
+        }
+        Some(Server { name: name.to_owned(), config, file })
+            .filter(|server| own.is_none() || server.defect().is_none())
+    }
+
+    fn built_in_mcp(&self, files: &Files) -> Result<(), Finding> {
+        let settings = self.settings_file();
+        let lists = |key: &str, is_it: fn(&str) -> bool| {
+            let entries = files.peek(&settings, &[key]).unwrap_or_default();
+            entries
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|entry| entry.get("source").unwrap_or(entry).as_str().is_some_and(is_it))
+        };
+        let culprit = if lists("extensions", |entry| entry == "-builtin:mcp") {
+            "\"-builtin:mcp\" in `extensions`"
+        } else if lists("packages", |entry| entry.contains("pi-mcp-adapter")) {
+            "the package pi-mcp-adapter"
+        } else {
+            return Ok(());
+        };
+        let message = format!("{culprit} turns Pi's own MCP support off, so mcp.json gives no tools");
+        Err(Finding::warning("mcp-off", message).at(&settings).help("remove it"))
+    }
+}
+
+impl Server {
+    /// Why Pi would refuse the whole entry.
+    fn defect(&self) -> Option<&'static str> {
+        let config = &self.config;
+        let is_exposure = |value: &Value| value.as_str().is_some_and(|value| EXPOSURES.contains(&value));
+        let strings = |key: &str| match &config[key] {
+            Value::Array(items) => key == "args" && items.iter().all(Value::is_string),
+            Value::Object(members) => key != "args" && members.values().all(Value::is_string),
+            _ => config.get(key).is_none(),
+        };
+        if !config["command"].is_string() && !config["url"].is_string() {
+            Some("it has neither a `command` nor a `url`")
+        } else if !config.get("exposure").is_none_or(is_exposure)
+            || !config
+                .get("toolExposure")
+                .is_none_or(|tools| tools.as_object().is_some_and(|tools| tools.values().all(is_exposure)))
+        {
+            Some("an exposure is not one of codemode, deferred, direct and hidden")
+        } else if !["args", "env", "headers"].into_iter().all(strings) {
+            Some("`args`, `env` or `headers` holds something other than strings")
+        } else if config
+            .get("type")
+            .is_some_and(|kind| !["stdio", "http", "streamable-http"].iter().any(|known| kind == known))
+        {
+            Some("its `type` is not one of stdio, http and streamable-http")
+        } else {
+            None
+        }
+    }
+
+    /// Whether the tool is in the model's requests, which is the only way that a subagent gets it.
+    pub fn offers(&self, tool: &str) -> Result<(), Finding> {
+        let name = &self.name;
+        let (code, cause) = match exposure(&self.config, tool) {
+            ("direct", _) => return Ok(()),
+            ("hidden", Decider::Server) => ("server-hidden", format!("the {name} server is hidden")),
+            (value, Decider::Server) => {
+                ("tool-not-direct", format!("the {name} server's exposure is {value}"))
+            }
+            (value, Decider::Key) => ("tool-not-direct", format!("`toolExposure` sets it to {value}")),
+            (value, Decider::Pattern(pattern)) => {
+                ("tool-not-direct", format!("the pattern \"{pattern}\" in `toolExposure` sets it to {value}"))
+            }
+        };
+        let help = format!("set \"{tool}\": \"direct\" in the server's `toolExposure`");
+        Err(Finding::warning(code, format!("{tool} is not offered to subagents: {cause}"))
+            .at(&self.file)
+            .help(help))
+    }
+}
+
+pub fn review(pi: &Pi, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
+    let name = rule.server();
+    if files.read(&pi.mcp_file(), Format::Json).and_then(|file| file.value(&["mcpServers", name])).is_err() {
+        return Vec::new();
+    }
+    let server = match pi.server(files, name) {
+        Ok(server) => server,
+        Err(finding) => return vec![finding.rule(&rule.id)],
+    };
+    let mut findings = Vec::new();
+    if server.file != pi.mcp_file() {
+        let message = format!(
+            "this trusted project overrides the {name} server, so {} may not take effect here",
+            rule.id
+        );
+        findings.push(
+            Finding::warning("server-overridden", message)
+                .at(&server.file)
+                .help("remove the project's entry, or make it say the same"),
+        );
+    }
+    for (tool, _) in rule.expose.iter().filter(|(_, wanted)| **wanted == Exposure::Direct) {
+        match server.offers(tool) {
+            Err(finding) => findings.push(finding),
+            Ok(()) if server.config["exposure"] == "hidden" && rule.exposure != Some(Exposure::Hidden) => {
+                let message = format!(
+                    "the {name} server is hidden, but Pi still offers {tool}, which is set to direct"
+                );
+                let help =
+                    "to hide it too, set it to \"hidden\" in `toolExposure` and use existing = \"keep\"";
+                findings.push(Finding::warning("hidden-but-direct", message).at(&server.file).help(help));
+            }
+            Ok(()) => {}
+        }
+    }
+    findings.into_iter().map(|finding| finding.rule(&rule.id)).collect()
+}

@@ -1,0 +1,97 @@
+//! What the `agents` rules, taken together, ask of one agent's tool list.
+
+use std::sync::Arc;
+
+use super::{Survey, contradiction};
+use crate::policy::Rule;
+use crate::policy::language::AgentRule;
+use crate::policy::pattern::{any_matches, selects};
+
+type AgentsRule = Rule<AgentRule>;
+
+pub struct ToolRules<'a> {
+    selected: Vec<&'a AgentsRule>,
+    /// Rules whose `holds` names a tool that the policy takes away. They cannot select the agent a
+    /// second time, so what they added the first time stays.
+    spent: Vec<&'a AgentsRule>,
+}
+
+impl AgentRule {
+    pub fn grants(&self) -> impl Iterator<Item = &str> {
+        let exactly =
+            self.tools.exactly.iter().flatten().filter(|tool| !any_matches(&self.tools.remove, tool));
+        exactly.chain(&self.tools.add).map(|tool| &**tool)
+    }
+
+    fn revokes(&self, tool: &str) -> bool {
+        any_matches(&self.tools.remove, tool)
+            || (self.tools.exactly.is_some() && !self.grants().any(|granted| granted == tool))
+    }
+
+    pub fn names(&self, agent: &str) -> bool {
+        selects(self.matches.as_deref(), &self.except, agent)
+    }
+}
+
+impl<'a> ToolRules<'a> {
+    /// The rules for an agent with these tools. `holds` looks at the list as the other rules leave
+    /// it, so that a second run finds nothing new.
+    pub fn select(rules: &'a [AgentsRule], agent: &str, listed: &[&str]) -> Self {
+        let (mut selected, mut waiting): (Vec<_>, Vec<_>) =
+            rules.iter().filter(|rule| rule.names(agent)).partition(|rule| rule.holds.is_none());
+        let unconditional = selected.len();
+        while let Some(index) = waiting.iter().position(|rule| {
+            let held = listed.iter().copied().chain(selected.iter().flat_map(|rule| rule.grants()));
+            held.filter(|tool| !selected[..unconditional].iter().any(|rule| rule.revokes(tool)))
+                .any(|tool| any_matches(rule.holds.as_deref().unwrap_or_default(), tool))
+        }) {
+            selected.push(waiting.remove(index));
+        }
+        let conditional = || waiting.iter().chain(&selected[unconditional..]);
+        let is_spent = |rule: &&AgentsRule| {
+            rule.holds.iter().flatten().any(|held| conditional().any(|other| other.revokes(held.as_str())))
+        };
+        Self { spent: waiting.iter().copied().filter(is_spent).collect(), selected }
+    }
+
+    /// Records that the rules found their agent. False if two of them disagree about it.
+    pub fn agree(&self, survey: &mut Survey, agent: &str) -> bool {
+        self.selected.iter().chain(&self.spent).for_each(|rule| survey.matched(&rule.id));
+        let dispute = self.grants().find_map(|(tool, granter)| Some((tool, granter, self.revoker(tool)?)));
+        if let Some((tool, granter, revoker)) = dispute {
+            let about = format!("the tool {tool} of {agent}");
+            survey.report(contradiction(survey.policy, [granter, revoker], &about));
+        }
+        dispute.is_none()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.selected.is_empty() && self.spent.is_empty()
+    }
+
+    /// Each tool that a rule grants, with that rule.
+    pub fn grants(&self) -> impl Iterator<Item = (&'a str, &'a Arc<str>)> + '_ {
+        self.selected.iter().flat_map(|rule| rule.grants().map(|tool| (tool, &rule.id)))
+    }
+
+    /// Tools to leave wherever they are.
+    pub fn settled(&self) -> impl Iterator<Item = (&'a str, &'a Arc<str>)> + '_ {
+        self.spent.iter().flat_map(|rule| rule.grants().map(|tool| (tool, &rule.id)))
+    }
+
+    pub fn revoker(&self, tool: &str) -> Option<&'a Arc<str>> {
+        self.selected.iter().find(|rule| rule.revokes(tool)).map(|rule| &rule.id)
+    }
+
+    /// Those of `listed` that a rule takes away, with that rule.
+    pub fn revoked<'t>(&self, listed: &[&'t str]) -> Vec<(&'t str, &'a Arc<str>)> {
+        listed.iter().filter_map(|&tool| Some((tool, self.revoker(tool)?))).collect()
+    }
+
+    /// The whole list, if a rule gives one.
+    pub fn exactly(&self) -> Option<(Vec<&'a str>, &'a Arc<str>)> {
+        let rule = self.selected.iter().find(|rule| rule.tools.exactly.is_some())?;
+        let tools: indexmap::IndexSet<_> = rule.grants().collect();
+        Some((tools.into_iter().collect(), &rule.id))
+    }
+}

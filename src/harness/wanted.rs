@@ -1,0 +1,256 @@
+//! What the harnesses want of their files: the input of the planner.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{File, Files};
+use crate::document::{Format, Slot};
+use crate::finding::{Finding, Level};
+use crate::policy::language::Existing;
+use crate::policy::{HarnessName, Policy, Rule, Rules};
+
+/// On whose behalf an edit is made. An edit is pruned only in a run that covers its owner.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    /// The project whose policy it is; none for the user's policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<Utf8PathBuf>,
+    pub harness: HarnessName,
+    /// The harness's folders that led to the edit. Options and variables can move each of them.
+    pub folders: Vec<Utf8PathBuf>,
+}
+
+/// A lock that a harness takes around its own writes to a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lock {
+    /// A directory, stale after ten seconds.
+    Directory(Utf8PathBuf),
+    /// A file holding `pid:token`, stale after ten seconds.
+    TokenFile(Utf8PathBuf),
+    /// A file holding a process id, stale once that process is gone.
+    PidFile(Utf8PathBuf),
+    /// gentle-pi's file of JSON, which never goes stale.
+    GentleAssets(Utf8PathBuf),
+}
+
+impl Lock {
+    pub fn path(&self) -> &Utf8Path {
+        match self {
+            Self::Directory(path)
+            | Self::TokenFile(path)
+            | Self::PidFile(path)
+            | Self::GentleAssets(path) => path,
+        }
+    }
+}
+
+/// The mode of a file that has to be created.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Plain,
+    Executable,
+    Private,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Goal {
+    Is(Value),
+    Absent,
+    /// The slot holds other slots. If it is missing it is created with this value, and it is
+    /// removed again only as a whole: never would a harness be left with half a server.
+    Exists(Value),
+    /// Leave the slot, and all inside it, with whoever has it.
+    AsIs,
+}
+
+/// What happens when someone else has filled the slot differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Yields {
+    Never,
+    Alone,
+    /// With the rule's later wants that are marked so: arguments are of no use without their command.
+    Together,
+}
+
+impl From<Existing> for Yields {
+    fn from(existing: Existing) -> Self {
+        match existing {
+            Existing::Replace => Self::Never,
+            Existing::Keep => Self::Alone,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Want {
+    pub slot: Slot,
+    pub goal: Goal,
+    pub yields: Yields,
+    pub rule: Arc<str>,
+    pub owner: Rc<Owner>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    /// What is not among the wants is not wanted.
+    Complete,
+    /// Some wants may be missing, so nothing is pruned.
+    Partial,
+    /// The file is not understood and is left alone.
+    Broken,
+}
+
+/// One real file with all that is wanted of it.
+#[derive(Debug)]
+pub struct Target {
+    pub file: Rc<File>,
+    pub wants: Vec<Want>,
+    pub locks: Vec<Lock>,
+    pub access: Access,
+    pub certainty: Certainty,
+}
+
+impl Target {
+    pub fn new(file: Rc<File>) -> Self {
+        Self {
+            file,
+            wants: Vec::new(),
+            locks: Vec::new(),
+            access: Access::Plain,
+            certainty: Certainty::Complete,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Wanted {
+    /// By real path.
+    pub targets: IndexMap<String, Target>,
+    pub findings: Vec<Finding>,
+    /// The rules that found something to act on.
+    pub matched: HashSet<Arc<str>>,
+}
+
+/// One harness's look at its files under one policy.
+pub struct Survey<'a> {
+    pub policy: &'a Policy,
+    pub rules: &'a Rules,
+    pub files: &'a Files,
+    /// Whose the next wants are.
+    pub owner: Rc<Owner>,
+    /// Cleared when a whole folder could not be read, which suspends pruning for the harness.
+    pub complete: bool,
+    pub wanted: &'a mut Wanted,
+}
+
+impl Survey<'_> {
+    /// Attributes the next wants to these folders of the harness.
+    pub fn enter(&mut self, folders: &[&Utf8Path]) {
+        let folders = folders.iter().map(|&folder| folder.to_owned()).collect();
+        self.owner = Rc::new(Owner { folders, ..Owner::clone(&self.owner) });
+    }
+
+    pub fn report(&mut self, finding: Finding) {
+        self.wanted.findings.push(finding.harness(self.owner.harness.key()));
+    }
+
+    pub fn read(&mut self, path: &Utf8Path, format: Format) -> Option<Rc<File>> {
+        self.files.read(path, format).map_err(|finding| self.report(finding)).ok()
+    }
+
+    pub fn list(&mut self, folder: &Utf8Path) -> Vec<(String, bool)> {
+        self.files.list(folder).unwrap_or_else(|finding| {
+            self.complete = false;
+            self.report(finding);
+            Vec::new()
+        })
+    }
+
+    pub fn target(&mut self, file: &Rc<File>) -> &mut Target {
+        let targets = &mut self.wanted.targets;
+        let index = match targets.get_index_of(file.real.as_str()) {
+            Some(index) => index,
+            None => targets.insert_full(file.real.to_string(), Target::new(file.clone())).0,
+        };
+        &mut targets[index]
+    }
+
+    pub fn lock(&mut self, file: &Rc<File>, lock: Lock) {
+        let locks = &mut self.target(file).locks;
+        if !locks.contains(&lock) {
+            locks.push(lock);
+        }
+    }
+
+    pub fn want(&mut self, file: &Rc<File>, rule: &Arc<str>, slot: Slot, goal: Goal) {
+        self.want_unless_set(file, rule, slot, goal, Yields::Never);
+    }
+
+    pub fn want_unless_set(
+        &mut self,
+        file: &Rc<File>,
+        rule: &Arc<str>,
+        slot: Slot,
+        goal: Goal,
+        yields: Yields,
+    ) {
+        self.matched(rule);
+        let want = Want { slot, goal, yields, rule: rule.clone(), owner: self.owner.clone() };
+        self.target(file).wants.push(want);
+    }
+
+    pub fn matched(&mut self, rule: &Arc<str>) {
+        if !self.wanted.matched.contains(rule) {
+            self.wanted.matched.insert(rule.clone());
+        }
+    }
+
+    pub fn doubt(&mut self, file: &Rc<File>, certainty: Certainty) {
+        let target = self.target(file);
+        target.certainty = target.certainty.max(certainty);
+    }
+
+    /// Unwraps what was read from a file. An error leaves that file alone; a lesser finding only
+    /// keeps our edits in it.
+    pub fn check<T>(&mut self, file: &Rc<File>, result: Result<T, Finding>) -> Option<T> {
+        let report = |finding: Finding| {
+            self.doubt(
+                file,
+                if finding.level == Level::Error { Certainty::Broken } else { Certainty::Partial },
+            );
+            self.report(finding);
+        };
+        result.map_err(report).ok()
+    }
+
+    /// Reports a wish that this harness has no way to express and no need for.
+    pub fn note_unsupported<T>(&mut self, rule: &Rule<T>, what: &str, why: &str) {
+        self.report(self.unsupported(rule, what, why).level(Level::Note));
+    }
+
+    /// The finding for something that this harness has no way to express.
+    pub fn unsupported<T>(&self, rule: &Rule<T>, what: &str, why: &str) -> Finding {
+        let message = format!("{} cannot express {what} of {}: {why}", self.owner.harness.title(), rule.id);
+        let help = "keep it to the other harnesses, with `harness = [...]` or in their own tables";
+        Finding::unmet("unsupported", message).rule(&rule.id).help(help)
+    }
+}
+
+/// The code of a finding that stops the whole plan.
+pub const CONTRADICTION: &str = "contradiction";
+
+pub fn contradiction(policy: &Policy, rules: [&Arc<str>; 2], about: &str) -> Finding {
+    let [first, second] = rules;
+    let finding =
+        Finding::error(CONTRADICTION, format!("{first} and {second} contradict each other about {about}"))
+            .help("narrow one of them, or turn it off with `enabled = false`");
+    let finding = policy.point_at_rule(finding, second, "this rule");
+    policy.point_at_rule(finding, first, "contradicts this one")
+}

@@ -1,0 +1,156 @@
+//! One file while it is being planned: its text, our claims on it, and the edits so far.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::ledger::{Claim, Holdings, equal};
+use super::{Action, Edit, Reason};
+use crate::document::{Document, Fault, Hint, Slot, Splice};
+use crate::harness::{File, Goal, Want};
+
+#[derive(Clone)]
+pub struct Draft<'a> {
+    pub file: &'a File,
+    pub document: Rc<Document>,
+    pub holdings: Holdings,
+    /// From the draft back to the live text, last to first.
+    pub splices: Vec<Splice>,
+    pub edits: Vec<Edit>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(file: &'a File, holdings: Holdings) -> Self {
+        Self { file, document: file.document.clone(), holdings, splices: Vec::new(), edits: Vec::new() }
+    }
+
+    pub fn claim(&self, slot: &Slot) -> Option<&Claim> {
+        self.holdings.claims.iter().find(|claim| claim.slot == *slot)
+    }
+
+    pub fn release(&mut self, slot: &Slot) -> Option<Claim> {
+        let index = self.holdings.claims.iter().position(|claim| claim.slot == *slot)?;
+        Some(self.holdings.claims.remove(index))
+    }
+
+    /// Where an offset into the draft lies in the live text.
+    pub fn live_offset(&self, offset: usize) -> usize {
+        self.splices.iter().rev().fold(offset, |offset, splice| splice.shift(offset))
+    }
+
+    /// Fills a slot that is not right yet. What it held becomes the claim's `prior`, unless that was ours.
+    pub fn fill(&mut self, want: &Want, live: Option<Value>, value: Option<&Value>) -> Result<(), Fault> {
+        let slot = &want.slot;
+        let ours = self.claim(slot).filter(|claim| equal(claim.wrote.as_ref(), live.as_ref()));
+        let (prior, hint) = match ours {
+            Some(claim) => (claim.prior.clone(), claim.hint.clone()),
+            None => (live.clone(), self.document.hint(slot)),
+        };
+        let is_missing = |container: &Slot| matches!(self.document.get(container), Ok(None));
+        let created: Vec<_> = slot
+            .containers()
+            .into_iter()
+            .filter(|container| value.is_some() && is_missing(container))
+            .collect();
+        let line = self.set(slot, value, &Hint::default())?;
+        self.holdings.containers.retain(|container| !created.contains(container));
+        self.holdings.containers.extend(created);
+        self.release(slot);
+        if !equal(prior.as_ref(), value) {
+            let (owner, rule, whole) =
+                (want.owner.clone(), want.rule.clone(), matches!(want.goal, Goal::Exists(_)));
+            self.holdings.claims.push(Claim {
+                slot: slot.clone(),
+                owner,
+                rule,
+                prior,
+                wrote: value.cloned(),
+                hint,
+                whole,
+            });
+        }
+        self.describe(slot, Action::between(live.as_ref(), value), &want.rule, Reason::Rule, line);
+        Ok(())
+    }
+
+    /// Puts `prior` back if the slot still holds what we wrote, and releases the claim.
+    pub fn undo(&mut self, claim: &Claim, reason: Reason) -> Result<(), Fault> {
+        if equal(self.document.get(&claim.slot)?.as_ref(), claim.wrote.as_ref()) {
+            // With its container gone, a removed entry has no place to go back to.
+            let homeless = claim.wrote.is_none()
+                && claim
+                    .slot
+                    .containers()
+                    .iter()
+                    .any(|container| matches!(self.document.get(container), Ok(None)));
+            if !homeless {
+                let line = self.set(&claim.slot, claim.prior.as_ref(), &claim.hint)?;
+                self.describe(
+                    &claim.slot,
+                    Action::between(claim.wrote.as_ref(), claim.prior.as_ref()),
+                    &claim.rule,
+                    reason,
+                    line,
+                );
+            }
+        }
+        self.release(&claim.slot);
+        Ok(())
+    }
+
+    /// Removes a slot that we created whole, with all our claims inside it. False, changing
+    /// nothing, if it also holds something that is not ours.
+    pub fn undo_whole(&mut self, whole: &Claim, reason: Reason) -> Result<bool, Fault> {
+        let mut trial = self.clone();
+        for inner in self.holdings.claims.iter().rev().filter(|claim| whole.slot.contains(&claim.slot)) {
+            if trial.undo(inner, reason).is_err() {
+                return Ok(false);
+            }
+        }
+        trial.drop_empty_containers(Some(&whole.slot))?;
+        let live = trial.document.get(&whole.slot)?;
+        if live.is_some() && !equal(live.as_ref(), whole.wrote.as_ref()) {
+            return Ok(false);
+        }
+        trial.edits.truncate(self.edits.len());
+        trial.undo(whole, reason)?;
+        *self = trial;
+        Ok(true)
+    }
+
+    /// Removes the containers of our making that have become empty, innermost first.
+    pub fn drop_empty_containers(&mut self, inside: Option<&Slot>) -> Result<(), Fault> {
+        let mut containers = self.holdings.containers.clone();
+        containers.sort_by_key(|container| std::cmp::Reverse(container.containers().len()));
+        for container in
+            containers.iter().filter(|container| inside.is_none_or(|outer| outer.contains(container)))
+        {
+            if let Ok(Some(value)) = self.document.get(container) {
+                if value != json!({}) && value != json!([]) {
+                    continue;
+                }
+                self.set(container, None, &Hint::default())?;
+            }
+            self.holdings.containers.retain(|other| other != container);
+        }
+        Ok(())
+    }
+
+    /// Edits the text, and returns the line of the live file at which that happened.
+    fn set(&mut self, slot: &Slot, value: Option<&Value>, hint: &Hint) -> Result<usize, Fault> {
+        let edited = self.document.set(slot, value, hint)?;
+        let back = Splice::between(edited.text(), self.document.text());
+        let line = self.file.line_of(self.live_offset(back.at));
+        self.splices.push(back);
+        self.document = Rc::new(edited);
+        Ok(line)
+    }
+
+    /// What fills a slot that has just been created whole needs no words of its own.
+    fn describe(&mut self, slot: &Slot, action: Action, rule: &Arc<str>, reason: Reason, line: usize) {
+        if !self.edits.iter().any(|edit| edit.action == Action::Add && edit.slot.contains(slot)) {
+            self.edits.push(Edit { action, slot: slot.clone(), rule: rule.clone(), reason, line });
+        }
+    }
+}

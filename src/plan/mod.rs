@@ -1,0 +1,126 @@
+//! Wanted slots, live files and the ledger become one value: the plan. Nothing here writes.
+
+mod draft;
+mod file;
+pub mod ledger;
+mod planner;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::document::{Document, Slot};
+use crate::finding::{Finding, Level};
+use crate::harness::{Access, CONTRADICTION, File, Harness};
+use crate::policy::{HarnessName, Policy};
+use ledger::Record;
+pub use planner::plan;
+
+/// One policy and the harnesses that it governs.
+pub struct Part<'a> {
+    pub policy: &'a Policy,
+    pub harnesses: &'a [Box<dyn Harness>],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Converge,
+    /// Like `Converge`, for a tree that nobody means to write.
+    Check,
+    /// Every claim is taken back, removals included.
+    Restore,
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// Sorted by path.
+    pub changes: Vec<Change>,
+    /// Records to replace although their files stay as they are, by their keys in the ledger.
+    pub bookkeeping: Vec<(String, Option<Record>)>,
+    pub findings: Vec<Finding>,
+    /// How many files the rules cover that need no change.
+    pub right: usize,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    /// The file as it was read.
+    pub file: Rc<File>,
+    /// What it becomes. A document that does not exist deletes the file.
+    pub document: Rc<Document>,
+    pub harness: HarnessName,
+    pub edits: Vec<Edit>,
+    pub access: Access,
+    /// Where the file is backed up, if it is to be.
+    pub backup: Option<BackupPlace>,
+    /// The file's record while the write is under way: `done` is now, `pending` afterwards.
+    pub record: Record,
+}
+
+#[derive(Clone, Debug)]
+pub enum BackupPlace {
+    State,
+    Beside(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub action: Action,
+    pub slot: Slot,
+    pub rule: Arc<str>,
+    pub reason: Reason,
+    /// In the live file.
+    pub line: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Add,
+    Remove,
+    Change,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reason {
+    /// The rule wants it.
+    Rule,
+    /// The rule made an edit that it no longer wants.
+    Prune,
+    /// `--restore` takes the rule's edit back.
+    Restore,
+}
+
+impl Action {
+    fn between(old: Option<&Value>, new: Option<&Value>) -> Self {
+        match (old, new) {
+            (None, _) => Self::Add,
+            (_, None) => Self::Remove,
+            _ => Self::Change,
+        }
+    }
+}
+
+impl Plan {
+    pub fn failed(finding: Finding) -> Self {
+        Self { findings: vec![finding], ..Self::default() }
+    }
+
+    /// Whether applying the plan would write anything at all.
+    pub fn has_work(&self) -> bool {
+        !self.changes.is_empty() || !self.bookkeeping.is_empty()
+    }
+
+    /// Whether the policy turned out to make no sense, so that nothing at all may follow from it.
+    pub fn is_void(&self) -> bool {
+        self.findings.iter().any(|finding| finding.code == CONTRADICTION)
+    }
+
+    pub fn count(&self, level: Level) -> usize {
+        self.findings.iter().filter(|finding| finding.level == level).count()
+    }
+}

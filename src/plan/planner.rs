@@ -1,0 +1,296 @@
+//! Plans a whole run: surveys the harnesses, plans each file, and reviews the result.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::file::{self, Failure, Outcome, Remarks, Scope};
+use super::ledger::{Holdings, Ledger, Record};
+use super::{BackupPlace, Change, Part, Plan, Purpose, Reason};
+use crate::finding::{self, Finding};
+use crate::harness::{self, CONTRADICTION, Certainty, File, Files, Owner, Survey, Target, Wanted};
+
+pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
+    let files = Files::default();
+    let mut wanted = Wanted::default();
+    let coverage = Coverage(survey(parts, &files, &mut wanted));
+    let mut planner = Planner {
+        parts,
+        files: &files,
+        coverage: &coverage,
+        purpose,
+        plan: Plan::default(),
+        remarks: Remarks::default(),
+    };
+    let records = planner.records(ledger, &mut wanted);
+    for (real, target) in wanted.targets.iter().filter(|(_, target)| target.certainty != Certainty::Broken) {
+        planner.plan_file(target, records.get(real.as_str()).copied());
+    }
+    let Planner { mut plan, remarks, .. } = planner;
+    plan.findings.extend(remarks.findings.into_iter().chain(wanted.findings));
+    if plan.is_void() {
+        plan.findings.retain(|finding| finding.code == CONTRADICTION);
+        plan.findings.truncate(1);
+        return Plan { findings: plan.findings, ..Plan::default() };
+    }
+    plan.changes.sort_by(|a, b| a.file.path.cmp(&b.file.path));
+    if purpose != Purpose::Restore {
+        review(parts, &files, &mut plan);
+        let found_lines: HashSet<_> = remarks.found_lines.into_iter().collect();
+        wanted.matched.retain(|rule| {
+            found_lines.contains(rule) || !wanted.targets.values().any(|target| is_line_rule(target, rule))
+        });
+        parts.iter().for_each(|part| plan.findings.extend(unmatched(part, &wanted.matched)));
+    }
+    finding::sort(&mut plan.findings);
+    plan
+}
+
+/// A rule that replaces a line has matched only if it found the line.
+fn is_line_rule(target: &Target, rule: &Arc<str>) -> bool {
+    rule.starts_with("lines.") && target.wants.iter().any(|want| want.rule == *rule)
+}
+
+/// Collects the wants, and returns an owner for each harness that was surveyed in full.
+fn survey(parts: &[Part], files: &Files, wanted: &mut Wanted) -> Vec<Owner> {
+    let mut complete = Vec::new();
+    for part in parts {
+        wanted.findings.extend(part.policy.findings.iter().cloned());
+        for harness in part.harnesses {
+            let folders: Vec<_> = harness.folders().into_iter().map(Utf8Path::to_owned).collect();
+            let owner = Owner { project: None, harness: harness.name(), folders };
+            let first = Owner { folders: owner.folders.iter().take(1).cloned().collect(), ..owner.clone() };
+            let rules = part.policy.rules(harness.name());
+            let mut survey =
+                Survey { policy: part.policy, rules, files, owner: Rc::new(first), complete: true, wanted };
+            harness.survey(&mut survey);
+            complete.extend(survey.complete.then_some(owner));
+        }
+    }
+    complete
+}
+
+/// The owners whose wants this run knows in full.
+struct Coverage(Vec<Owner>);
+
+impl Coverage {
+    fn covers(&self, owner: &Owner) -> bool {
+        let among = |folder: &Utf8PathBuf, known: &[Utf8PathBuf]| {
+            known.iter().any(|known| known.as_str() == folder.as_str())
+                || known.iter().any(|known| harness::canonical(known) == harness::canonical(folder))
+        };
+        let mut peers =
+            self.0.iter().filter(|known| known.harness == owner.harness && known.project == owner.project);
+        peers.any(|known| owner.folders.iter().all(|folder| among(folder, &known.folders)))
+    }
+}
+
+struct Planner<'a> {
+    parts: &'a [Part<'a>],
+    files: &'a Files,
+    coverage: &'a Coverage,
+    purpose: Purpose,
+    plan: Plan,
+    remarks: Remarks,
+}
+
+impl Planner<'_> {
+    /// The ledger's records by the real paths of today, with their keys. A file in which nothing is
+    /// wanted any more becomes a target here, so that it is pruned.
+    fn records<'l>(
+        &mut self,
+        ledger: &'l Ledger,
+        wanted: &mut Wanted,
+    ) -> HashMap<String, (&'l str, &'l Record)> {
+        let mut records = HashMap::with_capacity(ledger.files.len());
+        let mut elsewhere = Vec::new();
+        for (key, record) in &ledger.files {
+            if wanted.targets.contains_key(key) {
+                records.insert(key.clone(), (key.as_str(), record));
+                continue;
+            }
+            let mut claims =
+                record.done.claims.iter().chain(record.pending.iter().flat_map(|pending| &pending.claims));
+            if !claims.any(|claim| self.coverage.covers(&claim.owner)) {
+                elsewhere.push(record);
+                continue;
+            }
+            // The file may have moved into a dotfiles repository, leaving a link behind.
+            let by_name = self.files.read(&record.path, record.format);
+            let moved = |file: &Rc<File>| {
+                file.real == *key || !Utf8Path::new(key).is_file() || Utf8Path::new(key).is_symlink()
+            };
+            let file = match by_name {
+                Ok(file) if !moved(&file) => self.files.read(key.as_ref(), record.format),
+                other => other,
+            };
+            match file {
+                Ok(file) if file.real != *key && ledger.files.contains_key(file.real.as_str()) => {
+                    self.plan.bookkeeping.push((key.clone(), None))
+                }
+                Ok(file) => {
+                    records.insert(file.real.to_string(), (key.as_str(), record));
+                    wanted.targets.entry(file.real.to_string()).or_insert_with(|| Target::new(file));
+                }
+                Err(finding) => self.plan.findings.push(finding),
+            }
+        }
+        if let (Some(record), Purpose::Restore) = (elsewhere.first(), self.purpose) {
+            let message = format!(
+                "edits remain in {} outside this run, such as {}",
+                finding::count(elsewhere.len(), "file"),
+                record.path
+            );
+            let help =
+                "restore again with the --harness, --project or folder options that they were made with";
+            self.plan.findings.push(Finding::note("edits-elsewhere", message).help(help));
+        }
+        records
+    }
+
+    fn plan_file(&mut self, target: &Target, known: Option<(&str, &Record)>) {
+        let file = &target.file;
+        let record = known.map(|(_, record)| record);
+        let holdings = record.map(|record| record.holdings(&file.document)).unwrap_or_default();
+        let is_pristine = |file: &File| {
+            self.parts
+                .iter()
+                .flat_map(|part| part.harnesses)
+                .any(|harness| harness.is_pristine(file, self.files))
+        };
+        let reason = if self.purpose == Purpose::Restore { Reason::Restore } else { Reason::Prune };
+        let scope = Scope { reason, covers: &|owner| self.coverage.covers(owner), is_pristine: &is_pristine };
+        let remarked = self.remarks.findings.len();
+        let outcome = match file::plan(target, &holdings, &scope, &mut self.remarks) {
+            Ok(outcome) => outcome,
+            Err(Failure::File(finding)) => return self.plan.findings.push(finding),
+            Err(Failure::Contradiction(first, second)) => {
+                let about = format!("{} in {}", first.slot, file.path);
+                return self.plan.findings.push(harness::contradiction(
+                    self.parts[0].policy,
+                    [&first.rule, &second.rule],
+                    &about,
+                ));
+            }
+        };
+        let locks = || {
+            record.filter(|_| target.locks.is_empty()).map_or(&target.locks, |record| &record.locks).clone()
+        };
+        let record_with = |done: Holdings, pending: Option<Holdings>| {
+            let backed_up = record.is_some_and(|record| record.backed_up);
+            Record {
+                path: file.path.clone(),
+                format: file.document.format(),
+                locks: locks(),
+                backed_up,
+                done,
+                pending,
+            }
+        };
+        let differs = |outcome: &Outcome| {
+            outcome.document.exists() != file.document.exists() || outcome.document.text() != file.text()
+        };
+        match outcome {
+            Some(outcome) if differs(&outcome) => {
+                let record = record_with(holdings.into_owned(), Some(outcome.holdings.clone()));
+                if self.push_change(target, record, outcome) {
+                    self.plan.bookkeeping.extend(
+                        known.filter(|(key, _)| *key != file.real).map(|(key, _)| (key.to_owned(), None)),
+                    );
+                }
+            }
+            outcome => {
+                let unmet = self.remarks.findings[remarked..]
+                    .iter()
+                    .any(|finding| finding.level == finding::Level::Unmet);
+                self.plan.right += usize::from(!unmet && !target.wants.is_empty() && file.document.exists());
+                if let Some((key, _)) =
+                    known.filter(|(_, record)| outcome.is_some() || record.pending.is_some())
+                {
+                    let done = outcome.map_or_else(|| holdings.into_owned(), |outcome| outcome.holdings);
+                    self.plan.bookkeeping.push((key.to_owned(), Some(record_with(done, None))));
+                }
+            }
+        }
+    }
+
+    /// False if the file cannot be changed.
+    fn push_change(&mut self, target: &Target, record: Record, outcome: Outcome) -> bool {
+        let file = &target.file;
+        if file.read_only && self.purpose != Purpose::Check {
+            let link =
+                if file.real == file.path { String::new() } else { format!(" (it links to {})", file.real) };
+            let finding =
+                Finding::error("read-only", format!("the file needs a change but is read-only{link}"))
+                    .at(&file.path);
+            self.plan
+                .findings
+                .push(finding.help("make it writable, or make the change where the file is generated"));
+            return false;
+        }
+        if file.hard_linked {
+            let finding =
+                Finding::warning("hard-link", "the file has other hard links, which keep the old content")
+                    .at(&file.path);
+            self.plan.findings.push(finding.help("use a symbolic link instead"));
+        }
+        let owners = || {
+            target
+                .wants
+                .iter()
+                .map(|want| &want.owner)
+                .chain(record.done.claims.iter().map(|claim| &claim.owner))
+        };
+        let Some(harness) = owners().next().map(|owner| owner.harness) else {
+            return false;
+        };
+        let all_ours = record.done.created
+            && record.done.rewind.as_ref().is_some_and(|rewind| rewind.fits(&file.document));
+        let place =
+            self.parts[0].policy.backup.beside.clone().map_or(BackupPlace::State, BackupPlace::Beside);
+        let backup = (file.document.exists() && !record.backed_up && !all_ours).then_some(place);
+        let Outcome { document, edits, .. } = outcome;
+        self.plan.changes.push(Change {
+            file: file.clone(),
+            document,
+            harness,
+            edits,
+            access: target.access,
+            backup,
+            record,
+        });
+        true
+    }
+}
+
+fn review(parts: &[Part], files: &Files, plan: &mut Plan) {
+    let documents = plan.changes.iter().map(|change| (change.file.real.as_str(), &change.document)).collect();
+    let planned = (!plan.changes.is_empty()).then(|| files.with(&documents));
+    let changed: Vec<_> = plan.changes.iter().map(|change| change.file.clone()).collect();
+    for part in parts {
+        for harness in part.harnesses {
+            let findings = harness.review(
+                part.policy.rules(harness.name()),
+                planned.as_ref().unwrap_or(files),
+                &changed,
+            );
+            plan.findings.extend(findings.into_iter().map(|finding| finding.harness(harness.name().key())));
+        }
+    }
+}
+
+/// The rules that found nothing in any harness that they were tried on.
+fn unmatched(part: &Part, matched: &HashSet<Arc<str>>) -> Vec<Finding> {
+    let required = part.harnesses.iter().flat_map(|harness| part.policy.rules(harness.name()).selecting());
+    let finding = |id: &Arc<str>| {
+        let help = "check its `match`, `holds` and `starts_with`, or mark it `optional = true`";
+        part.policy.point_at_rule(
+            Finding::warning("rule-unmatched", format!("{id} matches nothing")).rule(id).help(help),
+            id,
+            "this rule",
+        )
+    };
+    required.filter(|id| !matched.contains(*id)).map(finding).collect()
+}

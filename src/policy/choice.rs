@@ -1,0 +1,64 @@
+//! Which policy is the user's.
+
+use std::fmt;
+
+use super::{Policy, Source, builtin};
+use crate::environment::Environment;
+use crate::finding::Finding;
+
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub source: Source,
+    pub why: Why,
+}
+
+/// In the order of precedence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Why {
+    Given,
+    Variable,
+    Remembered,
+    UsualPlace,
+    Default,
+}
+
+impl Choice {
+    pub fn new(environment: &Environment, given: Option<&str>, remembered: Option<&str>) -> Self {
+        let variable = std::env::var("RECONCILE_POLICY").ok().filter(|name| !name.trim().is_empty());
+        let named =
+            [(given, Why::Given), (variable.as_deref(), Why::Variable), (remembered, Why::Remembered)];
+        if let Some((name, why)) = named.into_iter().find_map(|(name, why)| Some((name?, why))) {
+            return Self { source: Source::named(name, environment), why };
+        }
+        // A link to nothing counts: falling back to the default would prune the user's edits.
+        match environment.user_policy() {
+            path if path.symlink_metadata().is_ok() => {
+                Self { source: Source::File(path), why: Why::UsualPlace }
+            }
+            _ => Self { source: Source::Builtin(builtin::DEFAULT.to_owned()), why: Why::Default },
+        }
+    }
+
+    pub fn load(&self, environment: &Environment) -> Result<Policy, Finding> {
+        Policy::load(&self.source, environment).map_err(|finding| {
+            match (self.why, finding.code, finding.snippets.is_empty()) {
+                (Why::Remembered, "io", true) => finding.help(
+                    "this is the policy last applied with --policy; choose another with --apply --policy",
+                ),
+                _ => finding,
+            }
+        })
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let why = match self.why {
+            Why::Given | Why::UsualPlace => "",
+            Why::Variable => " (from RECONCILE_POLICY)",
+            Why::Remembered => " (last applied with --policy)",
+            Why::Default => " (default)",
+        };
+        write!(f, "{}{why}", self.source)
+    }
+}

@@ -1,0 +1,162 @@
+//! Follows `extends` and merges the layers: by key, the later one winning, arrays replaced whole.
+
+use serde_json::{Map, Value};
+
+use super::language::{PolicyFile, VERSION};
+use super::source::Source;
+use super::toml_file::TomlFile;
+use crate::environment::Environment;
+use crate::finding::Finding;
+
+const MAX_DEPTH: usize = 32;
+const MAX_LAYERS: usize = 256;
+
+/// A later layer that sets the key on the left drops the keys on the right, which it excludes.
+const EXCLUDES: &[(&str, &[&str])] = &[
+    ("content", &["state"]),
+    ("replace", &["state"]),
+    ("state", &["content", "replace"]),
+    ("command", &["url", "headers"]),
+    ("url", &["command", "args", "cwd", "env"]),
+    ("value", &["add", "remove"]),
+    ("exactly", &["add", "remove"]),
+    ("add", &["value"]),
+    ("remove", &["value"]),
+];
+
+pub type Table = Map<String, Value>;
+
+#[derive(Debug)]
+pub struct Layer {
+    pub source: Source,
+    pub file: TomlFile,
+    pub tree: Table,
+}
+
+impl Layer {
+    pub fn get(&self, keys: &[&str]) -> Option<&Value> {
+        let (first, rest) = keys.split_first()?;
+        rest.iter().try_fold(self.tree.get(*first)?, |value, key| value.get(key))
+    }
+}
+
+/// The layers of a policy, earliest first. One that is reached twice keeps its first place, so that
+/// it does not undo what came in between.
+pub fn load(source: &Source, environment: &Environment) -> Result<Vec<Layer>, Finding> {
+    let mut loader = Loader { environment, layers: Vec::new(), seen: Vec::new(), chain: Vec::new() };
+    loader.visit(source.clone())?;
+    Ok(loader.layers)
+}
+
+struct Loader<'a> {
+    environment: &'a Environment,
+    layers: Vec<Layer>,
+    seen: Vec<Source>,
+    chain: Vec<Source>,
+}
+
+impl Loader<'_> {
+    fn visit(&mut self, source: Source) -> Result<(), Finding> {
+        let identity = source.identity();
+        if let Some(start) = self.chain.iter().position(|other| *other == identity) {
+            let cycle: Vec<_> =
+                self.chain[start..].iter().chain([&identity]).map(Source::to_string).collect();
+            let message = format!("these policies extend each other in a cycle: {}", cycle.join(" → "));
+            return Err(Finding::error("policy", message).help("remove one of the `extends` entries"));
+        }
+        if self.seen.contains(&identity) {
+            return Ok(());
+        }
+        if self.chain.len() > MAX_DEPTH || self.seen.len() == MAX_LAYERS {
+            let message =
+                format!("`extends` may be at most {MAX_DEPTH} levels deep and reach {MAX_LAYERS} policies");
+            return Err(Finding::error("limit", message).help("merge some of the policies"));
+        }
+        let file =
+            TomlFile::new("policy", source.to_string(), source.path().map(Into::into), source.read()?)?;
+        let (typed, tree) = file.parse::<PolicyFile>(VERSION)?;
+        if typed.version.is_none_or(|version| version == 0) {
+            let finding =
+                file.error_at(&["version"], "the policy does not say which version of the format it uses");
+            return Err(finding.help(format!("make `version = {VERSION}` its first line")));
+        }
+        self.seen.push(identity.clone());
+        self.chain.push(identity);
+        for name in &typed.extends {
+            self.visit(source.relative(name, self.environment)).map_err(|finding| {
+                match finding.snippets.is_empty() {
+                    true => file.point(in_words(finding), file.span(&["extends"]), "extended here"),
+                    false => finding,
+                }
+            })?;
+        }
+        self.chain.pop();
+        self.layers.push(Layer { source, file, tree });
+        Ok(())
+    }
+}
+
+/// Moves a finding's file into its message, to make room for the place that named that file.
+pub fn in_words(finding: Finding) -> Finding {
+    match (&finding.path, &finding.help) {
+        (Some(path), Some(help)) => {
+            Finding::new(finding.level, finding.code, format!("{path}: {}", finding.message)).help(help)
+        }
+        _ => finding,
+    }
+}
+
+/// Lays the keys of one rule over those of another.
+pub fn merge_rule(base: &mut Table, over: &Table) {
+    for (key, excluded) in EXCLUDES {
+        if over.get(*key).is_some_and(|value| (*key, value.as_str()) != ("state", Some("present"))) {
+            base.retain(|key, _| !excluded.contains(&key.as_str()));
+        }
+    }
+    for (key, value) in over {
+        match (base.get_mut(key), value) {
+            (Some(Value::Object(base)), Value::Object(over))
+                if matches!(key.as_str(), "tools" | "pi" | "dsh" | "claude") =>
+            {
+                merge_rule(base, over);
+            }
+            (Some(base), _) => merge(base, value),
+            (None, _) => drop(base.insert(key.clone(), value.clone())),
+        }
+    }
+}
+
+pub fn merge(base: &mut Value, over: &Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, _) => *base = over.clone(),
+    }
+}
+
+/// All layers as one tree.
+pub fn merged(layers: &[Layer]) -> Table {
+    let mut merged = Table::new();
+    for (section, value) in layers.iter().flat_map(|layer| &layer.tree) {
+        let slot = merged.entry(section).or_insert(Value::Null);
+        match (slot, value) {
+            (Value::Object(rules), Value::Object(over))
+                if super::RULE_SECTIONS.contains(&section.as_str()) =>
+            {
+                for (name, rule) in over {
+                    if let (Value::Object(base), Value::Object(rule)) =
+                        (rules.entry(name).or_insert(Table::new().into()), rule)
+                    {
+                        merge_rule(base, rule);
+                    }
+                }
+            }
+            (slot, _) => merge(slot, value),
+        }
+    }
+    merged.shift_remove("extends");
+    merged
+}

@@ -1,0 +1,139 @@
+//! Where a policy's text and the files that it names come from.
+
+use std::fmt;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use walkdir::WalkDir;
+
+use super::builtin;
+use super::toml_file::nearest;
+use crate::disk::{self, MEGABYTE};
+use crate::environment::Environment;
+use crate::finding::Finding;
+
+const MAX_POLICY: u64 = 4 * MEGABYTE;
+const MAX_SKILL: u64 = 16 * MEGABYTE;
+const MAX_SKILL_FILES: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    Builtin(String),
+    /// An absolute path.
+    File(Utf8PathBuf),
+}
+
+#[derive(Clone, Debug)]
+pub struct SkillFile {
+    /// Relative to the skill's folder.
+    pub path: Utf8PathBuf,
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::File(path) => write!(f, "{path}"),
+        }
+    }
+}
+
+impl Source {
+    /// Reads the value of `--policy`.
+    pub fn named(name: &str, environment: &Environment) -> Self {
+        match name.strip_prefix("builtin:") {
+            Some(name) => Self::Builtin(name.to_owned()),
+            None => Self::File(environment.expand(name)),
+        }
+    }
+
+    pub fn path(&self) -> Option<&Utf8Path> {
+        match self {
+            Self::Builtin(_) => None,
+            Self::File(path) => Some(path),
+        }
+    }
+
+    /// The same policy under its one true name, so that a cycle through a link is seen.
+    pub(super) fn identity(&self) -> Self {
+        self.path().and_then(|path| disk::resolve(path).ok()).map_or_else(|| self.clone(), Self::File)
+    }
+
+    /// What this policy means by a name or a path. A linked policy looks beside its target, where
+    /// a dotfiles repository keeps the rest.
+    pub(super) fn relative(&self, name: &str, environment: &Environment) -> Self {
+        match self.identity() {
+            Self::File(path) if !name.starts_with("builtin:") && !name.starts_with('~') => {
+                Self::File(environment.expand(path.with_file_name("").join(name).as_str()))
+            }
+            Self::Builtin(_) if !name.starts_with("builtin:") => Self::Builtin(name.to_owned()),
+            _ => Self::named(name, environment),
+        }
+    }
+
+    pub(super) fn read(&self) -> Result<Vec<u8>, Finding> {
+        match self {
+            Self::File(path) => {
+                disk::read(path, MAX_POLICY).map_err(|error| Finding::io("read the policy", path, &error))
+            }
+            Self::Builtin(name) => {
+                builtin::policy(name).map(|text| text.as_bytes().to_vec()).ok_or_else(|| {
+                    let names: Vec<_> = builtin::names().collect();
+                    Finding::error("policy", format!("there is no built-in policy named {name}"))
+                        .help(nearest(name, &names))
+                })
+            }
+        }
+    }
+
+    /// The files of the skill folder that this source names.
+    pub(super) fn skill_files(&self) -> Result<Vec<SkillFile>, Finding> {
+        let folder = match self {
+            Self::Builtin(folder) => {
+                let file = |(path, text): (&str, &str)| SkillFile {
+                    path: path.into(),
+                    bytes: text.into(),
+                    executable: false,
+                };
+                return Ok(builtin::folder(folder).map(file).collect());
+            }
+            Self::File(folder) => folder,
+        };
+        let failed = |path: &Utf8Path, error: std::io::Error| Finding::io("read the skill", path, &error);
+        let (mut files, mut size) = (Vec::new(), 0);
+        let walk = WalkDir::new(folder).follow_links(true).into_iter();
+        for entry in
+            walk.filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | ".DS_Store")))
+        {
+            let entry = entry.map_err(|error| {
+                failed(
+                    folder,
+                    error.into_io_error().unwrap_or_else(|| std::io::Error::other("its links form a loop")),
+                )
+            })?;
+            if entry.file_type().is_dir() {
+                continue;
+            }
+            let path = Utf8PathBuf::try_from(entry.into_path())
+                .map_err(|error| failed(folder, error.into_io_error()))?;
+            let read =
+                disk::open(&path, disk::Links::Follow).and_then(|file| disk::read_open(file, MAX_SKILL));
+            let (bytes, metadata) = read.map_err(|error| failed(&path, error))?;
+            size += metadata.len();
+            if size > MAX_SKILL || files.len() == MAX_SKILL_FILES {
+                let message = format!(
+                    "a skill may have at most {MAX_SKILL_FILES} files and {} MB",
+                    MAX_SKILL / MEGABYTE
+                );
+                return Err(Finding::error("limit", message)
+                    .at(folder)
+                    .help("point `source` at the skill's own folder"));
+            }
+            let path = path.strip_prefix(folder).unwrap_or(&path).to_owned();
+            files.push(SkillFile { path, bytes, executable: disk::is_executable(&metadata) });
+        }
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(files)
+    }
+}

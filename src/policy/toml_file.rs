@@ -1,0 +1,164 @@
+//! One TOML file, with the place of every key, and errors that point into it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use crate::document::text;
+use crate::finding::{Finding, Snippet};
+
+#[derive(Debug)]
+pub struct TomlFile {
+    pub name: String,
+    pub path: Option<Utf8PathBuf>,
+    pub text: Arc<str>,
+    /// The code of the findings about this file.
+    code: &'static str,
+}
+
+impl TomlFile {
+    pub fn new(
+        code: &'static str,
+        name: String,
+        path: Option<Utf8PathBuf>,
+        bytes: Vec<u8>,
+    ) -> Result<Self, Finding> {
+        match text::decode(bytes) {
+            Ok(text) => Ok(Self { name, path, text: text::without_bom(&text).into(), code }),
+            Err(fault) => Err(Finding::error(code, fault.cause).at(name.as_ref()).help(fault.remedy)),
+        }
+    }
+
+    /// Checks the file's `version`, then its keys against `T`. Returns it typed and as a plain tree.
+    pub fn parse<T: DeserializeOwned>(&self, version: u32) -> Result<(T, Map<String, Value>), Finding> {
+        let table =
+            DeTable::parse(&self.text).map_err(|error| self.explain(&error, "correct the TOML syntax"))?;
+        let tree = self.plain(table.get_ref())?;
+        if let Some(newer) =
+            tree.get("version").and_then(Value::as_u64).filter(|&found| found > version.into())
+        {
+            let message =
+                format!("this file has version {newer}, and this reconcile reads up to version {version}");
+            return Err(self.error_at(&["version"], message).help("upgrade reconcile"));
+        }
+        let typed = T::deserialize(Deserializer::from(table));
+        Ok((typed.map_err(|error| self.explain(&error, "`reconcile schema` describes every key"))?, tree))
+    }
+
+    /// The span of a key, or of the nearest table around it. Found only when there is something to say.
+    pub fn span(&self, keys: &[&str]) -> Range<usize> {
+        let (root, _) = DeTable::parse_recoverable(&self.text);
+        let (mut table, mut span) = (Some(root.get_ref()), 0..0);
+        for key in keys {
+            let Some((found, value)) =
+                table.and_then(|table| table.iter().find(|(name, _)| name.get_ref() == key))
+            else {
+                break;
+            };
+            (table, span) = (value.get_ref().as_table(), found.span());
+        }
+        span
+    }
+
+    /// Adds a place in this file to a finding. The first place is also its file and line.
+    pub fn point(&self, finding: Finding, span: Range<usize>, label: &str) -> Finding {
+        let finding = match &self.path {
+            Some(path) if finding.snippets.is_empty() => {
+                finding.at(path).line(Some(text::line_number(self.text.as_bytes(), span.start)))
+            }
+            _ => finding,
+        };
+        finding.snippet(Snippet {
+            name: self.name.clone(),
+            text: self.text.clone(),
+            span,
+            label: label.to_owned(),
+        })
+    }
+
+    pub fn error_at(&self, keys: &[&str], message: impl Into<String>) -> Finding {
+        self.point(Finding::error(self.code, message), self.span(keys), "here")
+    }
+
+    fn explain(&self, error: &toml::de::Error, help: &str) -> Finding {
+        let message = error.message().trim();
+        // serde words these as: unknown field `x`, expected one of `a`, `b`
+        let unknown = [("unknown field `", "key"), ("unknown variant `", "value")]
+            .into_iter()
+            .find_map(|(lead, noun)| Some((noun, message.strip_prefix(lead)?.rsplit_once("`, expected ")?)));
+        let finding = match unknown {
+            Some((noun, (name, expected))) => {
+                let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
+                Finding::error(self.code, format!("unknown {noun} `{name}`")).help(nearest(name, &known))
+            }
+            None => Finding::error(self.code, in_toml_words(message)).help(help),
+        };
+        self.point(finding, error.span().unwrap_or(0..0), "here")
+    }
+
+    fn plain(&self, table: &DeTable) -> Result<Map<String, Value>, Finding> {
+        table.iter().map(|(key, value)| Ok((key.get_ref().to_string(), self.plain_value(value)?))).collect()
+    }
+
+    fn plain_value(&self, value: &toml::Spanned<DeValue>) -> Result<Value, Finding> {
+        let plain = match value.get_ref() {
+            DeValue::String(text) => Some(text.as_ref().into()),
+            DeValue::Boolean(flag) => Some((*flag).into()),
+            DeValue::Integer(number) => {
+                i64::from_str_radix(number.as_str(), number.radix()).ok().map(Value::from)
+            }
+            DeValue::Float(number) => {
+                number.as_str().parse().ok().and_then(serde_json::Number::from_f64).map(Value::from)
+            }
+            DeValue::Datetime(_) => None,
+            DeValue::Array(items) => {
+                Some(items.iter().map(|item| self.plain_value(item)).collect::<Result<_, _>>()?)
+            }
+            DeValue::Table(table) => Some(self.plain(table)?.into()),
+        };
+        plain.ok_or_else(|| {
+            let finding =
+                Finding::error(self.code, "JSON has no such value").help("put it in quotes to make it text");
+            self.point(finding, value.span(), "here")
+        })
+    }
+}
+
+/// Rewords serde's type errors, dropping the value that they quote, which may be a secret.
+fn in_toml_words(message: &str) -> String {
+    let found = message.strip_prefix("invalid type: ").or(message.strip_prefix("invalid value: "));
+    let Some((found, expected)) = found.and_then(|rest| rest.rsplit_once(", expected ")) else {
+        return message.to_owned();
+    };
+    let found = match found.split([' ', ',']).next().unwrap_or_default() {
+        "string" => "text",
+        "sequence" => "an array",
+        "map" => "a table",
+        "boolean" => "true or false",
+        _ => "a number",
+    };
+    let expected = match expected {
+        "a sequence" => "an array in [brackets]",
+        "a map" => "a table",
+        "a string" => "text in quotes",
+        "a boolean" => "true or false",
+        "u32" | "u64" => "a whole number",
+        other => other,
+    };
+    format!("expected {expected}, found {found}")
+}
+
+/// Advice for a name that is not among the known ones.
+pub fn nearest(name: &str, known: &[&str]) -> String {
+    let likeness = |other: &&str| strsim::jaro_winkler(&name.to_lowercase(), other);
+    let all = known.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(best) if likeness(best) > 0.7 => format!("did you mean `{best}`?"),
+        Some(_) => format!("use one of {all}"),
+        None => "delete it".to_owned(),
+    }
+}

@@ -1,0 +1,172 @@
+//! Values of the policy language that have a syntax of their own.
+
+use std::ops::Deref;
+
+use schemars::JsonSchema;
+use semver::VersionReq;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::finding::Finding;
+
+/// The name of one tool.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
+pub struct ToolName(String);
+
+impl TryFrom<String> for ToolName {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let (base, argument) = name.split_at(name.find('(').unwrap_or(name.len()));
+        if base.is_empty() || name.contains(char::is_control) || name.contains("---") {
+            Err("a tool's name cannot be empty, or hold a line break or ---")
+        } else if base.contains(|c: char| c.is_whitespace() || ",\"'#[]{}".contains(c)) {
+            Err("this is not one tool's name; give each tool as a string of its own")
+        } else if !argument.is_empty() && argument.find(')') != Some(argument.len() - 1) {
+            Err("a ( in a tool's name must be closed at its end")
+        } else {
+            Ok(Self(name))
+        }
+    }
+}
+
+impl Deref for ToolName {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Text in which ${NAME} refers to an environment variable, and $${ stands for ${.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
+pub struct Template(Vec<Part>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Part {
+    Text(String),
+    /// Left for the harness to expand, in its own spelling.
+    Reference(String),
+}
+
+impl TryFrom<String> for Template {
+    type Error = &'static str;
+
+    fn try_from(source: String) -> Result<Self, Self::Error> {
+        let (mut parts, mut text, mut rest) = (Vec::new(), String::new(), source.as_str());
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                text.extend([before, "${"]);
+                rest = after;
+                continue;
+            }
+            let (name, after) = after.split_once('}').filter(|(name, _)| is_variable_name(name)).ok_or(
+                "a reference to a variable is written ${NAME}; for the two characters themselves, write $${",
+            )?;
+            text.push_str(before);
+            parts.extend([Part::Text(std::mem::take(&mut text)), Part::Reference(name.to_owned())]);
+            rest = after;
+        }
+        parts.push(Part::Text(text + rest));
+        parts.retain(|part| *part != Part::Text(String::new()));
+        Ok(Self(parts))
+    }
+}
+
+impl Template {
+    pub fn parts(&self) -> &[Part] {
+        &self.0
+    }
+
+    /// The text, if it refers to no variable.
+    pub fn literal(&self) -> Option<&str> {
+        match &self.0[..] {
+            [] => Some(""),
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+}
+
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// The value of an environment variable or a header: text, a whole number, or false for none.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(inline, with = "Value", extend("anyOf" = [{"type": ["string", "integer"]}, {"const": false}]))]
+pub struct Variable(pub Option<Template>);
+
+impl TryFrom<Value> for Variable {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::Bool(false) => Ok(Self(None)),
+            Value::String(text) => Ok(Self(Some(text.try_into()?))),
+            Value::Number(number) if !number.is_f64() => Ok(Self(Some(number.to_string().try_into()?))),
+            _ => Err("expected text in quotes, a whole number, or false for \"must not be set\""),
+        }
+    }
+}
+
+/// A version requirement such as ">=1.6", a table with `version` and `install`, or false for none.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(with = "Value", extend("anyOf" = [
+    {"type": "string"},
+    {"const": false},
+    {"type": "object", "additionalProperties": false, "properties": {
+        "version": {"type": "string", "description": "A requirement such as \">=1.6\". Default: any version."},
+        "install": {"type": "string", "description": "The command that installs the program."}
+    }}
+]))]
+pub struct Requirement(pub Option<Program>);
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub version: VersionReq,
+    pub install: Option<String>,
+}
+
+impl TryFrom<Value> for Requirement {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields, expecting = "a version such as \">=1.6\", a table, or false")]
+        struct Table {
+            version: Option<String>,
+            install: Option<String>,
+        }
+        let table = match value {
+            Value::Bool(false) => return Ok(Self(None)),
+            Value::String(version) => Table { version: Some(version), install: None },
+            other => Table::deserialize(other).map_err(|error| error.to_string())?,
+        };
+        let version = table.version.as_deref().unwrap_or("*").parse();
+        let version = version
+            .map_err(|error| format!("this is not a version requirement such as \">=1.6\": {error}"))?;
+        Ok(Self(Some(Program { version, install: table.install })))
+    }
+}
+
+impl Program {
+    pub fn locate(&self, name: &str) -> Result<std::path::PathBuf, Finding> {
+        which::which(name).map_err(|_| {
+            Finding::warning("program-missing", format!("{name} is not on PATH")).help(self.remedy())
+        })
+    }
+
+    pub fn remedy(&self) -> String {
+        self.install
+            .as_ref()
+            .map_or_else(|| "install it".to_owned(), |command| format!("install it: {command}"))
+    }
+}

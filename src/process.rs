@@ -1,0 +1,22 @@
+//! Other processes, as far as locks need to know them.
+
+/// Whether a process with this id exists, whoever owns it.
+#[cfg(unix)]
+pub fn is_alive(pid: u32) -> bool {
+    use rustix::process::{Pid, test_kill_process};
+    let exists = i32::try_from(pid)
+        .ok()
+        .and_then(Pid::from_raw)
+        .is_some_and(|pid| test_kill_process(pid) != Err(rustix::io::Errno::SRCH));
+    // In a container without an init, the dead are never reaped.
+    let is_zombie = |stat: String| stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('Z'));
+    exists && !std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(is_zombie)
+}
+
+#[cfg(not(unix))]
+pub fn is_alive(pid: u32) -> bool {
+    let listing = std::process::Command::new("tasklist")
+        .args(["/NH", "/FO", "CSV", "/FI", &format!("PID eq {pid}")])
+        .output();
+    listing.map_or(true, |listing| String::from_utf8_lossy(&listing.stdout).contains(&format!("\"{pid}\"")))
+}

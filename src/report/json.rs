@@ -1,0 +1,113 @@
+//! The report for programs. It has types of its own, so that the engine's can change freely.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Mode, Report, Voice, diff};
+use crate::finding::{self, Level};
+use crate::plan::{self, Action, Reason};
+
+/// Raised only when a field goes away or changes its meaning.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// What `reconcile --format json` prints for --plan, --apply, --check and --restore.
+#[derive(Serialize, JsonSchema)]
+#[schemars(title = "reconcile report")]
+pub struct JsonReport {
+    format_version: u32,
+    /// The user's policy; null for a restore, or if the run stopped before choosing one.
+    policy: Option<String>,
+    /// true if the changes were made, false if they are only planned.
+    applied: bool,
+    /// Sorted by path.
+    changes: Vec<Change>,
+    /// How many files the rules cover that need no change.
+    unchanged: usize,
+    /// Sorted by level, then by place.
+    findings: Vec<Finding>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Change {
+    /// Absolute, as the harness knows it.
+    path: String,
+    harness: &'static str,
+    edits: Vec<Edit>,
+    /// A unified diff, with secrets masked and very long lines cut short.
+    diff: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Edit {
+    action: Action,
+    /// The slot, in words.
+    slot: String,
+    rule: String,
+    reason: Reason,
+    /// In the file before the change, counted from 1.
+    line: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Finding {
+    level: Level,
+    /// Stable across releases.
+    code: &'static str,
+    message: String,
+    help: Option<String>,
+    path: Option<String>,
+    line: Option<usize>,
+    harness: Option<&'static str>,
+    rule: Option<String>,
+}
+
+impl Finding {
+    pub fn new(finding: &finding::Finding, voice: &Voice) -> Self {
+        Self {
+            level: finding.level,
+            code: finding.code,
+            message: voice.masked(&finding.message),
+            help: finding.help.clone(),
+            path: finding.path.as_ref().map(ToString::to_string),
+            line: finding.line,
+            harness: finding.harness,
+            rule: finding.rule.as_deref().map(str::to_owned),
+        }
+    }
+}
+
+pub fn render(report: &Report, voice: &Voice) -> String {
+    pretty(&JsonReport {
+        format_version: FORMAT_VERSION,
+        policy: report.policy.clone(),
+        applied: matches!(report.mode, Mode::Apply | Mode::Restore),
+        changes: report.plan.changes.iter().map(|planned| change(planned, voice)).collect(),
+        unchanged: report.plan.right,
+        findings: report.plan.findings.iter().map(|finding| Finding::new(finding, voice)).collect(),
+    })
+}
+
+pub fn pretty(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+}
+
+fn change(change: &plan::Change, voice: &Voice) -> Change {
+    let path = change.file.path.as_str();
+    let name = |exists: bool| if exists { super::printable(path) } else { "/dev/null".to_owned() };
+    let mut diff =
+        format!("--- {}\n+++ {}\n", name(change.file.document.exists()), name(change.document.exists()));
+    diff.extend(diff::lines(change, voice.mask).into_iter().map(|line| line.text + "\n"));
+    let edit = |edit: &plan::Edit| Edit {
+        action: edit.action,
+        slot: voice.masked(&edit.slot.to_string()),
+        rule: edit.rule.to_string(),
+        reason: edit.reason,
+        line: edit.line,
+    };
+    Change {
+        path: path.to_owned(),
+        harness: change.harness.key(),
+        edits: change.edits.iter().map(edit).collect(),
+        diff,
+    }
+}

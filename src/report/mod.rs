@@ -1,0 +1,121 @@
+//! The plan as text, JSON or annotations, with secrets kept out of all three.
+
+mod diff;
+mod github;
+pub mod json;
+pub mod secrets;
+mod snippet;
+pub mod text;
+
+use camino::Utf8PathBuf;
+
+use crate::finding::Level;
+use crate::plan::Plan;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Github,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Plan,
+    Apply,
+    Check { strict: bool },
+    Restore,
+    PlanRestore,
+}
+
+impl Mode {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Apply | Self::Restore)
+    }
+
+    /// The mildest finding that makes the command fail.
+    pub fn failing_level(self) -> Level {
+        match self {
+            Self::Check { strict: true } => Level::Warning,
+            Self::Check { strict: false } | Self::Apply => Level::Unmet,
+            Self::Plan | Self::Restore | Self::PlanRestore => Level::Error,
+        }
+    }
+}
+
+pub struct Report<'a> {
+    pub plan: &'a Plan,
+    pub mode: Mode,
+    /// The first line.
+    pub heading: Option<String>,
+    pub policy: Option<String>,
+    /// Whether options chose the policy or the files, so that a bare command would do something else.
+    pub has_options: bool,
+}
+
+/// How things are said, whatever is being reported.
+#[derive(Debug, Default)]
+pub struct Voice {
+    pub format: Format,
+    pub quiet: bool,
+    pub mask: bool,
+    pub home: Utf8PathBuf,
+    pub cwd: Utf8PathBuf,
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<String> for Output {
+    fn from(stdout: String) -> Self {
+        Self { stdout, stderr: String::new() }
+    }
+}
+
+impl Report<'_> {
+    pub fn render(&self, voice: &Voice) -> Output {
+        match voice.format {
+            Format::Text => text::render(self, voice),
+            Format::Json => json::render(self, voice).into(),
+            Format::Github => github::render(self, voice).into(),
+        }
+    }
+}
+
+impl Voice {
+    pub fn masked(&self, text: &str) -> String {
+        if self.mask { secrets::masked(text) } else { text.to_owned() }
+    }
+
+    /// Text that holds no values, for a terminal: `~` for the home folder, and no control characters.
+    pub fn plain(&self, text: &str) -> String {
+        let home = format!("{}{}", self.home, std::path::MAIN_SEPARATOR);
+        let starts_a_path = |before: &str| before.is_empty() || before.ends_with([' ', '(', '`', '"']);
+        let mut short = String::new();
+        for (index, part) in text.split(&home).enumerate() {
+            if index > 0 {
+                short += if self.home.parent().is_some() && starts_a_path(&short) { "~/" } else { &home };
+            }
+            short += part;
+        }
+        printable(&short)
+    }
+
+    /// The same for text that may quote a value.
+    pub fn words(&self, text: &str) -> String {
+        self.masked(&self.plain(text))
+    }
+}
+
+/// What a file holds must not be able to steer the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() && c != '\t' { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}

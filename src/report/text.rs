@@ -1,0 +1,129 @@
+//! The report for people. It is always styled; the stream strips that where it is not wanted.
+
+use anstyle::{AnsiColor, Style};
+
+use super::diff::{self, Kind};
+use super::{Mode, Output, Report, Voice, snippet};
+use crate::finding::{Finding, Level, count};
+use crate::plan::{Action, Change, Reason};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+const CYAN: Style = AnsiColor::Cyan.on_default();
+
+pub fn render(report: &Report, voice: &Voice) -> Output {
+    let plan = report.plan;
+    let mut sections = Vec::new();
+    let mut output = Output::default();
+    if !voice.quiet {
+        sections.extend(
+            report.heading.as_ref().map(|heading| format!("{BOLD}{}{BOLD:#}\n", voice.plain(heading))),
+        );
+        sections.extend(plan.changes.iter().map(|change| file(change, report.mode, voice)));
+    }
+    for found in &plan.findings {
+        match found.level {
+            Level::Error => output.stderr.push_str(&finding(found, voice)),
+            level if !voice.quiet || level <= report.mode.failing_level() => {
+                sections.push(finding(found, voice))
+            }
+            _ => {}
+        }
+    }
+    let drift = matches!(report.mode, Mode::Check { .. }) && !plan.changes.is_empty();
+    sections.extend(summary(report).filter(|_| !voice.quiet || drift));
+    output.stdout = sections.join("\n");
+    output
+}
+
+fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
+    let fate = match (change.file.document.exists(), change.document.exists()) {
+        (false, _) => " (new file)",
+        (_, false) => " (deleted)",
+        _ => "",
+    };
+    let mut text = format!("{BOLD}{}{BOLD:#}{fate}\n", voice.plain(change.file.path.as_str()));
+    let slots: Vec<_> = change.edits.iter().map(|edit| voice.words(&edit.slot.to_string())).collect();
+    let width = slots.iter().map(|slot| slot.chars().count()).max().unwrap_or(0).clamp(40, 64);
+    for (edit, slot) in change.edits.iter().zip(slots) {
+        let (sign, style) = match edit.action {
+            Action::Add => ('+', GREEN),
+            Action::Remove => ('-', RED),
+            Action::Change => ('~', YELLOW),
+        };
+        let why = if edit.reason == Reason::Prune { " (no longer wanted)" } else { "" };
+        text += &format!(
+            "  {style}{sign} {slot:width$}{style:#}  {DIM}{}{why}{DIM:#}\n",
+            voice.plain(&edit.rule)
+        );
+    }
+    if !mode.writes() {
+        for line in diff::lines(change, voice.mask) {
+            let style = match line.kind {
+                Kind::Header => CYAN,
+                Kind::Same => Style::new(),
+                Kind::Removed => RED,
+                Kind::Added => GREEN,
+            };
+            let shown = super::printable(line.text.trim_end());
+            text +=
+                &if shown.is_empty() { "\n".to_owned() } else { format!("    {style}{shown}{style:#}\n") };
+        }
+    }
+    text
+}
+
+pub fn finding(finding: &Finding, voice: &Voice) -> String {
+    let style = match finding.level {
+        Level::Error | Level::Unmet => RED,
+        Level::Warning => YELLOW,
+        Level::Note => CYAN,
+    }
+    .bold();
+    let place = match (&finding.path, finding.line) {
+        (Some(path), Some(line)) if finding.snippets.is_empty() => format!("{path}:{line}: "),
+        (Some(path), None) => format!("{path}: "),
+        _ => String::new(),
+    };
+    let mut text = format!(
+        "{style}{}:{style:#} {}{}\n",
+        finding.level.key(),
+        voice.plain(&place),
+        voice.words(&finding.message)
+    );
+    text.extend(
+        finding.snippets.iter().map(|place| snippet::draw(place, &voice.plain(&place.name), voice.mask)),
+    );
+    text.extend(finding.help.as_ref().map(|help| format!("  {BOLD}help:{BOLD:#} {}\n", voice.plain(help))));
+    text
+}
+
+fn summary(report: &Report) -> Option<String> {
+    let plan = report.plan;
+    let (errors, unmet) = (plan.count(Level::Error), plan.count(Level::Unmet));
+    if errors > 0 && plan.changes.is_empty() && plan.right == 0 {
+        return None;
+    }
+    let files = count(plan.changes.len(), "file");
+    let mut parts = vec![match (report.mode, plan.changes.is_empty()) {
+        (Mode::Restore | Mode::PlanRestore, true) => "Nothing to restore".to_owned(),
+        (_, true) => format!("Nothing to change, {} already right", count(plan.right, "file")),
+        (Mode::Restore, _) => format!("{files} restored"),
+        (Mode::PlanRestore, _) => format!("{files} to restore"),
+        (Mode::Apply, _) => format!("{files} changed, {} already right", plan.right),
+        (Mode::Plan | Mode::Check { .. }, _) => format!("{files} to change, {} already right", plan.right),
+    }];
+    parts.extend((unmet > 0).then(|| format!("{unmet} unmet")));
+    parts.extend((errors > 0).then(|| count(errors, "error")));
+    let next = match report.mode {
+        _ if plan.changes.is_empty() || report.mode.writes() => "",
+        Mode::PlanRestore if report.has_options => " Run again without `--plan`.",
+        _ if report.has_options => " Run `reconcile --apply` with the same options.",
+        Mode::PlanRestore => " Run `reconcile --restore`.",
+        _ => " Run `reconcile --apply`.",
+    };
+    Some(format!("{}.{next}\n", parts.join(", ")))
+}

@@ -1,0 +1,6 @@
+//! The command line, driven as a user would in scratch home folders. No harness is needed.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod schemas;
