@@ -149,7 +149,7 @@ impl Home {
 
     fn walk(&self, describe: impl Fn(&fs::Metadata) -> String) -> BTreeMap<String, String> {
         let entry = |entry: walkdir::DirEntry| {
-            let (path, metadata) = (entry.path(), entry.metadata().unwrap());
+            let (path, metadata) = (entry.path(), entry.path().symlink_metadata().unwrap());
             let content = match entry.file_type() {
                 kind if kind.is_file() => String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned(),
                 kind if kind.is_symlink() => format!("-> {}", fs::read_link(path).unwrap().display()),
