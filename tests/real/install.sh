@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# usage: install.sh [pi|claude|codegraph|dsh]...
+# Installs Node, chezmoi, hyperfine and the named programs (default: all, about 1.3 GB) into
+# $RECONCILE_PROGRAMS (default target/programs), and prints that folder. Whatever is there at the
+# pinned version stays.
+set -euo pipefail
+[ $# -gt 0 ] || set -- pi claude codegraph dsh
+for name; do
+  [[ $name =~ ^(pi|claude|codegraph|dsh)$ ]] || { echo "usage: $0 [pi|claude|codegraph|dsh]..." >&2; exit 2; }
+done
+
+folder=${RECONCILE_PROGRAMS:-$(dirname "$0")/../../target/programs}
+mkdir -p "$folder/bin"
+folder=$(cd "$folder" && pwd)
+
+tools=(nodejs=24 chezmoi=2.70 hyperfine=1.20)
+pi=(@earendil-works/pi-coding-agent@1.10.0)
+claude=(@anthropic-ai/claude-code@2.1.358)
+codegraph=(@colbymchenry/codegraph@1.6.1)
+# npm is very slow to resolve DSH's peers, so they are listed. Later cordis releases stop it booting.
+dsh=(
+  @deepseek-ai/dsh{,-invariants,-scope,-fs,-atomic-write,-bash-local,-sandbox,-shell,-compaction}@0.1.0-rc.8
+  @deepseek-ai/dsh-{workflow,code-runtime,timeout,anonymous-user-id,session-telemetry,spill}@0.1.0-rc.8
+  @deepseek-ai/dsh-{output-retention,session-title-llm,subagent-in-process-driver}@0.1.0-rc.8
+  @deepseek-ai/cordis{@4.0.1,-plugin-group@1.0.1,-plugin-hmr@1.0.16,-plugin-include@1.0.6}
+  @deepseek-ai/cordis-plugin-{loader@1.0.2,timer@1.1.3}
+)
+
+# Links in bin/ are made last, so an interrupted install does not count as one.
+has_tools() {
+  local pin
+  for pin in "${tools[@]}"; do
+    compgen -G "$folder/conda/conda-meta/${pin/=/-}.*.json" >/dev/null || return 1
+  done
+  [ -x "$folder/bin/hyperfine" ]
+}
+
+install_tools() {
+  has_tools && return
+  command -v micromamba >/dev/null || { echo "$0: micromamba is needed to install ${tools[*]}" >&2; exit 1; }
+  echo "installing ${tools[*]}"
+  rm -rf "${folder:?}"/{conda,bin/hyperfine}
+  micromamba create --yes --quiet --prefix "$folder/conda" --channel conda-forge "${tools[@]}"
+  ln -sf ../conda/bin/{node,chezmoi,hyperfine} "$folder/bin/"
+}
+
+# has_packages PROGRAM PACKAGE@VERSION...
+has_packages() {
+  local name=$1 pin
+  for pin in "${@:2}"; do
+    grep -qsF "\"version\": \"${pin##*@}\"" "$folder/$name/node_modules/${pin%@*}/package.json" || return 1
+  done
+  [ -x "$folder/bin/$name" ]
+}
+
+# install_packages PROGRAM PACKAGE@VERSION...
+install_packages() {
+  has_packages "$@" && return
+  local name=$1 options=(--no-audit --no-fund --loglevel=error --save-exact)
+  [ "$name" != dsh ] || options+=(--legacy-peer-deps)
+  echo "installing $2"
+  rm -rf "${folder:?}"/{"$name","bin/$name"}
+  PATH=$folder/conda/bin:$PATH npm install "${options[@]}" --prefix "$folder/$name" "${@:2}"
+  ln -s "../$name/node_modules/.bin/$name" "$folder/bin/$name"
+}
+
+install_tools >&2
+jobs=()
+for name; do
+  case $name in
+    pi) install_packages pi "${pi[@]}" ;;
+    claude) install_packages claude "${claude[@]}" ;;
+    codegraph) install_packages codegraph "${codegraph[@]}" ;;
+    dsh) install_packages dsh "${dsh[@]}" ;;
+  esac >&2 &
+  jobs+=($!)
+done
+status=0
+for job in "${jobs[@]}"; do wait "$job" || status=$?; done
+[ "$status" -eq 0 ] || exit "$status"
+echo "$folder"

@@ -1,0 +1,12 @@
+//! `reconcile` judged by the real Pi, DSH, Claude Code and CodeGraph, with only the model mocked.
+//! `tests/real/run.sh` installs those programs and runs these tests, which `cargo test` ignores.
+
+#![cfg(target_os = "linux")]
+
+mod drivers;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod pi_agents;
+mod pi_servers;
+mod smoke;
