@@ -3,6 +3,7 @@
 
 mod files;
 mod markdown;
+pub mod offers;
 mod pi;
 mod servers;
 mod settings;
@@ -34,6 +35,17 @@ pub trait Harness {
 
     /// What will still not work once the plan is applied. `changed` holds the files as they are now.
     fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding>;
+
+    /// Each MCP tool that the rules grant to each agent, and whether it would reach the model today.
+    fn offers(&self, _rules: &Rules, _files: &Files) -> Vec<offers::Offer> {
+        Vec::new()
+    }
+
+    /// The planned files that would keep the harness from starting or from reading its settings,
+    /// in a way that the live ones do not. Each finding's path names a file to leave alone.
+    fn vetoes(&self, _live: &Files, _planned: &Files, _changed: &[Rc<File>]) -> Vec<Finding> {
+        Vec::new()
+    }
 
     /// Whether the file is known to be exactly as an installer shipped it.
     fn is_pristine(&self, _file: &File, _files: &Files) -> bool {

@@ -36,6 +36,7 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
         return Plan { findings: plan.findings, ..Plan::default() };
     }
     plan.changes.sort_by(|a, b| a.file.path.cmp(&b.file.path));
+    veto(parts, &files, &mut plan);
     if purpose != Purpose::Restore {
         review(parts, &files, &mut plan);
         let found_lines: HashSet<_> = remarks.found_lines.into_iter().collect();
@@ -265,10 +266,30 @@ impl Planner<'_> {
     }
 }
 
-fn review(parts: &[Part], files: &Files, plan: &mut Plan) {
+/// The files as the plan leaves them, if it changes any, and those that it changes as they are now.
+fn outcome(files: &Files, plan: &Plan) -> (Option<Files>, Vec<Rc<File>>) {
     let documents = plan.changes.iter().map(|change| (change.file.real.as_str(), &change.document)).collect();
-    let planned = (!plan.changes.is_empty()).then(|| files.with(&documents));
-    let changed: Vec<_> = plan.changes.iter().map(|change| change.file.clone()).collect();
+    let changed = plan.changes.iter().map(|change| change.file.clone()).collect();
+    ((!plan.changes.is_empty()).then(|| files.with(&documents)), changed)
+}
+
+/// Drops the changes that would break a harness, until those that are left are safe together.
+fn veto(parts: &[Part], files: &Files, plan: &mut Plan) {
+    while let (Some(planned), changed) = outcome(files, plan) {
+        for harness in parts.iter().flat_map(|part| part.harnesses) {
+            for finding in harness.vetoes(files, &planned, &changed) {
+                plan.changes.retain(|change| finding.path.as_ref() != Some(&change.file.path));
+                plan.findings.push(finding.harness(harness.name().key()));
+            }
+        }
+        if plan.changes.len() == changed.len() {
+            return;
+        }
+    }
+}
+
+fn review(parts: &[Part], files: &Files, plan: &mut Plan) {
+    let (planned, changed) = outcome(files, plan);
     for part in parts {
         for harness in part.harnesses {
             let findings = harness.review(
