@@ -147,7 +147,7 @@ impl Home {
         self.walk(|metadata| format!("{:?} ", metadata.modified().unwrap()))
     }
 
-    fn walk(&self, describe: impl Fn(&walkdir::Metadata) -> String) -> BTreeMap<String, String> {
+    fn walk(&self, describe: impl Fn(&fs::Metadata) -> String) -> BTreeMap<String, String> {
         let entry = |entry: walkdir::DirEntry| {
             let (path, metadata) = (entry.path(), entry.path().symlink_metadata().unwrap());
             let content = match entry.file_type() {
