@@ -7,6 +7,7 @@ pub mod blocks;
 pub mod front_matter;
 mod json;
 pub mod lines;
+pub mod patch;
 mod slot;
 mod splice;
 pub mod text;
@@ -29,6 +30,8 @@ pub use tree::same;
 pub enum Format {
     Markdown,
     Json,
+    /// DSH's YAML list of rows.
+    Patch,
     /// A text file that is managed whole.
     Text,
     /// Any other file that is managed whole. Its text holds one character per byte.
@@ -81,11 +84,12 @@ pub struct Document {
     text: Option<String>,
     /// The top level of a JSON text, found once because the text can be very large.
     json: OnceLock<Result<json::Container, Fault>>,
+    patch: OnceLock<Result<Box<patch::Root>, Fault>>,
 }
 
 impl Document {
     pub fn new(format: Format, text: Option<String>) -> Self {
-        Self { format, text, json: OnceLock::new() }
+        Self { format, text, json: OnceLock::new(), patch: OnceLock::new() }
     }
 
     pub fn from_bytes(format: Format, bytes: Vec<u8>) -> Result<Self, Fault> {
@@ -121,8 +125,14 @@ impl Document {
         match self.format {
             Format::Markdown => content().next().is_none(),
             Format::Json => content().eq("{}".chars()),
+            Format::Patch => content().eq("[]".chars()),
             Format::Text | Format::Binary => !self.exists(),
         }
+    }
+
+    /// The entries of a patch; none if it holds no list at all.
+    pub fn entries(&self) -> Result<Option<&[Value]>, Fault> {
+        Ok(self.patch()?.value.as_array().map(Vec::as_slice))
     }
 
     /// What the slot holds. A list member that is present holds `true`.
@@ -183,8 +193,15 @@ impl Document {
         Ok(Self::new(self.format, Some(edited?)))
     }
 
+    fn patch(&self) -> Result<&patch::Root, Fault> {
+        self.patch.get_or_init(|| patch::root(self.text()).map(Box::new)).as_deref().map_err(Fault::clone)
+    }
+
     fn tree(&self) -> Result<Box<dyn tree::Tree + '_>, Fault> {
         let text = self.text();
+        if self.format == Format::Patch {
+            return Ok(Box::new(patch::Patch::new(text, self.patch()?)));
+        }
         let root = self.json.get_or_init(|| json::root(text)).as_ref().map_err(Fault::clone)?;
         Ok(Box::new(json::Json { text, root }))
     }

@@ -74,7 +74,11 @@ impl fmt::Display for Slot {
             Self::Line { starts_with, .. } => {
                 write!(f, "line \"{}…\"", starts_with.chars().take(32).collect::<String>())
             }
-            Self::Key { path } => write!(f, "key {}", path.join(".")),
+            Self::Key { path } => match path.split_first().filter(|(first, _)| super::patch::is_key(first)) {
+                Some((row, [])) => write!(f, "{row}"),
+                Some((row, keys)) => write!(f, "{} of {row}", keys.join(".")),
+                None => write!(f, "key {}", path.join(".")),
+            },
             Self::Member { path, value } => match (value, path.iter().any(|key| key == "args")) {
                 (Value::String(text), false) => write!(f, "{text} in {}", path.join(".")),
                 _ => write!(f, "entry in {}", path.join(".")),

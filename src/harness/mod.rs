@@ -1,6 +1,7 @@
 //! One module per harness: where its files live and how it spells things. A harness reads, and
 //! returns wanted slots and findings. The other modules here are what the harnesses share.
 
+mod dsh;
 mod files;
 mod markdown;
 pub mod offers;
@@ -59,7 +60,8 @@ pub fn find(environment: &Environment, only: &[HarnessName]) -> Vec<Box<dyn Harn
     let found = asked.filter_map(|name| -> Option<Box<dyn Harness>> {
         match name {
             HarnessName::Pi => Some(Box::new(pi::Pi::find(environment)?)),
-            HarnessName::Dsh | HarnessName::Claude => None,
+            HarnessName::Dsh => Some(Box::new(dsh::Dsh::find(environment)?)),
+            HarnessName::Claude => None,
         }
     });
     found.collect()

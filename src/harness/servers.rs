@@ -96,7 +96,7 @@ pub fn want_entry(
     if rule.declares() {
         survey.want(file, &rule.id, Slot::key(&base), Goal::Exists(Value::Object(Default::default())));
     }
-    if rule.declares() || exists {
+    if exists || survey.rules.mcp.iter().any(|other| other.declares() && other.server() == rule.server()) {
         want(survey, file, rule, &base, settings);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Survey, contradiction};
 use crate::policy::Rule;
 use crate::policy::language::AgentRule;
-use crate::policy::pattern::{any_matches, selects};
+use crate::policy::pattern::{Pattern, any_matches, selects};
 
 type AgentsRule = Rule<AgentRule>;
 
@@ -86,6 +86,11 @@ impl<'a> ToolRules<'a> {
     /// Those of `listed` that a rule takes away, with that rule.
     pub fn revoked<'t>(&self, listed: &[&'t str]) -> Vec<(&'t str, &'a Arc<str>)> {
         listed.iter().filter_map(|&tool| Some((tool, self.revoker(tool)?))).collect()
+    }
+
+    /// Each name or glob that a rule removes, with that rule.
+    pub fn removals(&self) -> impl Iterator<Item = (&'a Pattern, &'a Arc<str>)> + '_ {
+        self.selected.iter().flat_map(|rule| rule.tools.remove.iter().map(|pattern| (pattern, &rule.id)))
     }
 
     /// The whole list, if a rule gives one.

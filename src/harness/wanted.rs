@@ -148,6 +148,8 @@ pub struct Survey<'a> {
     /// Cleared when a whole folder could not be read, which suspends pruning for the harness.
     pub complete: bool,
     pub wanted: &'a mut Wanted,
+    /// Whether the ledger has a claim on a slot of the file with this real path.
+    pub claimed: &'a dyn Fn(&str, &Slot) -> bool,
 }
 
 impl Survey<'_> {
@@ -171,6 +173,11 @@ impl Survey<'_> {
             self.report(finding);
             Vec::new()
         })
+    }
+
+    /// For a harness that must tell our entry from an equal one of someone else's.
+    pub fn is_ours(&self, file: &File, slot: &Slot) -> bool {
+        (self.claimed)(file.real.as_str(), slot)
     }
 
     pub fn target(&mut self, file: &Rc<File>) -> &mut Target {

@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::ledger::{Claim, Holdings, Rewind, equal};
 use super::{Edit, Reason};
 use crate::disk;
-use crate::document::{Document, Fault, FaultKind, Slot};
+use crate::document::{Document, Fault, FaultKind, Format, Slot};
 use crate::finding::{Finding, Level};
 use crate::harness::{Certainty, File, Goal, Owner, Target, Want, Yields};
 
@@ -169,8 +169,11 @@ fn finish(draft: Draft, rewind: Option<&Rewind>, standing: bool) -> Outcome {
         let original = rewind
             .filter(|_| document.exists() && !edits.is_empty())
             .and_then(|rewind| rewind.original(live.text()));
-        if let Some(original) = original {
-            document = Rc::new(Document::new(live.format(), Some(original)));
+        if let Some(original) = original.map(|original| Document::new(live.format(), Some(original))) {
+            // A patch without a list stops DSH, so there the `[]` stays.
+            let harmful =
+                !holdings.created && live.format() == Format::Patch && matches!(original.entries(), Ok(None));
+            document = if harmful { document } else { Rc::new(original) };
         }
         if holdings.created && !edits.is_empty() && (document.is_vacant() || document.text().is_empty()) {
             document = Rc::new(Document::new(live.format(), None));

@@ -171,6 +171,11 @@ impl Rewind {
 }
 
 impl Record {
+    /// Those of an interrupted write included.
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.done.claims.iter().chain(self.pending.iter().flat_map(|pending| &pending.claims))
+    }
+
     /// What is ours, settling an interrupted write by what the file holds.
     pub fn holdings(&self, document: &Document) -> std::borrow::Cow<'_, Holdings> {
         let (done, Some(pending)) = (&self.done, &self.pending) else {

@@ -9,13 +9,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::file::{self, Failure, Outcome, Remarks, Scope};
 use super::ledger::{Holdings, Ledger, Record};
 use super::{BackupPlace, Change, Part, Plan, Purpose, Reason};
+use crate::document::Slot;
 use crate::finding::{self, Finding};
 use crate::harness::{self, CONTRADICTION, Certainty, File, Files, Owner, Survey, Target, Wanted};
 
 pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
     let files = Files::default();
     let mut wanted = Wanted::default();
-    let coverage = Coverage(survey(parts, &files, &mut wanted));
+    let coverage = Coverage(survey(parts, &files, ledger, &mut wanted));
     let mut planner = Planner {
         parts,
         files: &files,
@@ -55,7 +56,10 @@ fn is_line_rule(target: &Target, rule: &Arc<str>) -> bool {
 }
 
 /// Collects the wants, and returns an owner for each harness that was surveyed in full.
-fn survey(parts: &[Part], files: &Files, wanted: &mut Wanted) -> Vec<Owner> {
+fn survey(parts: &[Part], files: &Files, ledger: &Ledger, wanted: &mut Wanted) -> Vec<Owner> {
+    let claimed = &|real: &str, slot: &Slot| {
+        ledger.files.get(real).is_some_and(|record| record.claims().any(|claim| claim.slot == *slot))
+    };
     let mut complete = Vec::new();
     for part in parts {
         wanted.findings.extend(part.policy.findings.iter().cloned());
@@ -64,8 +68,15 @@ fn survey(parts: &[Part], files: &Files, wanted: &mut Wanted) -> Vec<Owner> {
             let owner = Owner { project: None, harness: harness.name(), folders };
             let first = Owner { folders: owner.folders.iter().take(1).cloned().collect(), ..owner.clone() };
             let rules = part.policy.rules(harness.name());
-            let mut survey =
-                Survey { policy: part.policy, rules, files, owner: Rc::new(first), complete: true, wanted };
+            let mut survey = Survey {
+                policy: part.policy,
+                rules,
+                files,
+                owner: Rc::new(first),
+                complete: true,
+                wanted,
+                claimed,
+            };
             harness.survey(&mut survey);
             complete.extend(survey.complete.then_some(owner));
         }
@@ -112,9 +123,7 @@ impl Planner<'_> {
                 records.insert(key.clone(), (key.as_str(), record));
                 continue;
             }
-            let mut claims =
-                record.done.claims.iter().chain(record.pending.iter().flat_map(|pending| &pending.claims));
-            if !claims.any(|claim| self.coverage.covers(&claim.owner)) {
+            if !record.claims().any(|claim| self.coverage.covers(&claim.owner)) {
                 elsewhere.push(record);
                 continue;
             }

@@ -7,7 +7,7 @@ macro_rules! embed {
 }
 
 const FILES: &[(&str, &str)] =
-    embed!["codegraph.toml", "gentle-shell.toml", "skills/codegraph-workflow/SKILL.md"];
+    embed!["codegraph.toml", "dsh-codegraph.toml", "gentle-shell.toml", "skills/codegraph-workflow/SKILL.md"];
 
 /// The policy of a user who has chosen none.
 pub const DEFAULT: &str = "codegraph";

@@ -105,11 +105,14 @@ impl Policy {
         }
         for harness in HarnessName::ALL {
             let skills = policy.resolve("skills", harness)?.into_iter();
+            let mut mcp: Vec<Rule<McpRule>> = policy.resolve("mcp", harness)?;
+            // A server is declared before other rules adjust it.
+            mcp.sort_by_key(|rule| !rule.declares());
             policy.rules[harness as usize] = Rules {
                 agents: policy.resolve("agents", harness)?,
                 blocks: policy.resolve("blocks", harness)?,
                 lines: policy.resolve("lines", harness)?,
-                mcp: policy.resolve("mcp", harness)?,
+                mcp,
                 settings: policy.resolve("settings", harness)?,
                 skills: skills
                     .map(|rule| policy.with_files(rule, harness, environment))

@@ -3,4 +3,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod dsh;
+mod dsh_agents;
 mod schemas;

@@ -1,0 +1,270 @@
+//! DSH's `cordis.patch.yml`: a YAML list whose entries insert rows or override them by id.
+//!
+//! The file is edited as a tree whose top-level keys are `row ID` and `override ID`. Their values
+//! leave out the id, so that an override that says nothing is `{}`.
+
+mod edit;
+mod parse;
+mod spell;
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use super::tree::{self, Op, Tree};
+use super::{Edited, Fault};
+use parse::{Kind, Node};
+pub(super) use parse::{Root, root};
+
+const CODE: &str = "!!js";
+const ROW: &str = "row ";
+const OVERRIDE: &str = "override ";
+
+/// JavaScript that DSH evaluates at boot, and we never do.
+pub fn code(source: &str) -> Value {
+    json!({ CODE: source })
+}
+
+pub fn as_code(value: &Value) -> Option<&str> {
+    value.as_object().filter(|pairs| pairs.len() == 1)?.get(CODE)?.as_str()
+}
+
+/// A row without an id is known by the server or the subagent that it declares.
+pub fn row_key(row: &Value) -> Option<String> {
+    let by_name = |key: &str| Some(format!("{ROW}with {key} {}", row["config"][key].as_str()?));
+    row["id"]
+        .as_str()
+        .map(|id| format!("{ROW}{id}"))
+        .or_else(|| by_name("serverName"))
+        .or_else(|| by_name("toolName"))
+}
+
+pub fn override_key(id: &str) -> String {
+    format!("{OVERRIDE}{id}")
+}
+
+pub(super) fn is_key(key: &str) -> bool {
+    key.starts_with(ROW) || key.starts_with(OVERRIDE)
+}
+
+pub(super) struct Patch<'a> {
+    text: &'a str,
+    root: &'a Root,
+    entries: Vec<Entry<'a>>,
+}
+
+/// A row, an override, or with an empty key anything else in the list.
+struct Entry<'a> {
+    key: String,
+    value: Value,
+    /// From the file's list down to the entry, each container with the index taken in it.
+    way: Vec<(&'a Node, usize)>,
+    node: &'a Node,
+}
+
+impl<'a> Patch<'a> {
+    pub fn new(text: &'a str, root: &'a Root) -> Self {
+        let mut patch = Self { text, root, entries: Vec::new() };
+        for (list, (index, item)) in
+            root.node.iter().flat_map(|list| std::iter::repeat(list).zip(list.items().iter().enumerate()))
+        {
+            let way = vec![(list, index)];
+            if !patch.add_rows(item, "insert", &way) {
+                let value = item.value();
+                let key = value["id"].as_str().filter(|_| value.get("insert").is_none()).map(override_key);
+                patch.entries.push(Entry { key: key.unwrap_or_default(), value, way, node: item });
+            }
+        }
+        patch
+    }
+
+    /// Adds the rows listed under a key of `parent`. False if there is no such list.
+    fn add_rows(&mut self, parent: &'a Node, key: &str, way: &[(&'a Node, usize)]) -> bool {
+        let Some(position) = parent
+            .pairs()
+            .iter()
+            .position(|pair| pair.key == key && matches!(pair.value.kind, Kind::List(_)))
+        else {
+            return false;
+        };
+        let list = &parent.pairs()[position].value;
+        for (index, node) in list.items().iter().enumerate() {
+            let (way, mut value) = ([way, &[(parent, position), (list, index)]].concat(), node.value());
+            if value["group"] == true && self.add_rows(node, "config", &way) {
+                value["config"] = Value::Null;
+            }
+            self.entries.push(Entry { key: row_key(&value).unwrap_or_default(), value, way, node });
+        }
+        true
+    }
+
+    fn all(&self, key: &str) -> impl DoubleEndedIterator<Item = &Entry<'a>> {
+        self.entries.iter().filter(move |entry| entry.key == key)
+    }
+
+    /// Of several overrides of one row, the last that sets a key decides it.
+    fn entry(&self, path: &[String]) -> Option<&Entry<'a>> {
+        let key = path.first()?;
+        self.all(key)
+            .rfind(|entry| path.get(1).is_some_and(|key| entry.value.get(key).is_some()))
+            .or_else(|| self.all(key).next_back())
+    }
+
+    /// The nodes from an entry down along a path, as far as it exists.
+    fn descend(&self, path: &[String]) -> Vec<&'a Node> {
+        let mut keys = path.iter().skip(1);
+        std::iter::successors(self.entry(path).map(|entry| entry.node), |node| node.get(keys.next()?))
+            .collect()
+    }
+
+    fn refuse_shared(&self, mut nodes: impl Iterator<Item = &'a Node>) -> Result<(), Fault> {
+        nodes.find(|node| node.fixed || self.root.aliased.contains(&node.anchor)).map_or(Ok(()), |node| {
+            let cause = "the value is shared through a YAML anchor, or written in a form that is not edited";
+            Err(Fault::unsafe_edit(node.range.start, cause, "write it out as plain `key: value` lines"))
+        })
+    }
+
+    fn edit_entry(&self, key: &str, op: &Op) -> Edited {
+        match (op, self.all(key).next_back()) {
+            (Op::Put { value: Value::Object(pairs), .. }, None) => {
+                let with_id = |id: &str| {
+                    Value::Object([("id".to_owned(), id.into())].into_iter().chain(pairs.clone()).collect())
+                };
+                let row = key.strip_prefix(ROW).map(|id| json!({ "insert": [with_id(id)] }));
+                let entry =
+                    row.or_else(|| key.strip_prefix(OVERRIDE).map(with_id)).ok_or_else(Fault::unverified)?;
+                self.refuse_shared(self.root.node.iter())?;
+                Ok(edit::append_entry(self.text, self.root.node.as_ref(), &entry))
+            }
+            (Op::Delete, Some(entry)) => {
+                self.refuse_shared(entry.way.iter().map(|(node, _)| *node).chain([entry.node]))?;
+                Ok(match entry.way[..] {
+                    [(list, index)] => edit::remove_entry(self.text, list, index),
+                    [(list, index), (item, _), (rows, _)]
+                        if item.pairs().len() == 1 && rows.items().len() == 1 =>
+                    {
+                        edit::remove_entry(self.text, list, index)
+                    }
+                    [.., (rows, index)] => edit::remove(self.text, rows, index),
+                    [] => return Err(Fault::unverified()),
+                })
+            }
+            _ => Err(Fault::unverified()),
+        }
+    }
+
+    /// Turns one list into another member by member, so that those that stay keep their comments.
+    fn rewrite_list(&self, path: &[String], old: &[Node], new: &[Value]) -> Edited {
+        let equal = |(old, new): &(&Node, &Value)| tree::same(&old.value(), new);
+        let head = old.iter().zip(new).take_while(equal).count();
+        let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(equal).count();
+        let added = new[head..new.len() - tail].iter().enumerate().map(|(offset, value)| Op::Insert {
+            index: old.len() - tail + offset,
+            value,
+            raw: None,
+        });
+        let mut ops = added.chain((head..old.len() - tail).map(|_| Op::Remove { index: head }));
+        ops.try_fold(self.text.to_owned(), |text, op| Patch::new(&text, &root(&text)?).edit(path, &op))
+    }
+}
+
+impl Tree for Patch<'_> {
+    fn value(&self, path: &[String]) -> Result<Option<Value>, Fault> {
+        let Some((key, rest)) = path.split_first() else {
+            return Ok(None);
+        };
+        if let Some(again) = self.all(key).nth(1).filter(|_| key.starts_with(ROW)) {
+            return Err(Fault::malformed(
+                again.node.range.start,
+                format!("the {key} is inserted twice, so DSH does not start"),
+                "delete one of the two",
+            ));
+        }
+        let pairs = self.all(key).flat_map(|entry| entry.value.as_object().into_iter().flatten());
+        let merged = Value::Object(
+            pairs.filter(|(key, _)| *key != "id").map(|(key, value)| (key.clone(), value.clone())).collect(),
+        );
+        let mut value = self.all(key).next().map(|_| &merged);
+        for (depth, key) in rest.iter().enumerate() {
+            match value {
+                Some(found) if !found.is_object() || as_code(found).is_some() => {
+                    let at = self.descend(path).last().map_or(0, |node| node.range.start);
+                    let what = if found.is_object() { "code" } else { tree::kind(found) };
+                    return Err(Fault::unsafe_edit(
+                        at,
+                        format!("`{}` is {what}, not a map", path[depth]),
+                        "write it as a map, or delete it",
+                    ));
+                }
+                _ => value = value.and_then(|found| found.get(key)),
+            }
+        }
+        Ok(value.cloned())
+    }
+
+    fn source(&self, path: &[String], index: Option<usize>) -> Option<(usize, &str)> {
+        let node = *self.descend(path).get(path.len().checked_sub(1)?)?;
+        let node = index.map_or(Some(node), |index| node.items().get(index))?;
+        Some((node.range.start, &self.text[node.range.clone()]))
+    }
+
+    fn others(&self, key: &str) -> Vec<Cow<'_, str>> {
+        let others = self.entries.iter().filter(|entry| entry.key != key);
+        others.map(|entry| format!("{} {}", entry.way.len(), entry.value).into()).collect()
+    }
+
+    fn edit(&self, path: &[String], op: &Op) -> Edited {
+        let key = match path {
+            [] => return Err(Fault::unverified()),
+            [key] => return self.edit_entry(key, op),
+            [.., key] => key,
+        };
+        let (text, nodes) = (self.text, self.descend(path));
+        self.refuse_shared(
+            self.entry(path)
+                .into_iter()
+                .flat_map(|entry| &entry.way)
+                .map(|(node, _)| *node)
+                .chain(nodes.iter().copied()),
+        )?;
+        let map = *nodes
+            .get(path.len() - 2)
+            .filter(|node| matches!(node.kind, Kind::Map(_)))
+            .ok_or_else(Fault::unverified)?;
+        let found = map
+            .pairs()
+            .iter()
+            .enumerate()
+            .find(|(_, pair)| pair.key == *key)
+            .map(|(index, pair)| (index, &pair.value));
+        let one_line = |raw: &&str| !raw.contains('\n') && !raw.starts_with("- ");
+        Ok(match (op, found) {
+            (Op::Put { value: Value::Array(new), raw }, Some((_, old)))
+                if !old.items().is_empty() && !raw.is_some_and(|raw| one_line(&raw)) =>
+            {
+                self.rewrite_list(path, old.items(), new)?
+            }
+            (Op::Put { value, raw }, Some((index, _))) => {
+                edit::replace(text, map, index, value, raw.filter(one_line))
+            }
+            (Op::Put { value, .. }, None) if map.pairs().is_empty() && path.len() > 2 => {
+                let outer = nodes[path.len() - 3];
+                let index = outer
+                    .pairs()
+                    .iter()
+                    .position(|pair| pair.key == path[path.len() - 2])
+                    .ok_or_else(Fault::unverified)?;
+                edit::fill(text, outer, index, &json!({ key: value }))
+            }
+            (Op::Put { value, raw }, None) => {
+                edit::insert(text, map, map.pairs().len(), Some(key), value, raw.filter(one_line))
+            }
+            (Op::Delete, Some((index, _))) => edit::remove(text, map, index),
+            (Op::Insert { index, value, raw }, Some((_, list))) => {
+                edit::insert(text, list, *index, None, value, raw.filter(one_line))
+            }
+            (Op::Remove { index }, Some((_, list))) => edit::remove(text, list, *index),
+            (_, None) => return Err(Fault::unverified()),
+        })
+    }
+}

@@ -1,0 +1,183 @@
+//! `agents` rules, on the `toolFilter` of subagent rows. Without `allow`, a subagent inherits every tool.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::config::{self, Wish};
+use super::profile::{Profile, Row, Switch};
+use super::tools::{self, Known};
+use crate::finding::Finding;
+use crate::harness::offers::split_tool;
+use crate::harness::tools::ToolRules;
+use crate::harness::{Goal, Survey, Yields};
+use crate::policy::Rules;
+
+pub struct Filter<'a> {
+    pub allow: Option<Vec<&'a str>>,
+    pub deny: Vec<&'a str>,
+}
+
+impl<'a> Filter<'a> {
+    pub fn of(config: &'a Value) -> Self {
+        let names = |key: &str| {
+            Some(config["toolFilter"][key].as_array()?.iter().filter_map(Value::as_str).collect())
+        };
+        Self { allow: names("allow"), deny: names("deny").unwrap_or_default() }
+    }
+
+    pub fn listed(&self) -> Vec<&'a str> {
+        self.allow.iter().flatten().copied().filter(|tool| !self.deny.contains(tool)).collect()
+    }
+}
+
+/// The subagents that a session of the profile can call, with their names.
+pub fn rows(profile: &Profile) -> impl Iterator<Item = (&str, &Row)> {
+    let callable = profile.rows.iter().filter(|row| row.switch() != Switch::Off || profile.preset_owns(row));
+    callable.filter_map(|row| Some((row.agent()?, row)))
+}
+
+/// `all` the profiles share the rows of the home's patch.
+pub fn want(survey: &mut Survey, profile: &Profile, all: &[Profile]) {
+    let rules = survey.rules;
+    for (name, row) in rows(profile) {
+        let selected = ToolRules::select(&rules.agents, name, &Filter::of(&row.config).listed());
+        if selected.is_empty() || !selected.agree(survey, name) {
+            continue;
+        }
+        let shared = row.config_from.file.path == profile.home_patch.path;
+        let profiles = if shared { all } else { std::slice::from_ref(profile) };
+        let agent = Agent { name, row, profile, profiles, rules };
+        agent.wishes(&row.config).findings.into_iter().for_each(|finding| survey.report(finding));
+        config::want(survey, profile, row, true, |config| agent.wishes(config).wishes);
+    }
+}
+
+struct Agent<'a> {
+    name: &'a str,
+    row: &'a Row,
+    profile: &'a Profile,
+    /// The profiles in which a name must be known.
+    profiles: &'a [Profile],
+    rules: &'a Rules,
+}
+
+#[derive(Default)]
+struct Wishes {
+    wishes: Vec<Wish>,
+    findings: Vec<Finding>,
+}
+
+impl Wishes {
+    fn push(&mut self, rule: &Arc<str>, list: &str, tool: Option<&str>, goal: Goal) {
+        let path = vec!["toolFilter".to_owned(), list.to_owned()];
+        self.wishes.push(Wish {
+            rule: rule.clone(),
+            path,
+            member: tool.map(Value::from),
+            goal,
+            yields: Yields::Never,
+        });
+    }
+}
+
+impl Agent<'_> {
+    fn wishes(&self, config: &Value) -> Wishes {
+        let filter = Filter::of(config);
+        let rules = ToolRules::select(&self.rules.agents, self.name, &filter.listed());
+        let mut out = Wishes::default();
+        let exactly = rules.exactly();
+        if let Some((tools, rule)) = &exactly {
+            let usable: Vec<_> = tools.iter().copied().filter(|tool| self.doubt(tool).is_none()).collect();
+            out.push(rule, "allow", None, Goal::Exists(usable.into()));
+        }
+        let has_list = filter.allow.is_some() || exactly.is_some();
+        for (tool, rule) in rules.grants() {
+            out.push(rule, "deny", Some(tool), Goal::Absent);
+            match self.doubt(tool).filter(|_| has_list) {
+                // A name that someone else listed is theirs to answer for; ours is pruned.
+                Some(_) if filter.listed().contains(&tool) && split_tool(tool).is_none() => {
+                    out.push(rule, "allow", Some(tool), Goal::AsIs)
+                }
+                Some(why) => out.findings.push(self.unmet(rule, &format!("does not get {tool}"), &why)),
+                None if has_list => out.push(rule, "allow", Some(tool), Goal::Is(true.into())),
+                None => {}
+            }
+        }
+        for (tool, rule) in rules.settled() {
+            out.push(rule, "allow", Some(tool), Goal::AsIs);
+        }
+        for (tool, rule) in rules.revoked(filter.allow.as_deref().unwrap_or_default()) {
+            out.push(rule, "allow", Some(tool), Goal::Absent);
+        }
+        if !has_list {
+            self.deny(&rules, &filter, &mut out);
+        }
+        out
+    }
+
+    /// Takes tools from a subagent that inherits them all.
+    fn deny(&self, rules: &ToolRules, filter: &Filter, out: &mut Wishes) {
+        let plain = tools::plain_names(self.profile);
+        let named =
+            rules.removals().map(|(pattern, _)| pattern.as_str()).filter(|name| split_tool(name).is_some());
+        let candidates: Vec<_> =
+            plain.iter().copied().chain(named).filter(|tool| self.doubt(tool).is_none()).collect();
+        for (tool, rule) in rules.revoked(&candidates) {
+            out.push(rule, "deny", Some(tool), Goal::Is(true.into()));
+        }
+        let servers: Vec<_> = self
+            .profile
+            .rows
+            .iter()
+            .filter(|row| row.switch() != Switch::Off)
+            .filter_map(Row::server)
+            .collect();
+        for (pattern, rule) in
+            rules.removals().filter(|(pattern, _)| !filter.deny.contains(&pattern.as_str()))
+        {
+            let text = pattern.as_str();
+            let start = text.split(['*', '?', '[', '{']).next().unwrap_or_default();
+            let reaches = |server: &&str| {
+                let prefix = format!("mcp__{server}__");
+                start.starts_with(&prefix)
+                    || (prefix.starts_with(start) && (start != text || prefix.trim_end_matches('_') == text))
+            };
+            let why = match tools::known(self.profile, text) {
+                Known::No(_) if servers.iter().any(reaches) => {
+                    "a filter takes exact names only, and a server's tools are not known before it runs"
+                        .to_owned()
+                }
+                Known::No(_) => continue,
+                _ => match self.doubt(text) {
+                    Some(why) => why,
+                    None => continue,
+                },
+            };
+            out.findings.push(self.unmet(rule, &format!("may keep {text}"), &why));
+        }
+    }
+
+    /// Why the name is not safe to write.
+    fn doubt(&self, tool: &str) -> Option<String> {
+        self.profiles.iter().find_map(|profile| match tools::known(profile, tool) {
+            Known::Yes => None,
+            Known::No(why) => Some(why),
+            Known::Perhaps => Some("it is none of DSH's own tools".to_owned()),
+        })
+    }
+
+    fn unmet(&self, rule: &Arc<str>, what: &str, why: &str) -> Finding {
+        let finding = Finding::unmet(
+            "unknown-tool",
+            format!(
+                "{} {what}: {why}, and an unknown name in a filter makes every delegation fail",
+                self.name
+            ),
+        );
+        let file = if self.row.shipped.is_some() { &self.profile.patch } else { &self.row.config_from.file };
+        finding.at(&file.path).rule(rule).help(
+            "declare the tool's server, give DSH's exact name under `dsh.tools`, or edit the filter by hand",
+        )
+    }
+}

@@ -1,0 +1,238 @@
+//! `mcp` rules: one row of DSH's MCP client per server and profile, and never a second.
+
+use serde_json::{Value, json};
+
+use super::config::{self, Wish};
+use super::profile::{Layer, MCP_CLIENT, Place, Profile, Row, Switch};
+use crate::document::{Slot, patch};
+use crate::finding::Finding;
+use crate::harness::servers::{self, Setting};
+use crate::harness::{Certainty, Goal, Survey};
+use crate::policy::Rule;
+use crate::policy::language::{Existing, Exposure, McpRule};
+use crate::policy::pattern::selects;
+use crate::policy::values::{Part, Template};
+
+impl McpRule {
+    pub fn is_for_profile(&self, name: &str) -> bool {
+        selects(self.profiles.as_deref(), &[], name)
+    }
+}
+
+/// Leaves the profile's rows as they will be, as far as the names of tools depend on them.
+pub fn want(survey: &mut Survey, profile: &mut Profile, all_profiles: &[String]) {
+    let mut wanted = Vec::new();
+    let name = profile.name.clone();
+    for rule in survey.rules.mcp.iter().filter(|rule| rule.is_for_profile(&name)) {
+        let everywhere = all_profiles.iter().all(|name| rule.is_for_profile(name));
+        match want_server(survey, profile, rule, everywhere) {
+            Ok(row) => wanted.extend(row.filter(|_| rule.declares())),
+            Err(finding) => {
+                survey.doubt(&profile.patch, Certainty::Partial);
+                survey.report(finding.rule(&rule.id));
+            }
+        }
+    }
+    let mut index = 0..;
+    profile.rows.retain(|row| {
+        let is_wanted = index.next().is_some_and(|index| wanted.contains(&index));
+        is_wanted
+            || row.package != MCP_CLIENT
+            || !survey.is_ours(&row.inserted.file, &Slot::key(&[&row.inserted.key]))
+    });
+}
+
+/// Returns the index of the server's row, if it has one.
+fn want_server(
+    survey: &mut Survey,
+    profile: &mut Profile,
+    rule: &Rule<McpRule>,
+    everywhere: bool,
+) -> Result<Option<usize>, Finding> {
+    report_unsupported(survey, rule);
+    if rule.server().len() > 32 {
+        return Err(survey.unsupported(rule, "the server's name", "it takes at most 32 characters"));
+    }
+    let mut settings = Vec::new();
+    if rule.declares() {
+        let transport = if rule.command.is_some() { "stdio" } else { "streamable-http" };
+        settings.extend([
+            Setting::new(rule, &["serverName"], rule.server()),
+            Setting::new(rule, &["transport"], transport),
+        ]);
+    }
+    settings.extend(servers::launch(survey, rule, spell)?);
+    let id = rule.id_of_row();
+    let index = match find(survey, profile, rule, &id) {
+        Some(index) => index,
+        None if rule.declares() => add_row(profile, rule, &id)?,
+        None => return Ok(None),
+    };
+    let row = &profile.rows[index];
+    let own = Slot::key(&[&row.inserted.key]);
+    if rule.declares() && row.inserted.layer == Layer::Profile {
+        survey.want(&profile.patch, &rule.id, own, Goal::Exists(json!({ "name": MCP_CLIENT, "config": {} })));
+    }
+    let left_off = rule.existing == Existing::Keep || !rule.declares();
+    if left_off && row.switch() == Switch::Off {
+        for place in [&row.inserted, &row.config_from]
+            .into_iter()
+            .filter(|place| matches!(place.layer, Layer::Profile | Layer::Home))
+        {
+            survey.want(&place.file, &rule.id, Slot::key(&[&place.key, "config"]), Goal::AsIs);
+        }
+        return Ok(Some(index));
+    }
+    let wishes = |_: &Value| {
+        let wish = |setting: &Setting| Wish {
+            rule: rule.id.clone(),
+            path: setting.path.clone(),
+            member: None,
+            goal: setting.value.clone().map_or(Goal::Absent, Goal::Is),
+            yields: setting.yields,
+        };
+        settings.iter().map(wish).collect()
+    };
+    config::want(survey, profile, row, everywhere, wishes);
+    if row.inserted.layer == Layer::Profile && row.config_from.key != row.inserted.key {
+        // Under someone's override the row must stay valid, for the day that the override goes.
+        let beneath = Row { config_from: row.inserted.clone(), ..row.clone() };
+        let is_new = matches!(profile.patch.document.get(&Slot::key(&[&row.inserted.key])), Ok(None));
+        match is_new && rule.declares() {
+            true => config::want(survey, profile, &beneath, everywhere, wishes),
+            false => {
+                survey.want(&profile.patch, &rule.id, Slot::key(&[&row.inserted.key, "config"]), Goal::AsIs)
+            }
+        }
+    }
+    if !left_off {
+        enable(survey, profile, index, rule, everywhere)?;
+    }
+    Ok(Some(index))
+}
+
+impl Rule<McpRule> {
+    fn id_of_row(&self) -> String {
+        self.body.id.clone().unwrap_or_else(|| format!("mcp-{}", self.server()))
+    }
+}
+
+/// Someone else's row comes before ours, which is then pruned: DSH would not start with both.
+fn find(survey: &Survey, profile: &Profile, rule: &Rule<McpRule>, id: &str) -> Option<usize> {
+    let has_id = |row: &Row| row.id.as_deref() == Some(id);
+    let serves = |row: &Row| row.server() == Some(rule.server());
+    let is_ours = |row: &Row| survey.is_ours(&row.inserted.file, &Slot::key(&[&row.inserted.key]));
+    let id_is_taken =
+        profile.rows.iter().filter(|row| has_id(row) && row.inserted.layer != Layer::Preset).count() > 1;
+    let candidates = profile.rows.iter().enumerate().filter(|(_, row)| {
+        let fits = serves(row) || (rule.declares() && has_id(row) && row.package == MCP_CLIENT);
+        fits && !(has_id(row) && id_is_taken && row.inserted.layer == Layer::Profile)
+    });
+    candidates.min_by_key(|(_, row)| (!serves(row), row.switch(), is_ours(row))).map(|(index, _)| index)
+}
+
+fn add_row(profile: &mut Profile, rule: &Rule<McpRule>, id: &str) -> Result<usize, Finding> {
+    let unmet = |message: String| Finding::unmet("row-conflict", message).at(&profile.patch.path);
+    if profile.rows.iter().any(|row| row.id.as_deref() == Some(id) && row.inserted.layer != Layer::Preset) {
+        let finding = unmet(format!("{} needs the id {id}, which another kind of row has", rule.id));
+        return Err(finding.help(format!("choose another with `dsh.id` in [{}]", rule.id)));
+    }
+    if let Some(bundle) = profile.unseen.first() {
+        let finding = unmet(format!(
+            "{} is not applied: the bundle {bundle} is not installed, so it is unknown whether it has such a row",
+            rule.id
+        ));
+        return Err(finding
+            .help(format!("install the profile's packages: dsh plugin --profile {} install", profile.name)));
+    }
+    let new = json!({ "id": id, "name": MCP_CLIENT, "config": { "serverName": rule.server() } });
+    let mut row = Row::new(
+        &new,
+        Place {
+            layer: Layer::Profile,
+            file: profile.patch.clone(),
+            key: patch::row_key(&new).unwrap_or_default(),
+        },
+    );
+    for (entry, place) in profile.skipped.iter().filter(|(_, place)| place.layer == Layer::Home) {
+        row.overridden_by(entry, place);
+    }
+    profile.rows.push(row);
+    Ok(profile.rows.len() - 1)
+}
+
+/// A `disabled` that is code is the user's own decision, and stays.
+fn enable(
+    survey: &mut Survey,
+    profile: &mut Profile,
+    index: usize,
+    rule: &Rule<McpRule>,
+    everywhere: bool,
+) -> Result<(), Finding> {
+    let row = &profile.rows[index];
+    let Some((value, from)) = row.disabled.as_ref().filter(|(value, _)| patch::as_code(value).is_none())
+    else {
+        return Ok(());
+    };
+    let place = match (from.layer, row.switch()) {
+        (Layer::Bundle | Layer::Preset, Switch::On) => return Ok(()),
+        (_, Switch::On) if *value != false => return Ok(()),
+        (Layer::Preset, _) => Err("an agent preset owns it, so a patch would do nothing"),
+        (Layer::Home, Switch::Off) if !everywhere => Err("the home's patch disables it for every profile"),
+        (Layer::Bundle, _) => config::override_place(profile, row),
+        (Layer::Profile | Layer::Home, _) => Ok(from.clone()),
+    };
+    let place = place.map_err(|why| config::out_of_reach(row, &rule.id, why))?;
+    survey.want(&place.file, &rule.id, Slot::key(&[&place.key, "disabled"]), Goal::Is(false.into()));
+    profile.rows[index].disabled = None;
+    Ok(())
+}
+
+fn report_unsupported(survey: &mut Survey, rule: &Rule<McpRule>) {
+    if rule.allow {
+        survey.note_unsupported(rule, "`allow`", "it has no list of approved tools");
+    }
+    let why = "it offers every tool of a server directly";
+    match rule.exposure.iter().chain(rule.expose.values()).find(|exposure| **exposure == Exposure::Hidden) {
+        Some(_) => survey.report(survey.unsupported(rule, "the exposure \"hidden\"", why)),
+        None => {
+            if let Some(other) = rule
+                .exposure
+                .iter()
+                .chain(rule.expose.values())
+                .find(|exposure| **exposure != Exposure::Direct)
+            {
+                survey.note_unsupported(rule, &format!("the exposure \"{}\"", other.key()), why);
+            }
+        }
+    }
+}
+
+/// A reference becomes code. With the variable unset, `undefined` would stop the boot.
+fn spell(_: &str, template: &Template) -> Result<Value, &'static str> {
+    let term = |part: &Part| match part {
+        Part::Text(text) => Value::from(text.as_str()).to_string(),
+        Part::Reference(name) => format!("(process.env.{name} ?? '')"),
+    };
+    Ok(match (template.literal(), template.parts()) {
+        (Some(text), _) => text.into(),
+        (None, [Part::Reference(name)]) => patch::code(&format!("process.env.{name} ?? ''")),
+        (None, parts) => patch::code(&parts.iter().map(term).collect::<Vec<_>>().join(" + ")),
+    })
+}
+
+/// The row that serves under a name, or why none does.
+pub fn server<'a>(profile: &'a Profile, name: &str) -> Result<&'a Row, Finding> {
+    let row = profile.rows.iter().filter(|row| row.server() == Some(name)).min_by_key(|row| row.switch());
+    match row.map(|row| (row, row.disabled.as_ref().filter(|_| row.switch() == Switch::Off))) {
+        None => Err(servers::missing(name, &profile.patch.path)),
+        Some((row, None)) => Ok(row),
+        Some((row, Some((value, place)))) => {
+            let why = if value.is_boolean() { "" } else { " (any text counts as true, `no` too)" };
+            let message =
+                format!("the row {} is disabled{why}, so no agent can call the {name} server", row.label());
+            let help = "set `disabled: false` for the row in your own patch";
+            Err(Finding::warning("server-disabled", message).at(&place.file.path).help(help))
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! A profile's rows, found by replaying its layers as DSH does: bundles, its own patch, the home's.
+
+use std::rc::Rc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+
+use crate::document::{Format, patch};
+use crate::finding::Finding;
+use crate::harness::{File, Files};
+
+pub const PATCH: &str = "cordis.patch.yml";
+pub const MCP_CLIENT: &str = "@deepseek-ai/dsh-mcp-client";
+pub const SUBAGENT: &str = "@deepseek-ai/dsh-tool-subagent";
+const PRESETS: &str = "@deepseek-ai/dsh-agent-presets";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layer {
+    Bundle,
+    Profile,
+    Home,
+    /// A user's agent preset, which no patch reaches.
+    Preset,
+}
+
+/// The entry of a patch that had the last word on something.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub layer: Layer,
+    pub file: Rc<File>,
+    /// The entry's key in that file.
+    pub key: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub id: Option<String>,
+    pub package: String,
+    pub inserted: Place,
+    pub config: Value,
+    pub config_from: Place,
+    /// What the bundles alone make of `config`, if one of them inserts the row.
+    pub shipped: Option<Value>,
+    pub disabled: Option<(Value, Place)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Switch {
+    On,
+    /// Code decides at boot.
+    Unknown,
+    Off,
+}
+
+pub struct Profile {
+    pub name: String,
+    pub folder: Utf8PathBuf,
+    pub patch: Rc<File>,
+    pub home_patch: Rc<File>,
+    pub rows: Vec<Row>,
+    /// The overrides that DSH skips, because their row is not there or has another `name`.
+    pub skipped: Vec<(Value, Place)>,
+    /// Other people's bundles that are not installed where we can see them.
+    pub unseen: Vec<String>,
+}
+
+impl Row {
+    pub fn new(row: &Value, place: Place) -> Self {
+        Self {
+            id: row["id"].as_str().map(str::to_owned),
+            package: row["name"].as_str().unwrap_or_default().to_owned(),
+            config: row["config"].clone(),
+            shipped: (place.layer == Layer::Bundle).then(|| row["config"].clone()),
+            disabled: row.get("disabled").map(|value| (value.clone(), place.clone())),
+            config_from: place.clone(),
+            inserted: place,
+        }
+    }
+
+    /// False if the entry is for another row. Each key that it gives is replaced whole.
+    pub fn overridden_by(&mut self, entry: &Value, place: &Place) -> bool {
+        let applies = self.id.as_deref().is_some_and(|id| entry["id"] == id)
+            && entry["name"].as_str().is_none_or(|name| name == self.package);
+        if let Some(config) = entry.get("config").filter(|_| applies) {
+            (self.config, self.config_from) = (config.clone(), place.clone());
+            self.shipped =
+                if place.layer == Layer::Bundle { Some(config.clone()) } else { self.shipped.take() };
+        }
+        if let Some(disabled) = entry.get("disabled").filter(|_| applies) {
+            self.disabled = Some((disabled.clone(), place.clone()));
+        }
+        applies
+    }
+
+    /// Any value that JavaScript takes for true disables, the text `no` included.
+    pub fn switch(&self) -> Switch {
+        let Some((disabled, _)) = &self.disabled else {
+            return Switch::On;
+        };
+        let off = match patch::as_code(disabled) {
+            Some("process.platform === 'win32'") => cfg!(windows),
+            Some("process.platform !== 'win32'") => !cfg!(windows),
+            Some(_) => return Switch::Unknown,
+            None => !(disabled.is_null() || *disabled == false || *disabled == 0 || *disabled == ""),
+        };
+        if off { Switch::Off } else { Switch::On }
+    }
+
+    pub fn server(&self) -> Option<&str> {
+        self.config["serverName"].as_str()
+    }
+
+    /// The name of the subagent that the row declares.
+    pub fn agent(&self) -> Option<&str> {
+        (self.package == SUBAGENT).then(|| self.config["toolName"].as_str().unwrap_or("subagent"))
+    }
+
+    pub fn label(&self) -> &str {
+        self.id.as_deref().or(self.server()).or(self.agent()).unwrap_or(&self.package)
+    }
+}
+
+/// The names of the profiles. A folder without a manifest is none.
+pub fn names(home: &Utf8Path, files: &Files) -> Result<Vec<String>, Finding> {
+    let folder = home.join("profiles");
+    let is_profile = |name: &String| {
+        name != "node_modules" && folder.join(name).join("package.json").symlink_metadata().is_ok()
+    };
+    Ok(files
+        .list(&folder)?
+        .into_iter()
+        .filter(|(_, is_folder)| *is_folder)
+        .map(|(name, _)| name)
+        .filter(is_profile)
+        .collect())
+}
+
+impl Profile {
+    pub fn load(home: &Utf8Path, name: &str, files: &Files) -> Result<Self, Finding> {
+        let folder = home.join("profiles").join(name);
+        let (patch, home_patch) =
+            (files.read(&folder.join(PATCH), Format::Patch)?, files.read(&home.join(PATCH), Format::Patch)?);
+        let bundles =
+            files.read(&folder.join("package.json"), Format::Json)?.value(&["dsh", "profile", "bundles"])?;
+        let mut profile = Self {
+            name: name.to_owned(),
+            folder,
+            patch,
+            home_patch,
+            rows: Vec::new(),
+            skipped: Vec::new(),
+            unseen: Vec::new(),
+        };
+        for bundle in bundles.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str) {
+            profile.replay_bundle(home, bundle, files)?;
+        }
+        profile.replay(Layer::Profile, &profile.patch.clone())?;
+        profile.replay(Layer::Home, &profile.home_patch.clone())?;
+        if profile.has_presets() {
+            profile.read_presets(&home.join(".agent-presets"), files);
+        }
+        Ok(profile)
+    }
+
+    /// Whether each session gets its tools from a preset, as in the web profile.
+    pub fn has_presets(&self) -> bool {
+        self.rows.iter().any(|row| row.package == PRESETS && row.switch() != Switch::Off)
+    }
+
+    /// Whether a preset stands in for the row, so that no patch has a say in it.
+    pub fn preset_owns(&self, row: &Row) -> bool {
+        let set_aside = row.disabled.as_ref().is_some_and(|(_, place)| place.layer == Layer::Bundle)
+            && row.switch() == Switch::Off;
+        row.inserted.layer == Layer::Preset || (set_aside && self.has_presets())
+    }
+
+    /// `profiles/node_modules` links to DSH's installation, which has the first say.
+    fn replay_bundle(&mut self, home: &Utf8Path, bundle: &str, files: &Files) -> Result<(), Finding> {
+        let places = [home.join("profiles"), self.folder.clone()]
+            .map(|folder| folder.join("node_modules").join(bundle));
+        let Some(package) = places.iter().find(|package| package.join("package.json").is_file()) else {
+            // DSH's own bundles declare no MCP server.
+            self.unseen.extend((!bundle.starts_with("@deepseek-ai/")).then(|| bundle.to_owned()));
+            return Ok(());
+        };
+        let patches = files
+            .read(&package.join("package.json"), Format::Json)?
+            .value(&["dsh", "bundle", "patch"])?
+            .unwrap_or_default();
+        for path in patches
+            .as_array()
+            .map_or(std::slice::from_ref(&patches), Vec::as_slice)
+            .iter()
+            .filter_map(Value::as_str)
+        {
+            self.replay(
+                Layer::Bundle,
+                &files.read(&package.join(path.trim_start_matches("./")), Format::Patch)?,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn replay(&mut self, layer: Layer, file: &Rc<File>) -> Result<(), Finding> {
+        for entry in file.document.entries().map_err(|fault| file.finding(fault))?.unwrap_or_default() {
+            match (entry["insert"].as_array(), entry["id"].as_str()) {
+                (Some(_), Some(group)) if !self.rows.iter().any(|row| row.id.as_deref() == Some(group)) => {}
+                (Some(rows), _) => self.insert(rows, layer, file),
+                (None, Some(id)) => {
+                    let place = Place { layer, file: file.clone(), key: patch::override_key(id) };
+                    if !self.rows.iter_mut().rev().any(|row| row.overridden_by(entry, &place)) {
+                        self.skipped.push((entry.clone(), place));
+                    }
+                }
+                (None, None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, rows: &[Value], layer: Layer, file: &Rc<File>) {
+        for row in rows {
+            self.rows.push(Row::new(
+                row,
+                Place { layer, file: file.clone(), key: patch::row_key(row).unwrap_or_default() },
+            ));
+            if let Some(children) = row["config"].as_array().filter(|_| row["group"] == true) {
+                self.insert(children, layer, file);
+            }
+        }
+    }
+
+    /// A preset that cannot be read fails on its own, when a session picks it.
+    fn read_presets(&mut self, folder: &Utf8Path, files: &Files) {
+        for (name, _) in files.list(folder).unwrap_or_default() {
+            if let Ok(file) = files.read(&folder.join(name).join("agent.cordis.yml"), Format::Patch) {
+                self.insert(file.document.entries().ok().flatten().unwrap_or_default(), Layer::Preset, &file);
+            }
+        }
+    }
+}
