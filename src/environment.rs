@@ -10,22 +10,22 @@ use crate::finding::Finding;
 #[command(next_help_heading = "Places")]
 pub struct Places {
     /// Work on this home folder, ignoring XDG_* and the harnesses' own variables
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = named)]
     pub home: Option<Utf8PathBuf>,
     /// Pi's agent folder [default: $PI_CODING_AGENT_DIR, else ~/.pi/agent]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = named)]
     pub pi_dir: Option<Utf8PathBuf>,
     /// DSH's folder [default: $DSH_HOME, else ~/.dsh]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = named)]
     pub dsh_dir: Option<Utf8PathBuf>,
     /// Claude Code's folder [default: $CLAUDE_CONFIG_DIR, else ~/.claude]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = named)]
     pub claude_dir: Option<Utf8PathBuf>,
     /// Where the ledger and the backups live [default: ~/.local/state/reconcile]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = named)]
     pub state_dir: Option<Utf8PathBuf>,
     /// The project that a session starts in [default: the working directory]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = named)]
     pub project: Option<Utf8PathBuf>,
 }
 
@@ -102,6 +102,11 @@ impl Environment {
         let given = self.variable(variable).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
         given.unwrap_or_else(|| self.home.join(default)).join("reconcile")
     }
+}
+
+/// An unset shell variable must not stand for the working directory.
+fn named(path: &str) -> Result<Utf8PathBuf, &'static str> {
+    if path.is_empty() { Err("the path is empty") } else { Ok(path.into()) }
 }
 
 /// Drops `.` and trailing separators. `..` is left to the system, which knows about links.

@@ -47,7 +47,7 @@ pub fn take(lock: &Lock, mark: &str, patience: Duration) -> Result<Held, Finding
         true => Ok(Held(lock.clone())),
         false => Err(Finding::error(
             "locked",
-            "another program holds this lock, so the file behind it was not changed",
+            "another program holds this lock, so what it guards was not changed",
         )
         .at(lock.path())
         .help("run again; if no harness is running, delete the lock")),

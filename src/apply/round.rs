@@ -11,6 +11,7 @@ use super::locks::{self, Held};
 use super::state::State;
 use crate::disk::{self, Links};
 use crate::finding::Finding;
+use crate::harness::Lock;
 use crate::plan::ledger::Ledger;
 use crate::plan::{BackupPlace, Change};
 
@@ -52,9 +53,12 @@ impl Round<'_> {
             self.state.save(ledger)?;
         }
         let mut staged = self.stage(&going).into_iter();
+        let mut refused = Vec::new();
         let mut outcomes = Vec::with_capacity(changes.len());
         for (change, stopped) in changes.iter().zip(&mut stopped) {
-            let outcome = stopped.take().or_else(|| staged.next().map(|staged| self.replace(change, staged)));
+            let outcome = stopped
+                .take()
+                .or_else(|| staged.next().map(|staged| self.replace(change, staged, &mut refused)));
             let outcome = outcome.unwrap_or(Outcome::Outdated);
             if let Some(record) = ledger.files.get_mut(change.file.real.as_str()) {
                 match outcome {
@@ -106,7 +110,13 @@ impl Round<'_> {
         durable::in_parallel(&jobs.collect::<Vec<_>>(), |job| job.as_ref().map(stage).transpose())
     }
 
-    fn replace(&self, change: &Change, staged: io::Result<Option<Staged>>) -> Outcome {
+    /// `refused` holds the locks that were waited for in vain. One lock can guard many files.
+    fn replace(
+        &self,
+        change: &Change,
+        staged: io::Result<Option<Staged>>,
+        refused: &mut Vec<Lock>,
+    ) -> Outcome {
         let staged = match staged {
             Ok(staged) => staged,
             Err(error) => return failed(change, "write the file", &error),
@@ -114,10 +124,11 @@ impl Round<'_> {
         let needed = change.record.locks.iter().filter(|lock| !self.held.iter().any(|held| held.0 == **lock));
         // With its folder gone, a lock guards nothing.
         let needed = needed.filter(|lock| lock.path().parent().is_some_and(Utf8Path::is_dir));
-        let _locks = match needed
-            .map(|lock| locks::take(lock, &self.state.mark, self.patience))
-            .collect::<Result<Vec<_>, _>>()
-        {
+        let take = |lock: &Lock| {
+            let patience = if refused.contains(lock) { Duration::ZERO } else { self.patience };
+            locks::take(lock, &self.state.mark, patience).inspect_err(|_| refused.push(lock.clone()))
+        };
+        let _locks = match needed.map(take).collect::<Result<Vec<_>, _>>() {
             Ok(locks) => locks,
             Err(finding) => return Outcome::Failed(finding),
         };

@@ -1,7 +1,7 @@
 //! The state folder while we hold its lock: the ledger, the backups and our temporary files.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
@@ -30,7 +30,9 @@ pub fn create(folder: &Utf8Path) -> io::Result<()> {
     match ignore.metadata() {
         Ok(found) if found.len() > 0 => Ok(()),
         Err(_) if !is_ours()? => Ok(()),
-        _ => fs::write(ignore, "*\n"),
+        _ => durable::create_new(&ignore, Access::Plain)
+            .or_else(|_| File::options().write(true).open(&ignore))?
+            .write_all(b"*\n"),
     }
 }
 

@@ -47,6 +47,11 @@ impl Slot {
         }
     }
 
+    /// Whether `other` is this slot or lies inside it.
+    pub fn spans(&self, other: &Self) -> bool {
+        self == other || self.contains(other)
+    }
+
     /// Whether `inner` lies strictly inside this slot.
     pub fn contains(&self, inner: &Self) -> bool {
         match (self, inner) {

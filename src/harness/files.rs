@@ -24,6 +24,8 @@ pub struct File {
     pub real: Utf8PathBuf,
     pub document: Rc<Document>,
     pub read_only: bool,
+    /// Whether `path` itself is a symbolic link.
+    pub linked: bool,
     pub hard_linked: bool,
 }
 
@@ -116,19 +118,20 @@ impl Files {
     fn load(&self, path: &Utf8Path, format: Format) -> Result<File, Finding> {
         let read = || -> io::Result<_> {
             let (folder, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
-            let (real, opened) = match disk::optional(disk::open(path, Links::Refuse)) {
-                Ok(opened) => (self.resolve_folder(folder)?.join(name), opened),
-                Err(_) => (disk::resolve(path)?, Some(disk::open(path, Links::Follow)?)),
+            let (real, linked, opened) = match disk::optional(disk::open(path, Links::Refuse)) {
+                Ok(opened) => (self.resolve_folder(folder)?.join(name), false, opened),
+                Err(_) => (disk::resolve(path)?, true, Some(disk::open(path, Links::Follow)?)),
             };
             let limit = if format == Format::Json { MAX_JSON } else { MAX_OTHER };
-            Ok((real, opened.map(|file| disk::read_open(file, limit)).transpose()?))
+            Ok((real, linked, opened.map(|file| disk::read_open(file, limit)).transpose()?))
         };
-        let (real, content) = read().map_err(|error| Finding::io("read the file", path, &error))?;
+        let (real, linked, content) = read().map_err(|error| Finding::io("read the file", path, &error))?;
         let mut file = File {
             path: path.to_owned(),
             real,
             document: Rc::new(Document::new(format, None)),
             read_only: false,
+            linked,
             hard_linked: false,
         };
         if let Some((bytes, metadata)) = content {

@@ -10,6 +10,9 @@ use super::{Action, Edit, Reason};
 use crate::document::{Document, Fault, Hint, Slot, Splice};
 use crate::harness::{File, Goal, Want};
 
+/// The ledger could not be read again if it held a value much deeper than this.
+const MAX_DEPTH: usize = 100;
+
 #[derive(Clone)]
 pub struct Draft<'a> {
     pub file: &'a File,
@@ -47,6 +50,11 @@ impl<'a> Draft<'a> {
             Some(claim) => (claim.prior.clone(), claim.hint.clone()),
             None => (live.clone(), self.document.hint(slot)),
         };
+        if prior.as_ref().is_some_and(|prior| depth(prior) > MAX_DEPTH) {
+            let cause =
+                format!("{slot} is nested more than {MAX_DEPTH} levels deep, too deep to be given back");
+            return Err(Fault { at: None, ..Fault::malformed(0, cause, "change it by hand") });
+        }
         let is_missing = |container: &Slot| matches!(self.document.get(container), Ok(None));
         let created: Vec<_> = slot
             .containers()
@@ -76,7 +84,9 @@ impl<'a> Draft<'a> {
 
     /// Puts `prior` back if the slot still holds what we wrote, and releases the claim.
     pub fn undo(&mut self, claim: &Claim, reason: Reason) -> Result<(), Fault> {
-        if equal(self.document.get(&claim.slot)?.as_ref(), claim.wrote.as_ref()) {
+        if !self.is_displaced(&claim.slot)
+            && equal(self.document.get(&claim.slot)?.as_ref(), claim.wrote.as_ref())
+        {
             // With its container gone, a removed entry has no place to go back to.
             let homeless = claim.wrote.is_none()
                 && claim
@@ -99,16 +109,32 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    /// Whether someone has put a value of another kind where one of the slot's containers was.
+    fn is_displaced(&self, slot: &Slot) -> bool {
+        let containers = slot.containers();
+        containers.iter().enumerate().any(|(depth, container)| {
+            let holds_members = depth + 1 == containers.len() && !matches!(slot, Slot::Key { .. });
+            let found = self.document.get(container).ok().flatten();
+            found.is_some_and(|found| if holds_members { !found.is_array() } else { !found.is_object() })
+        })
+    }
+
     /// Removes a slot that we created whole, with all our claims inside it. False, changing
     /// nothing, if it also holds something that is not ours.
     pub fn undo_whole(&mut self, whole: &Claim, reason: Reason) -> Result<bool, Fault> {
+        if self.is_displaced(&whole.slot) {
+            self.release(&whole.slot);
+            return Ok(true);
+        }
+        // A file that cannot be read says nothing about what someone has changed.
+        self.document.get(&whole.slot)?;
         let mut trial = self.clone();
         for inner in self.holdings.claims.iter().rev().filter(|claim| whole.slot.contains(&claim.slot)) {
             if trial.undo(inner, reason).is_err() {
                 return Ok(false);
             }
         }
-        trial.drop_empty_containers(Some(&whole.slot))?;
+        trial.drop_empty_containers(|container| whole.slot.contains(container))?;
         let live = trial.document.get(&whole.slot)?;
         if live.is_some() && !equal(live.as_ref(), whole.wrote.as_ref()) {
             return Ok(false);
@@ -119,13 +145,18 @@ impl<'a> Draft<'a> {
         Ok(true)
     }
 
-    /// Removes the containers of our making that have become empty, innermost first.
-    pub fn drop_empty_containers(&mut self, inside: Option<&Slot>) -> Result<(), Fault> {
+    /// Removes the chosen containers of our making that have become empty, innermost first. One
+    /// from which we took someone's entry stays, as the place to which a restore returns it.
+    pub fn drop_empty_containers(&mut self, chosen: impl Fn(&Slot) -> bool) -> Result<(), Fault> {
         let mut containers = self.holdings.containers.clone();
         containers.sort_by_key(|container| std::cmp::Reverse(container.containers().len()));
-        for container in
-            containers.iter().filter(|container| inside.is_none_or(|outer| outer.contains(container)))
-        {
+        for container in containers.iter().filter(|container| chosen(container)) {
+            let overlaps = |claim: &Claim| {
+                container.spans(&claim.slot) || (!claim.whole && claim.slot.contains(container))
+            };
+            if self.holdings.claims.iter().any(|claim| overlaps(claim) && claim.stands(&self.document)) {
+                continue;
+            }
             if let Ok(Some(value)) = self.document.get(container) {
                 if value != json!({}) && value != json!([]) {
                     continue;
@@ -152,5 +183,13 @@ impl<'a> Draft<'a> {
         if !self.edits.iter().any(|edit| edit.action == Action::Add && edit.slot.contains(slot)) {
             self.edits.push(Edit { action, slot: slot.clone(), rule: rule.clone(), reason, line });
         }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(members) => 1 + members.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }

@@ -4,6 +4,8 @@ mod draft;
 mod file;
 pub mod ledger;
 mod planner;
+mod records;
+mod steps;
 
 use std::rc::Rc;
 use std::sync::Arc;

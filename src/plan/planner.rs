@@ -4,32 +4,22 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 use super::file::{self, Failure, Outcome, Remarks, Scope};
 use super::ledger::{Holdings, Ledger, Record};
+use super::records::{Coverage, Search};
 use super::{BackupPlace, Change, Part, Plan, Purpose, Reason};
-use crate::document::Slot;
+use crate::document::{Document, Slot};
 use crate::finding::{self, Finding};
 use crate::harness::{self, CONTRADICTION, Certainty, File, Files, Owner, Survey, Target, Wanted};
 
+/// How long a chain of rules may be that each hold only because of the last one's stale edit.
+const MAX_PASSES: usize = 8;
+
 pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
     let files = Files::default();
-    let mut wanted = Wanted::default();
-    let coverage = Coverage(survey(parts, &files, ledger, &mut wanted));
-    let mut planner = Planner {
-        parts,
-        files: &files,
-        coverage: &coverage,
-        purpose,
-        plan: Plan::default(),
-        remarks: Remarks::default(),
-    };
-    let records = planner.records(ledger, &mut wanted);
-    for (real, target) in wanted.targets.iter().filter(|(_, target)| target.certainty != Certainty::Broken) {
-        planner.plan_file(target, records.get(real.as_str()).copied());
-    }
-    let Planner { mut plan, remarks, .. } = planner;
+    let (mut plan, remarks, mut wanted) = settle(parts, ledger, purpose, &files);
     plan.findings.extend(remarks.findings.into_iter().chain(wanted.findings));
     if plan.is_void() {
         plan.findings.retain(|finding| finding.code == CONTRADICTION);
@@ -48,6 +38,43 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
     }
     finding::sort(&mut plan.findings);
     plan
+}
+
+/// What a harness wants depends on what it reads, and it must not be misled by our own edits that
+/// are about to go: the next run would disagree. So a run that prunes surveys the pruned files too.
+fn settle(parts: &[Part], ledger: &Ledger, purpose: Purpose, files: &Files) -> (Plan, Remarks, Wanted) {
+    let mut pruned = HashMap::<String, Rc<Document>>::new();
+    let mut passes = 0;
+    loop {
+        let mut wanted = Wanted::default();
+        let documents = pruned.iter().map(|(real, document)| (real.as_str(), document)).collect();
+        let seen = (!pruned.is_empty()).then(|| files.with(&documents));
+        let coverage = Coverage(survey(parts, seen.as_ref().unwrap_or(files), ledger, &mut wanted));
+        for (_, target) in wanted.targets.iter_mut().filter(|(real, _)| pruned.contains_key(*real)) {
+            match files.read(&target.file.path, target.file.document.format()) {
+                Ok(live) => target.file = live,
+                Err(_) => target.certainty = Certainty::Broken,
+            }
+        }
+        let mut plan = Plan::default();
+        let records = Search { files, coverage: &coverage, purpose }.records(ledger, &mut wanted, &mut plan);
+        let mut planner =
+            Planner { parts, files, coverage: &coverage, purpose, plan, remarks: Remarks::default() };
+        for (real, target) in
+            wanted.targets.iter().filter(|(_, target)| target.certainty != Certainty::Broken)
+        {
+            planner.plan_file(target, records.get(real).map(|(key, record)| (key.as_str(), *record)));
+        }
+        let Planner { plan, remarks, .. } = planner;
+        let was_seen = |(real, document): (&String, &Rc<Document>)| {
+            pruned.get(real).is_some_and(|seen| seen.text() == document.text())
+        };
+        passes += 1;
+        if purpose == Purpose::Restore || passes == MAX_PASSES || remarks.pruned.iter().all(was_seen) {
+            return (plan, remarks, wanted);
+        }
+        pruned.extend(remarks.pruned);
+    }
 }
 
 /// A rule that replaces a line has matched only if it found the line.
@@ -84,21 +111,6 @@ fn survey(parts: &[Part], files: &Files, ledger: &Ledger, wanted: &mut Wanted) -
     complete
 }
 
-/// The owners whose wants this run knows in full.
-struct Coverage(Vec<Owner>);
-
-impl Coverage {
-    fn covers(&self, owner: &Owner) -> bool {
-        let among = |folder: &Utf8PathBuf, known: &[Utf8PathBuf]| {
-            known.iter().any(|known| known.as_str() == folder.as_str())
-                || known.iter().any(|known| harness::canonical(known) == harness::canonical(folder))
-        };
-        let mut peers =
-            self.0.iter().filter(|known| known.harness == owner.harness && known.project == owner.project);
-        peers.any(|known| owner.folders.iter().all(|folder| among(folder, &known.folders)))
-    }
-}
-
 struct Planner<'a> {
     parts: &'a [Part<'a>],
     files: &'a Files,
@@ -109,57 +121,6 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// The ledger's records by the real paths of today, with their keys. A file in which nothing is
-    /// wanted any more becomes a target here, so that it is pruned.
-    fn records<'l>(
-        &mut self,
-        ledger: &'l Ledger,
-        wanted: &mut Wanted,
-    ) -> HashMap<String, (&'l str, &'l Record)> {
-        let mut records = HashMap::with_capacity(ledger.files.len());
-        let mut elsewhere = Vec::new();
-        for (key, record) in &ledger.files {
-            if wanted.targets.contains_key(key) {
-                records.insert(key.clone(), (key.as_str(), record));
-                continue;
-            }
-            if !record.claims().any(|claim| self.coverage.covers(&claim.owner)) {
-                elsewhere.push(record);
-                continue;
-            }
-            // The file may have moved into a dotfiles repository, leaving a link behind.
-            let by_name = self.files.read(&record.path, record.format);
-            let moved = |file: &Rc<File>| {
-                file.real == *key || !Utf8Path::new(key).is_file() || Utf8Path::new(key).is_symlink()
-            };
-            let file = match by_name {
-                Ok(file) if !moved(&file) => self.files.read(key.as_ref(), record.format),
-                other => other,
-            };
-            match file {
-                Ok(file) if file.real != *key && ledger.files.contains_key(file.real.as_str()) => {
-                    self.plan.bookkeeping.push((key.clone(), None))
-                }
-                Ok(file) => {
-                    records.insert(file.real.to_string(), (key.as_str(), record));
-                    wanted.targets.entry(file.real.to_string()).or_insert_with(|| Target::new(file));
-                }
-                Err(finding) => self.plan.findings.push(finding),
-            }
-        }
-        if let (Some(record), Purpose::Restore) = (elsewhere.first(), self.purpose) {
-            let message = format!(
-                "edits remain in {} outside this run, such as {}",
-                finding::count(elsewhere.len(), "file"),
-                record.path
-            );
-            let help =
-                "restore again with the --harness, --project or folder options that they were made with";
-            self.plan.findings.push(Finding::note("edits-elsewhere", message).help(help));
-        }
-        records
-    }
-
     fn plan_file(&mut self, target: &Target, known: Option<(&str, &Record)>) {
         let file = &target.file;
         let record = known.map(|(_, record)| record);
@@ -204,11 +165,14 @@ impl Planner<'_> {
         };
         match outcome {
             Some(outcome) if differs(&outcome) => {
+                // A file that has moved keeps its record even if the write then fails.
+                let moved = known.filter(|(key, _)| *key != file.real).map(|(key, _)| {
+                    let record = record_with(holdings.clone().into_owned(), None);
+                    [(key.to_owned(), None), (file.real.to_string(), Some(record))]
+                });
                 let record = record_with(holdings.into_owned(), Some(outcome.holdings.clone()));
                 if self.push_change(target, record, outcome) {
-                    self.plan.bookkeeping.extend(
-                        known.filter(|(key, _)| *key != file.real).map(|(key, _)| (key.to_owned(), None)),
-                    );
+                    self.plan.bookkeeping.extend(moved.into_iter().flatten());
                 }
             }
             outcome => {
