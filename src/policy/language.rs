@@ -35,6 +35,10 @@ pub struct PolicyFile {
     pub settings: IndexMap<String, SettingRule>,
     /// Skills to install. A rule's name is that of the skill's folder.
     pub skills: IndexMap<String, SkillRule>,
+    /// The upkeep of the project's CodeGraph index. Without this table there is none.
+    pub index: Option<IndexRule>,
+    /// Hooks that apply the policy whenever a session starts. Without this table there are none.
+    pub session: Option<SessionRule>,
     /// Programs that must be on PATH, by name.
     pub requires: IndexMap<String, Requirement>,
     /// Where the backup of a file goes, before its first change.
@@ -267,6 +271,37 @@ rule!(SkillRule {
     pub source: Option<String>,
     /// Who wins when someone else has written one of the skill's files.
     pub existing: Existing,
+    /// true has the hooks remind the main session of the skill, once.
+    pub remind: bool,
+    /// Globs on the names of subagents to remind likewise.
+    pub remind_agents: Vec<Pattern>,
+});
+
+rule!(IndexRule {
+    /// Where a missing index is built. Default: "manifest" on Pi, "opt-in" elsewhere.
+    pub create: Option<Create>,
+    /// Bring the index up to date when a session starts. Default: true.
+    pub sync: Option<bool>,
+    /// Start the daemon and run a first query. Default: true.
+    pub warm: Option<bool>,
+    /// Hand a read-only subagent CodeGraph's answer to its task. Default: true.
+    pub prefetch: Option<bool>,
+});
+
+/// From the least eager to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Create {
+    Never,
+    /// Where .codegraph/ exists without a usable database.
+    OptIn,
+    /// Also in a git project with a manifest such as package.json.
+    Manifest,
+}
+
+rule!(SessionRule {
+    /// The program that the hooks call. Default: "reconcile", found on the harness's PATH.
+    pub command: Option<String>,
 });
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -20,7 +20,9 @@ use crate::environment::Environment;
 use crate::finding::Finding;
 pub use choice::{Choice, Why};
 pub use language::HarnessName;
-use language::{AgentRule, Backup, BlockRule, LineRule, McpRule, SettingRule, SkillRule};
+use language::{
+    AgentRule, Backup, BlockRule, Create, IndexRule, LineRule, McpRule, SessionRule, SettingRule, SkillRule,
+};
 use layers::{Layer, Table};
 pub use source::{SkillFile, Source};
 use validate::{Problem, Validate};
@@ -69,6 +71,26 @@ pub struct Rules {
     pub mcp: Vec<Rule<McpRule>>,
     pub settings: Vec<Rule<SettingRule>>,
     pub skills: Vec<(Rule<SkillRule>, Vec<SkillFile>)>,
+    pub index: Option<Upkeep>,
+    pub session: Option<Rule<SessionRule>>,
+}
+
+/// `[index]` for one harness, with its defaults filled in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Upkeep {
+    pub create: Create,
+    pub sync: bool,
+    pub warm: bool,
+    pub prefetch: bool,
+}
+
+impl Upkeep {
+    fn new(rule: &IndexRule, harness: HarnessName) -> Self {
+        let create = if harness == HarnessName::Pi { Create::Manifest } else { Create::OptIn };
+        let [sync, warm, prefetch] =
+            [rule.sync, rule.warm, rule.prefetch].map(|switch| switch.unwrap_or(true));
+        Self { create: rule.create.unwrap_or(create), sync, warm, prefetch }
+    }
 }
 
 impl Rules {
@@ -109,6 +131,8 @@ impl Policy {
             // A server is declared before other rules adjust it.
             mcp.sort_by_key(|rule| !rule.declares());
             policy.rules[harness as usize] = Rules {
+                index: policy.single("index", harness)?.map(|rule| Upkeep::new(&rule, harness)),
+                session: policy.single("session", harness)?,
                 agents: policy.resolve("agents", harness)?,
                 blocks: policy.resolve("blocks", harness)?,
                 lines: policy.resolve("lines", harness)?,
@@ -192,27 +216,40 @@ impl Policy {
         section: &str,
         harness: HarnessName,
     ) -> Result<Vec<Rule<T>>, Finding> {
-        let mut rules = Vec::new();
-        for (name, table) in self.section(section) {
-            let Some(resolved) = self.for_harness(&[section, name], table, harness)? else {
-                continue;
-            };
-            let optional = resolved.get("optional") == Some(&true.into());
-            let body: T = self.typed(&[section, name], resolved.into())?;
-            body.validate(name).map_err(|Problem(key, problem, remedy)| {
-                let finding = Finding::error("policy", format!("{section}.{name} {problem}")).help(remedy);
-                self.point(finding, &[section, name, key], "here")
-            })?;
-            let explicit = table.contains_key("harness") || table.contains_key(harness.key());
-            rules.push(Rule {
-                id: format!("{section}.{name}").into(),
-                name: name.clone(),
-                optional,
-                explicit,
-                body,
-            });
-        }
-        Ok(rules)
+        let rules = self.section(section).map(|(name, table)| self.rule(&[section, name], table, harness));
+        rules.filter_map(Result::transpose).collect()
+    }
+
+    /// A section that is one rule without a name.
+    fn single<T: DeserializeOwned + Validate>(
+        &self,
+        section: &str,
+        harness: HarnessName,
+    ) -> Result<Option<Rule<T>>, Finding> {
+        self.tree
+            .get(section)
+            .and_then(Value::as_object)
+            .map_or(Ok(None), |table| self.rule(&[section], table, harness))
+    }
+
+    fn rule<T: DeserializeOwned + Validate>(
+        &self,
+        keys: &[&str],
+        table: &Table,
+        harness: HarnessName,
+    ) -> Result<Option<Rule<T>>, Finding> {
+        let Some(resolved) = self.for_harness(keys, table, harness)? else {
+            return Ok(None);
+        };
+        let (id, name) = (keys.join("."), keys.last().copied().unwrap_or_default());
+        let optional = resolved.get("optional") == Some(&true.into());
+        let body: T = self.typed(keys, resolved.into())?;
+        body.validate(name).map_err(|Problem(key, problem, remedy)| {
+            let finding = Finding::error("policy", format!("{id} {problem}")).help(remedy);
+            self.point(finding, &[keys, &[key]].concat(), "here")
+        })?;
+        let explicit = table.contains_key("harness") || table.contains_key(harness.key());
+        Ok(Some(Rule { id: id.into(), name: name.to_owned(), optional, explicit, body }))
     }
 
     fn with_files(

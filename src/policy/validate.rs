@@ -1,6 +1,8 @@
 //! What a merged rule must say to make sense.
 
-use super::language::{AgentRule, BlockRule, LineRule, McpRule, SettingRule, SkillRule, State};
+use super::language::{
+    AgentRule, BlockRule, IndexRule, LineRule, McpRule, SessionRule, SettingRule, SkillRule, State,
+};
 use super::pattern::any_matches;
 use crate::document::same;
 
@@ -154,5 +156,17 @@ impl Validate for SkillRule {
         let plain = is_identifier(&name.replace('.', "-")) && !name.starts_with('.');
         require(plain, "", "has a name that cannot be a folder's", "use letters, digits, _ and -")?;
         require(self.source.is_some(), "", "has no `source`", "name the folder that holds SKILL.md")
+    }
+}
+
+impl Validate for IndexRule {
+    fn validate(&self, _: &str) -> Result<(), Problem> {
+        Ok(())
+    }
+}
+
+impl Validate for SessionRule {
+    fn validate(&self, _: &str) -> Result<(), Problem> {
+        self.command.as_deref().map_or(Ok(()), |command| one_line(Some(command), "command"))
     }
 }

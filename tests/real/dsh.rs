@@ -10,7 +10,9 @@ const TASK: &str = "Find the light.";
 const GRANT: &str = "[agents.scouts]\nmatch = ['scout']\ntools.add = ['mcp__codegraph__codegraph_explore']\n";
 
 fn scout(filter: &str) -> String {
-    format!("- insert:\n    - id: scout\n      name: '@deepseek-ai/dsh-tool-subagent'\n      config: {{provider: spawn, toolName: scout{filter}}}\n")
+    format!(
+        "- insert:\n    - id: scout\n      name: '@deepseek-ai/dsh-tool-subagent'\n      config: {{provider: spawn, toolName: scout{filter}}}\n"
+    )
 }
 
 /// Has DSH create its profile.
@@ -59,8 +61,15 @@ fn awkward_values_and_references_reach_the_server_as_meant() {
     let home = Home::new();
     let project = project(&home);
     let odd = "a: 'b' \"c\" #d \\ $E %F& ^\n\tü";
-    let env = format!("{{ ODD = {}, ONE = 1, NO = 'no', REF = '${{GIVEN}}', MIX = '\"${{GIVEN}}: ${{UNSET}}#' }}", json!(odd));
-    home.policy(&format!("[mcp.echo]\ncommand = 'node'\nargs = [{}, 'show']\nenv = {env}", json!(ECHO_SERVER))).apply();
+    let env = format!(
+        "{{ ODD = {}, ONE = 1, NO = 'no', REF = '${{GIVEN}}', MIX = '\"${{GIVEN}}: ${{UNSET}}#' }}",
+        json!(odd)
+    );
+    home.policy(&format!(
+        "[mcp.echo]\ncommand = 'node'\nargs = [{}, 'show']\nenv = {env}",
+        json!(ECHO_SERVER)
+    ))
+    .apply();
     let model = Model::scripted([Reply::call("mcp__echo__show", json!({})), Reply::text("Done.")]);
 
     dsh::headless(&project, &model, &[], "Hello.").env("GIVEN", "x y").run().exits(0);
@@ -89,15 +98,24 @@ fn a_shipped_subagent_can_be_denied_every_tool_that_we_know_of() {
 #[test]
 #[ignore = "needs DSH: tests/real/run.sh"]
 fn the_doctor_agrees_with_dsh() {
-    let config = format!("serverName: codegraph, transport: stdio, command: node, args: [{}, codegraph_explore]", json!(ECHO_SERVER));
-    let server = format!("- insert:\n    - id: graph\n      name: '@deepseek-ai/dsh-mcp-client'\n      config: {{{config}}}\n");
+    let config = format!(
+        "serverName: codegraph, transport: stdio, command: node, args: [{}, codegraph_explore]",
+        json!(ECHO_SERVER)
+    );
+    let server = format!(
+        "- insert:\n    - id: graph\n      name: '@deepseek-ai/dsh-mcp-client'\n      config: {{{config}}}\n"
+    );
     let listed = scout(&format!(", toolFilter: {{allow: [read, {EXPLORE}]}}"));
     let cases = [
         ("listed", format!("{server}{listed}"), "[]"),
         ("inherited", format!("{server}{}", scout("")), "[]"),
         ("unlisted", format!("{server}{}", scout(", toolFilter: {allow: [read]}")), "[]"),
         ("denied", format!("{server}{}", scout(&format!(", toolFilter: {{deny: [{EXPLORE}]}}"))), "[]"),
-        ("a glob in the filter", format!("{server}{}", scout(&format!(", toolFilter: {{allow: ['re*', {EXPLORE}]}}"))), "[]"),
+        (
+            "a glob in the filter",
+            format!("{server}{}", scout(&format!(", toolFilter: {{allow: ['re*', {EXPLORE}]}}"))),
+            "[]",
+        ),
         ("an unknown name in deny", format!("{server}{}", scout(", toolFilter: {deny: [Bash]}")), "[]"),
         ("no server", scout(""), "[]"),
         ("disabled: no", format!("{server}      disabled: no\n{}", scout("")), "[]"),
@@ -106,7 +124,11 @@ fn the_doctor_agrees_with_dsh() {
         ("partial override", format!("{server}{listed}"), "- {id: graph, config: {env: {A: b}}}"),
         ("the id twice", format!("{server}{listed}"), &server),
         ("empty home patch", format!("{server}{listed}"), "# nothing"),
-        ("no such program", format!("{}{}", server.replace("command: node", "command: absent"), scout("")), "[]"),
+        (
+            "no such program",
+            format!("{}{}", server.replace("command: node", "command: absent"), scout("")),
+            "[]",
+        ),
     ];
     let home = Home::new();
     let project = project(&home);
@@ -115,11 +137,22 @@ fn the_doctor_agrees_with_dsh() {
     for (name, patch, home_patch) in cases {
         home.write(PATCH, patch).write(".dsh/cordis.patch.yml", home_patch);
         let report = project.reconcile(&["doctor", "--format", "json"]).json();
-        let verdict = |agent: Value| report["offers"].as_array().unwrap().iter().find(|offer| offer["agent"] == agent).unwrap()["offered"] == true;
+        let verdict = |agent: Value| {
+            report["offers"].as_array().unwrap().iter().find(|offer| offer["agent"] == agent).unwrap()["offered"]
+                == true
+        };
         let real = offered(&project);
-        assert_eq!([verdict(Value::Null), verdict("scout".into())], real.unwrap_or_default(), "{name}: {report:#}");
+        assert_eq!(
+            [verdict(Value::Null), verdict("scout".into())],
+            real.unwrap_or_default(),
+            "{name}: {report:#}"
+        );
         assert_eq!(real.is_none(), report.to_string().contains("boot-fails"), "{name}: {report:#}");
         seen.push(real);
     }
-    assert!([None, Some([true, true]), Some([true, false]), Some([false, false])].iter().all(|kind| seen.contains(kind)));
+    assert!(
+        [None, Some([true, true]), Some([true, false]), Some([false, false])]
+            .iter()
+            .all(|kind| seen.contains(kind))
+    );
 }
