@@ -1,6 +1,7 @@
 //! One module per harness: where its files live and how it spells things. A harness reads, and
 //! returns wanted slots and findings. The other modules here are what the harnesses share.
 
+pub mod claude;
 mod dsh;
 mod files;
 mod markdown;
@@ -61,7 +62,7 @@ pub fn find(environment: &Environment, only: &[HarnessName]) -> Vec<Box<dyn Harn
         match name {
             HarnessName::Pi => Some(Box::new(pi::Pi::find(environment)?)),
             HarnessName::Dsh => Some(Box::new(dsh::Dsh::find(environment)?)),
-            HarnessName::Claude => None,
+            HarnessName::Claude => Some(Box::new(claude::Claude::find(environment)?)),
         }
     });
     found.collect()

@@ -6,8 +6,13 @@ macro_rules! embed {
     };
 }
 
-const FILES: &[(&str, &str)] =
-    embed!["codegraph.toml", "dsh-codegraph.toml", "gentle-shell.toml", "skills/codegraph-workflow/SKILL.md"];
+const FILES: &[(&str, &str)] = embed![
+    "claude-codegraph.toml",
+    "codegraph.toml",
+    "dsh-codegraph.toml",
+    "gentle-shell.toml",
+    "skills/codegraph-workflow/SKILL.md"
+];
 
 /// The policy of a user who has chosen none.
 pub const DEFAULT: &str = "codegraph";

@@ -1,0 +1,77 @@
+//! Claude Code: its subagent files, MCP servers, settings, skills and CLAUDE.md.
+
+mod agent_file;
+mod agents;
+mod header;
+mod mcp;
+mod offers;
+mod paths;
+mod review;
+mod servers;
+mod session;
+mod settings;
+mod shapes;
+mod tool_names;
+
+use std::rc::Rc;
+
+use camino::Utf8Path;
+
+use super::offers::Offer;
+use super::{File, Files, Harness, Survey, markdown, skills};
+use crate::environment::Environment;
+use crate::finding::Finding;
+use crate::policy::{HarnessName, Rules};
+pub use paths::Paths;
+use paths::Surroundings;
+
+pub struct Claude {
+    /// The files that rules act on.
+    pub paths: Paths,
+    around: Surroundings,
+}
+
+impl Claude {
+    /// The user's own files, if Claude Code's folder exists.
+    pub fn find(environment: &Environment) -> Option<Self> {
+        super::home_folder(environment, HarnessName::Claude, paths::VARIABLE, ".claude")?;
+        Some(Self { paths: Paths::user(environment), around: Surroundings::new(environment) })
+    }
+
+    /// The project's own files, whether or not any of them exists yet.
+    pub fn in_project(environment: &Environment) -> Self {
+        Self { paths: Paths::project(&environment.project), around: Surroundings::new(environment) }
+    }
+}
+
+impl Harness for Claude {
+    fn name(&self) -> HarnessName {
+        HarnessName::Claude
+    }
+
+    fn folders(&self) -> Vec<&Utf8Path> {
+        vec![&self.paths.folder, &self.paths.servers_place]
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        for rule in &survey.rules.mcp {
+            mcp::want(&self.paths, survey, rule);
+        }
+        settings::want(&self.paths, survey);
+        skills::want(survey, &self.paths.skills);
+        markdown::want_instructions(survey, &self.paths.instructions);
+        agents::want(&self.paths, survey);
+    }
+
+    fn review(&self, rules: &Rules, planned: &Files, _changed: &[Rc<File>]) -> Vec<Finding> {
+        review::review(self, rules, planned)
+    }
+
+    fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
+        offers::offers(self, rules, files)
+    }
+
+    fn vetoes(&self, _live: &Files, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
+        settings::veto(&self.paths, planned, changed).into_iter().collect()
+    }
+}

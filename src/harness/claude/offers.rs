@@ -1,0 +1,132 @@
+//! Whether each granted MCP tool would be in the requests of the main session and of each subagent.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::agent_file::{self, Agent, TOOLS};
+use super::servers::{Origin, Server};
+use super::session::Session;
+use super::{Claude, tool_names};
+use crate::finding::Finding;
+use crate::harness::Files;
+use crate::harness::offers::{Offer, split_tool};
+use crate::policy::Rules;
+use crate::policy::language::Exposure;
+
+pub fn offers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Offer> {
+    let session = Session::new(&claude.around, files);
+    let read = |folder| agent_file::read(folder, files).into_iter().flatten();
+    let folders = claude.around.agent_folders();
+    let everyone: Vec<_> =
+        folders.iter().flat_map(|folder| read(folder)).filter(|agent| agent.loads().is_ok()).collect();
+    // Collected from the back, so that the first of a name wins.
+    let winners: HashMap<_, _> = everyone.iter().rev().map(|agent| (agent.name.as_str(), agent)).collect();
+    let mut offers = Vec::new();
+    let mut offer = |agent: Option<&str>, tool: &str, judge: &dyn Fn(&Session) -> Result<Server, Finding>| {
+        let server = judge(&session).map(|server| session.launched(server)).map_err(|cause| {
+            let void = session.if_mended().find(|(_, mended)| judge(mended).is_ok());
+            void.map_or(cause, |(finding, _)| finding.clone())
+        });
+        offers.push(Offer { profile: None, agent: agent.map(str::to_owned), tool: tool.to_owned(), server });
+    };
+    // The setting `agent` gives the main session that agent's tools.
+    let persona =
+        session.values(&["agent"]).first().and_then(|(.., name)| winners.get(name.as_str()?).copied());
+    for tool in rules.session_tools() {
+        offer(None, &tool, &|session| reaches(session, persona, &tool));
+    }
+    let own: Vec<_> = read(&claude.paths.agents).collect();
+    let mut granted = IndexMap::new();
+    for agent in &own {
+        let tools: IndexSet<_> = agent.rules(rules).grants().map(|(tool, _)| tool).collect();
+        for tool in tools.into_iter().filter(|tool| split_tool(tool).is_some()) {
+            granted.entry((agent.name.as_str(), tool)).or_insert(agent);
+        }
+    }
+    for ((name, tool), agent) in granted {
+        let winner = winners.get(name).copied();
+        if !(is_meant_to_wait(rules, tool) && winner.is_some_and(searches_tools)) {
+            offer(Some(name), tool, &|session| delegated(session, agent, winner, tool));
+        }
+    }
+    offers
+}
+
+/// A tool that the policy itself defers is not missed from the first request.
+fn is_meant_to_wait(rules: &Rules, tool: &str) -> bool {
+    let Some((server, tool)) = split_tool(tool) else {
+        return false;
+    };
+    let mut rules = rules.mcp.iter().filter(|rule| rule.server() == server);
+    rules.any(|rule| {
+        tool.and_then(|tool| rule.expose.get(tool).copied()).or(rule.exposure) == Some(Exposure::Deferred)
+    })
+}
+
+fn searches_tools(agent: &Agent) -> bool {
+    agent.lists("ToolSearch") && agent.allows("ToolSearch").is_ok()
+}
+
+/// `winner` is the file that Claude Code uses for the agent's name.
+fn delegated(
+    session: &Session,
+    agent: &Agent,
+    winner: Option<&Agent>,
+    tool: &str,
+) -> Result<Server, Finding> {
+    let name = &agent.name;
+    let Some(winner) = winner else {
+        return agent.loads().and_then(|()| reaches(session, Some(agent), tool));
+    };
+    let bars = |rule: &str| {
+        tool_names::rule_covers(rule, "Agent")
+            || (tool_names::base(rule) == "Agent" && rule.ends_with(&format!("({name})")))
+    };
+    if let Some((rule, path)) = session.permission("deny", bars) {
+        let finding =
+            Finding::warning("agent-denied", format!("the deny rule {rule} keeps {name} from starting"));
+        return Err(finding.at(path).help(format!("take {rule} out of `permissions.deny`")));
+    }
+    reaches(session, Some(winner), tool).map_err(|cause| {
+        if winner.file.real == agent.file.real || cause.path.as_ref() != Some(&winner.file.path) {
+            return cause;
+        }
+        let message = format!("this file takes the place of {}, and {}", agent.file.path, cause.message);
+        Finding::warning("agent-shadowed", message)
+            .at(&winner.file.path)
+            .help("give the tool to this agent too, or change its `name`")
+    })
+}
+
+fn reaches(session: &Session, agent: Option<&Agent>, tool: &str) -> Result<Server, Finding> {
+    let (name, single) = split_tool(tool_names::base(tool)).unwrap_or((tool, None));
+    let own = agent.and_then(|agent| Some((agent, agent.own_server(name)?)));
+    if let Some(agent) = agent {
+        agent.allows(tool)?;
+        if own.is_none() && !(agent.lists(tool) && tool_names::is_well_formed(tool)) {
+            return Err(unlisted(agent, tool));
+        }
+    }
+    let server = match own {
+        None => session.server(name)?,
+        Some((_, entry)) if entry.is_string() => session.declared(name)?,
+        Some((agent, config)) => {
+            let file = agent.file.path.clone();
+            let server =
+                Server { name: name.to_owned(), config: config.clone(), file, origin: Origin::Agent };
+            server.validate().and_then(|()| session.admits(&server))?;
+            server
+        }
+    };
+    session.permits(tool)?;
+    if session.searches_tools() && agent.is_none_or(searches_tools) {
+        server.loads(single)?;
+    }
+    Ok(server)
+}
+
+fn unlisted(agent: &Agent, tool: &str) -> Finding {
+    let message = format!("no entry of `{TOOLS}` gives {tool} to {}", agent.name);
+    Finding::warning("tool-unlisted", message).at(&agent.file.path).help("run `reconcile --apply`")
+}

@@ -1,0 +1,131 @@
+//! Where Claude Code's files are: those of one scope, and all that a session reads.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::disk;
+use crate::environment::Environment;
+use crate::harness::{Access, Lock, canonical};
+
+pub const VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+
+const MANAGED: &str = if cfg!(windows) {
+    r"C:\Program Files\ClaudeCode"
+} else if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+
+/// The files of one scope: the user's or a project's.
+pub struct Paths {
+    pub folder: Utf8PathBuf,
+    pub agents: Utf8PathBuf,
+    pub settings: Utf8PathBuf,
+    pub skills: Utf8PathBuf,
+    /// A new block goes to the first.
+    pub instructions: Vec<Utf8PathBuf>,
+    pub servers: Utf8PathBuf,
+    /// Where `servers` is unless a `.config.json` takes over. It can move while `folder` stays.
+    pub servers_place: Utf8PathBuf,
+    pub servers_lock: Option<Lock>,
+    pub servers_access: Access,
+}
+
+impl Paths {
+    pub fn user(environment: &Environment) -> Self {
+        let usual = environment.home.join(".claude");
+        let given = environment.given.claude_dir.clone();
+        let moved = given.clone().or_else(|| environment.folder_from(VARIABLE));
+        let folder = moved.clone().unwrap_or_else(|| usual.clone());
+        let inside = folder.join(".claude.json");
+        // The variable moves the file even when it names the usual folder; the option need not mean that.
+        let only_named =
+            given.is_some_and(|given| canonical(&given) == canonical(&usual)) && !inside.exists();
+        let place =
+            if moved.is_none() || only_named { environment.home.join(".claude.json") } else { inside };
+        let servers = Some(folder.join(".config.json")).filter(|old| old.exists()).unwrap_or(place.clone());
+        Self {
+            // Claude Code locks beside a link, not beside its target.
+            servers_lock: Some(Lock::Directory(format!("{servers}.lock").into())),
+            servers_access: Access::Private,
+            servers,
+            ..Self::below(&folder, vec![folder.join("CLAUDE.md")], place)
+        }
+    }
+
+    pub fn project(root: &Utf8Path) -> Self {
+        let mut instructions = ["CLAUDE.md", ".claude/CLAUDE.md"].map(|name| root.join(name)).to_vec();
+        instructions.sort_by_key(|path| !path.exists());
+        // AGENTS.md loads only while there is no CLAUDE.md, so creating one would silence it.
+        if !instructions[0].exists() && root.join("AGENTS.md").exists() {
+            instructions.insert(0, root.join("AGENTS.md"));
+        }
+        Self::below(&root.join(".claude"), instructions, root.join(".mcp.json"))
+    }
+
+    fn below(folder: &Utf8Path, instructions: Vec<Utf8PathBuf>, servers: Utf8PathBuf) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            agents: folder.join("agents"),
+            settings: folder.join("settings.json"),
+            skills: folder.join("skills"),
+            instructions,
+            servers_place: servers.clone(),
+            servers,
+            servers_lock: None,
+            servers_access: Access::Plain,
+        }
+    }
+}
+
+/// What decides which files a session reads.
+pub struct Surroundings {
+    pub user: Paths,
+    home: Utf8PathBuf,
+    /// Where the session starts.
+    pub project: Utf8PathBuf,
+    /// The administrator's folder, unless the run is pointed at another home than this machine's.
+    pub managed: Option<Utf8PathBuf>,
+}
+
+impl Surroundings {
+    pub fn new(environment: &Environment) -> Self {
+        Self {
+            user: Paths::user(environment),
+            home: canonical(&environment.home),
+            project: environment.project.clone(),
+            managed: environment.given.home.is_none().then(|| MANAGED.into()),
+        }
+    }
+
+    /// The top of the git checkout, else the launch directory.
+    pub fn root(&self) -> &Utf8Path {
+        self.checkout().unwrap_or(&self.project)
+    }
+
+    /// The project's name under `projects` in .claude.json. Worktrees share that of their repository.
+    pub fn key(&self) -> String {
+        let link =
+            disk::read(&self.root().join(".git"), 4096).ok().and_then(|link| String::from_utf8(link).ok());
+        let main = link.and_then(|link| {
+            let git = canonical(&self.root().join(link.strip_prefix("gitdir:")?.trim()));
+            let worktrees = git.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
+            Some(worktrees.parent()?.parent()?.to_string())
+        });
+        let key = main.unwrap_or_else(|| self.root().to_string());
+        if cfg!(windows) { key.replace('\\', "/") } else { key }
+    }
+
+    /// The folders of agents, the one that wins first.
+    pub fn agent_folders(&self) -> Vec<Utf8PathBuf> {
+        let top = self.checkout();
+        let inside =
+            |folder: &&Utf8Path| *folder != self.home && top.is_none_or(|top| folder.starts_with(top));
+        let folders = self.project.ancestors().take_while(inside).map(|folder| folder.join(".claude/agents"));
+        folders.chain([self.user.agents.clone()]).collect()
+    }
+
+    fn checkout(&self) -> Option<&Utf8Path> {
+        self.project.ancestors().find(|folder| folder.join(".git").exists())
+    }
+}

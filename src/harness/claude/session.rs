@@ -1,0 +1,117 @@
+//! The settings that a session in the project gets, from every scope.
+
+use std::rc::Rc;
+
+use camino::Utf8Path;
+use serde_json::Value;
+
+use super::paths::Surroundings;
+use super::{settings, tool_names};
+use crate::document::Format;
+use crate::finding::Finding;
+use crate::harness::{File, Files};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Managed,
+    /// The checkout's files, which a clone can bring along.
+    Project,
+    User,
+}
+
+#[derive(Clone)]
+pub struct Session<'a> {
+    pub around: &'a Surroundings,
+    pub files: &'a Files,
+    /// The project's name in .claude.json.
+    pub key: String,
+    /// The files that count, the one that wins first.
+    layers: Vec<(Scope, Rc<File>)>,
+    /// The files that Claude Code ignores, each with the reason.
+    void: Vec<(Scope, Rc<File>, Finding)>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(around: &'a Surroundings, files: &'a Files) -> Self {
+        let mut paths = Vec::new();
+        if let Some(managed) = &around.managed {
+            let folder = managed.join("managed-settings.d");
+            let parts = files.list(&folder).unwrap_or_default().into_iter().rev();
+            let parts = parts.filter(|(name, _)| name.ends_with(".json") && !name.starts_with('.'));
+            paths.extend(parts.map(|(name, _)| (Scope::Managed, folder.join(name))));
+            paths.push((Scope::Managed, managed.join("managed-settings.json")));
+        }
+        paths.extend([
+            (Scope::Project, around.root().join(".claude/settings.local.json")),
+            (Scope::Project, around.project.join(".claude/settings.local.json")),
+            (Scope::Project, around.project.join(".claude/settings.json")),
+            (Scope::User, around.user.settings.clone()),
+        ]);
+        let mut session = Self { around, files, key: around.key(), layers: Vec::new(), void: Vec::new() };
+        for (scope, path) in paths {
+            let Some(file) = files.read(&path, Format::Json).ok().filter(|file| file.document.exists())
+            else {
+                continue;
+            };
+            // A mistake in the administrator's file does not lift its restrictions.
+            match settings::loads(&file) {
+                Err(finding) if scope != Scope::Managed => session.void.push((scope, file, finding)),
+                _ => session.layers.push((scope, file)),
+            }
+        }
+        session
+    }
+
+    /// For each ignored file: why it is ignored, and the session that there would be with it.
+    pub fn if_mended(&self) -> impl Iterator<Item = (&Finding, Self)> {
+        self.void.iter().map(|(scope, file, finding)| {
+            let mut mended = self.clone();
+            mended.layers.push((*scope, file.clone()));
+            (finding, mended)
+        })
+    }
+
+    /// A key's value in each file that sets it.
+    pub fn values(&self, key: &[&str]) -> Vec<(Scope, &Utf8Path, Value)> {
+        let layers = self.layers.iter();
+        layers.filter_map(|(scope, file)| Some((*scope, &*file.path, file.value(key).ok()??))).collect()
+    }
+
+    /// A key of the project's entry in .claude.json.
+    pub fn local(&self, key: &[&str]) -> Option<Value> {
+        self.files.peek(&self.around.user.servers, &[&["projects", &self.key], key].concat())
+    }
+
+    /// The first rule of a permission list that fits, and its file. The lists of all scopes add up.
+    pub fn permission(&self, list: &str, fits: impl Fn(&str) -> bool) -> Option<(String, &Utf8Path)> {
+        self.values(&["permissions", list]).into_iter().find_map(|(_, path, rules)| {
+            let rule = rules.as_array()?.iter().filter_map(Value::as_str).find(|rule| fits(rule))?;
+            Some((rule.to_owned(), path))
+        })
+    }
+
+    /// A deny rule keeps a tool out of the model's requests.
+    pub fn permits(&self, tool: &str) -> Result<(), Finding> {
+        self.permission("deny", |rule| tool_names::rule_covers(rule, tool)).map_or(Ok(()), |(rule, path)| {
+            let message = format!("the deny rule {rule} hides {tool} from every agent");
+            Err(Finding::warning("tool-denied", message)
+                .at(path)
+                .help(format!("take {rule} out of `permissions.deny`")))
+        })
+    }
+
+    /// A variable as Claude Code would see it if it were started from here.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let set = self.values(&["env", name]).into_iter().next();
+        set.map(|(_, _, value)| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            .or_else(|| std::env::var(name).ok())
+    }
+
+    /// Whether MCP tools wait behind `ToolSearch`. With "auto" only a very large set of them does.
+    pub fn searches_tools(&self) -> bool {
+        let off = |value: String| {
+            value.starts_with("auto") || matches!(value.to_lowercase().as_str(), "false" | "0" | "no" | "off")
+        };
+        !self.variable("ENABLE_TOOL_SEARCH").is_some_and(off) && self.permits("ToolSearch").is_ok()
+    }
+}
