@@ -3,7 +3,9 @@
 
 mod apply;
 mod cli;
+mod codegraph;
 mod disk;
+mod doctor;
 mod document;
 mod environment;
 mod finding;

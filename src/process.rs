@@ -1,4 +1,9 @@
-//! Other processes, as far as locks need to know them.
+//! Other processes: whether one is alive, and running one with a time limit.
+
+mod supervised;
+mod tree;
+
+pub use supervised::{Silence, Supervised, run};
 
 /// Whether a process with this id exists, whoever owns it.
 #[cfg(unix)]

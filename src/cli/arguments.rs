@@ -12,9 +12,10 @@ Examples:
   reconcile --apply                       make it so
   reconcile --apply --policy team.toml    use another policy, now and in later runs
   reconcile --check --home dotfiles       fail if a checkout has drifted
+  reconcile doctor                        see which tools each agent will be offered
   reconcile --restore                     take every edit back
 
-Exit status: 0 success; 1 drift (--check) or a rule that cannot be met; 2 error.";
+Exit status: 0 success; 1 drift (--check), an unmet rule or a tool not offered (doctor); 2 error.";
 
 /// Keeps the configuration of Pi, DSH and Claude Code in the state that one TOML policy describes.
 #[derive(Debug, Parser)]
@@ -64,6 +65,8 @@ pub struct Style {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Tell whether each agent will be offered each MCP tool that the policy grants, and if not, why
+    Doctor(super::doctor::Options),
     /// Print a JSON Schema
     Schema {
         #[arg(default_value = "policy")]
@@ -77,6 +80,7 @@ pub enum Command {
 pub enum Schema {
     Policy,
     Report,
+    Doctor,
 }
 
 impl Arguments {

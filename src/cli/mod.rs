@@ -3,6 +3,7 @@
 mod arguments;
 mod console;
 mod converge;
+mod doctor;
 
 use std::process::ExitCode;
 
@@ -12,6 +13,7 @@ use crate::environment::Environment;
 use crate::finding::{Finding, Level};
 use crate::policy::language::PolicyFile;
 use crate::report::Mode;
+use crate::report::doctor::JsonDiagnosis;
 use crate::report::json::{self, JsonReport};
 use crate::run::Selection;
 use arguments::{Arguments, Command, Schema};
@@ -63,6 +65,7 @@ pub fn run() -> ExitCode {
 fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding> {
     Ok(match &arguments.command {
         None => converge::run(context, arguments.mode().unwrap_or(Mode::Plan)),
+        Some(Command::Doctor(options)) => doctor::run(context, options),
         Some(Command::Schema { of }) => context.console.say(schema(*of)),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
@@ -77,6 +80,7 @@ fn schema(of: Schema) -> String {
     let settings = schemars::generate::SchemaSettings::draft07();
     json::pretty(&match of {
         Schema::Policy => settings.into_generator().into_root_schema_for::<PolicyFile>(),
+        Schema::Doctor => settings.for_serialize().into_generator().into_root_schema_for::<JsonDiagnosis>(),
         Schema::Report => settings.for_serialize().into_generator().into_root_schema_for::<JsonReport>(),
     })
 }

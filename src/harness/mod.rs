@@ -43,6 +43,11 @@ pub trait Harness {
         Vec::new()
     }
 
+    /// The servers that the rules name and the harness would start. One that an offer holds may be left out.
+    fn servers(&self, _rules: &Rules, _files: &Files) -> Vec<offers::Server> {
+        Vec::new()
+    }
+
     /// The planned files that would keep the harness from starting or from reading its settings,
     /// in a way that the live ones do not. Each finding's path names a file to leave alone.
     fn vetoes(&self, _live: &Files, _planned: &Files, _changed: &[Rc<File>]) -> Vec<Finding> {

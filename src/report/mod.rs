@@ -1,6 +1,7 @@
 //! The plan as text, JSON or annotations, with secrets kept out of all three.
 
 mod diff;
+pub mod doctor;
 mod github;
 pub mod json;
 pub mod secrets;

@@ -2,13 +2,17 @@
 
 mod agents;
 mod gentle;
+mod launch;
 mod mcp;
+mod offers;
+mod overlays;
 mod servers;
 
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::offers::{Offer, Server};
 use super::{File, Files, Harness, Lock, Survey, markdown, settings, skills};
 use crate::document::Format;
 use crate::environment::Environment;
@@ -21,6 +25,8 @@ pub struct Pi {
     gentle: Gentle,
     /// Where a session would start, whose `.pi/` can override the user's files.
     project: Utf8PathBuf,
+    /// What `~` means in a server's entry.
+    home: Utf8PathBuf,
 }
 
 impl Pi {
@@ -29,6 +35,7 @@ impl Pi {
         Some(Self {
             gentle: Gentle::find(environment, &folder),
             project: environment.project.clone(),
+            home: environment.home.clone(),
             folder,
         })
     }
@@ -80,6 +87,15 @@ impl Harness for Pi {
     fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
         let servers = rules.mcp.iter().flat_map(|rule| servers::review(self, planned, rule));
         servers.chain(self.gentle.cost_of_editing(changed, planned)).collect()
+    }
+
+    fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
+        offers::list(self, rules, files)
+    }
+
+    fn servers(&self, rules: &Rules, files: &Files) -> Vec<Server> {
+        let servers = rules.mcp.iter().filter_map(|rule| self.server(files, rule.server()).ok());
+        servers.filter_map(|server| launch::read(self, &server).ok()).collect()
     }
 
     fn is_pristine(&self, file: &File, files: &Files) -> bool {

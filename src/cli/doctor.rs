@@ -1,0 +1,46 @@
+//! `reconcile doctor`.
+
+use std::time::Duration;
+
+use super::{Context, Status};
+use crate::doctor::{self, Checkup, Diagnosis};
+use crate::finding::Level;
+use crate::plan::Purpose;
+use crate::report::doctor::DoctorReport;
+use crate::run::{Refusal, Run};
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// Also start the servers that the policy names, and ask them for their tools
+    #[arg(long)]
+    probe: bool,
+    /// How long each server or program may take to answer
+    #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
+    timeout: Duration,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=3600.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds above 0 and at most 3600")
+}
+
+pub fn run(context: &Context, options: &Options) -> Status {
+    let Context { environment, selection, console } = context;
+    let has_options =
+        selection.policy.is_some() || !selection.harness.is_empty() || environment.given.moves_a_harness();
+    let checkup = Checkup {
+        probe: options.probe,
+        limit: options.timeout,
+        apply: if has_options { "`reconcile --apply` with the same options" } else { "`reconcile --apply`" },
+    };
+    let (choice, diagnosis) = match Run::new(environment, selection, Purpose::Converge) {
+        Ok(run) => (Some(run.choice.clone()), doctor::diagnose(&run, &checkup)),
+        Err(Refusal { choice, finding }) => {
+            (choice, Diagnosis { verdicts: Vec::new(), findings: vec![finding] })
+        }
+    };
+    let causes: Vec<_> = diagnosis.verdicts.iter().filter_map(|verdict| verdict.cause.clone()).collect();
+    let status = Status::of(&causes, Level::Unmet).max(Status::of(&diagnosis.findings, Level::Error));
+    let report = DoctorReport { diagnosis: &diagnosis, choice: choice.as_ref() };
+    console.print(&report.render(&console.voice)).max(status)
+}

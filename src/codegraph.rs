@@ -1,0 +1,61 @@
+//! What CodeGraph keeps in a project: its index, and the record of the process that serves it.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Deserialize;
+
+use crate::{disk, process};
+
+/// The variable that makes a server work on the index by itself, not through the shared daemon.
+pub const NO_DAEMON: &str = "CODEGRAPH_NO_DAEMON";
+/// The variable that renames `.codegraph`.
+pub const FOLDER: &str = "CODEGRAPH_DIR";
+
+const MAX_RECORD: u64 = 64 * 1024;
+
+pub struct Index {
+    /// `.codegraph` in the root of the project.
+    pub folder: Utf8PathBuf,
+}
+
+/// The one process that may write to an index, for as long as it serves it.
+#[derive(Debug, Deserialize)]
+pub struct Writer {
+    pub pid: u32,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Daemon,
+    Rebuild,
+    /// A server of one session. So is one in `fallback` mode, which found no daemon to join.
+    #[serde(other)]
+    Direct,
+}
+
+impl Index {
+    /// The nearest at or above a folder. `renamed` is the value of [`FOLDER`].
+    pub fn find(start: &Utf8Path, renamed: Option<&str>) -> Option<Self> {
+        let is_a_name = |name: &&str| !matches!(*name, "" | "." | "..") && !name.contains(['/', '\\']);
+        let name = renamed.map(str::trim).filter(is_a_name).unwrap_or(".codegraph");
+        // The folder alone proves nothing: the one in the home holds CodeGraph's global state.
+        let mut folders = start.ancestors().map(|root| root.join(name));
+        folders.find(|folder| folder.join("codegraph.db").is_file()).map(|folder| Self { folder })
+    }
+
+    pub fn writer_file(&self) -> Utf8PathBuf {
+        self.folder.join("writer.pid")
+    }
+
+    /// A record outlives a crash, so it counts only while its process does.
+    pub fn writer(&self) -> Option<Writer> {
+        let record = disk::read(&self.writer_file(), MAX_RECORD).ok()?;
+        serde_json::from_slice(&record).ok().filter(|writer: &Writer| process::is_alive(writer.pid))
+    }
+}
+
+/// Whether a value of [`NO_DAEMON`] turns the daemon off.
+pub fn is_direct(value: Option<&str>) -> bool {
+    value.is_some_and(|value| !matches!(value, "" | "0") && !value.eq_ignore_ascii_case("false"))
+}

@@ -1,0 +1,161 @@
+//! Whether each agent will be offered each MCP tool that the policy grants. The harnesses judge
+//! their own files; this adds what depends on the machine, and writes nothing.
+
+mod http;
+mod launch;
+mod modes;
+mod probe;
+mod programs;
+mod stdio;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use crate::finding::{self, Finding, Level};
+use crate::harness::offers::{Offer, Server};
+use crate::harness::{CONTRADICTION, Files};
+use crate::plan::Plan;
+use crate::policy::HarnessName;
+use crate::run::Run;
+use launch::Launch;
+use probe::Probes;
+use programs::Programs;
+
+/// The findings of a plan that can mean that a row is missing from the table.
+const GAPS: [&str; 4] = [CONTRADICTION, "io", "malformed-file", "rule-unmatched"];
+
+#[derive(Debug, Default)]
+pub struct Diagnosis {
+    /// Sorted by harness, profile, agent and tool.
+    pub verdicts: Vec<Verdict>,
+    /// What is worth saying besides the causes.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug)]
+pub struct Verdict {
+    pub harness: HarnessName,
+    pub profile: Option<String>,
+    /// None for the main session.
+    pub agent: Option<String>,
+    pub tool: String,
+    /// None if the tool is offered.
+    pub cause: Option<Finding>,
+}
+
+pub struct Checkup<'a> {
+    pub probe: bool,
+    /// For each program and each server.
+    pub limit: Duration,
+    /// How to say "apply this policy to these files".
+    pub apply: &'a str,
+}
+
+type Place = (HarnessName, Option<String>, Option<String>, String);
+
+pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
+    let plan = run.plan();
+    let mut findings: Vec<_> =
+        plan.findings.iter().filter(|finding| GAPS.contains(&finding.code)).cloned().collect();
+    if plan.is_void() {
+        return Diagnosis { verdicts: Vec::new(), findings };
+    }
+    let files = Files::default();
+    let live = offers(run, &files);
+    let planned: HashMap<_, _> = offers(run, &once_applied(&files, &plan)).into_iter().collect();
+    let servers = servers(run, &files, &live);
+
+    let project = &run.environment.project;
+    let programs = Programs::new(&run.policy.requires, checkup.limit);
+    let can_start = |server: &Server| match Launch::of(server, project) {
+        Some(launch) => programs.check(&launch).and_then(|()| modes::check(&launch)),
+        None => Ok(()),
+    };
+    let startable = servers.iter().map(|(_, server)| server).filter(|server| can_start(server).is_ok());
+    let probes = Probes::run(startable.filter(|_| checkup.probe), project, checkup.limit);
+
+    let verdict = |(place, server): (Place, Result<Server, Finding>)| {
+        let judge = |server: &Result<Server, Finding>| {
+            let server = server.as_ref().map_err(Finding::clone)?;
+            can_start(server).and_then(|()| probes.check(server, &place.3))
+        };
+        let cause = judge(&server).err().map(|cause| {
+            let level = cause.level.min(Level::Unmet);
+            let cause = cause.level(level).harness(place.0.key());
+            match planned.get(&place).map(judge) {
+                Some(Ok(())) => cause.help(format!("run {}", checkup.apply)),
+                Some(Err(next)) if (next.code, &next.path) != (cause.code, &cause.path) => cause.help(
+                    format!("run {}, then ask again: another cause lies behind this one", checkup.apply),
+                ),
+                _ => cause,
+            }
+        });
+        let (harness, profile, agent, tool) = place;
+        Verdict { harness, profile, agent, tool, cause }
+    };
+    let verdicts: Vec<_> = live.into_iter().map(verdict).collect();
+
+    for (harness, server) in &servers {
+        let trouble = can_start(server).err().or_else(|| probes.trouble(server));
+        findings.extend(trouble.map(|finding| finding.harness(harness.key())));
+    }
+    findings.extend(modes::mixed(&servers, project));
+    findings.extend(run.missing_harnesses());
+    if !run.harnesses.is_empty() {
+        findings.extend(programs.remarks());
+    }
+    let causes = || verdicts.iter().filter_map(|verdict| verdict.cause.as_ref());
+    findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));
+    finding::sort(&mut findings);
+    Diagnosis { verdicts, findings }
+}
+
+/// Whether a finding would only repeat a cause.
+fn covers(cause: &Finding, finding: &Finding) -> bool {
+    let same_file = finding.path.is_some() && finding.path == cause.path;
+    (same_file && finding.level == Level::Error)
+        || (finding.code == cause.code
+            && cause.message.starts_with(&finding.message)
+            && (same_file || finding.path.is_none()))
+}
+
+fn offers(run: &Run, files: &Files) -> Vec<(Place, Result<Server, Finding>)> {
+    let mut all = Vec::new();
+    for harness in &run.harnesses {
+        let name = harness.name();
+        for Offer { profile, agent, tool, server } in harness.offers(run.policy.rules(name), files) {
+            all.push(((name, profile, agent, tool), server));
+        }
+    }
+    all.sort_by(|a, b| a.0.cmp(&b.0));
+    all.dedup_by(|a, b| a.0 == b.0);
+    all
+}
+
+/// Each server that a harness would start for the policy, once.
+fn servers(
+    run: &Run,
+    files: &Files,
+    offers: &[(Place, Result<Server, Finding>)],
+) -> Vec<(HarnessName, Server)> {
+    let offered = offers.iter().filter_map(|(place, server)| Some((place.0, server.clone().ok()?)));
+    let named = run.harnesses.iter().flat_map(|harness| {
+        let servers = harness.servers(run.policy.rules(harness.name()), files);
+        servers.into_iter().map(|server| (harness.name(), server))
+    });
+    let mut servers = Vec::new();
+    for server in offered.chain(named) {
+        if !servers.contains(&server) {
+            servers.push(server);
+        }
+    }
+    servers
+}
+
+fn once_applied(files: &Files, plan: &Plan) -> Files {
+    // Only a file that has been read is replaced.
+    for change in &plan.changes {
+        files.read(&change.file.path, change.document.format()).ok();
+    }
+    files.with(&plan.changes.iter().map(|change| (change.file.real.as_str(), &change.document)).collect())
+}

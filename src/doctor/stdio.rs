@@ -1,0 +1,61 @@
+//! MCP over a child's standard input and output: one message to a line.
+
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::launch::Launch;
+use super::probe::{self, Connection, Failure};
+use crate::codegraph::NO_DAEMON;
+use crate::process::{Silence, Supervised};
+
+/// Empty once the server has gone.
+pub struct Stdio(Option<Supervised>);
+
+pub fn connect(launch: &Launch, limit: Duration) -> Result<Stdio, Failure> {
+    let mut command = Command::new(launch.program().unwrap_or_else(|| launch.command.into()));
+    command.args(launch.args).envs(launch.env).current_dir(&launch.cwd);
+    // CodeGraph would start a daemon, which outlives the probe and shuts direct servers out.
+    if launch.is_codegraph() && launch.index().is_some_and(|index| index.writer().is_none()) {
+        command.env(NO_DAEMON, "1");
+    }
+    let server = Supervised::start(&mut command, limit);
+    Ok(Stdio(Some(server.map_err(|error| Failure::Broken("did not start".into(), error.to_string()))?)))
+}
+
+impl Connection for Stdio {
+    fn exchange(&mut self, message: &Value) -> Result<Value, Failure> {
+        let server = self.0.as_mut().ok_or(Failure::TimedOut)?;
+        server.send(format!("{message}\n"));
+        if message.get("id").is_none() {
+            return Ok(Value::Null);
+        }
+        loop {
+            let line = match server.line() {
+                Ok(line) => line,
+                Err(Silence::TimedOut) => return Err(Failure::TimedOut),
+                Err(Silence::Ended) => break,
+            };
+            if let Some(response) = probe::response(&line, message) {
+                return Ok(response);
+            }
+            if let Some(reply) = reply_to(&line) {
+                server.send(format!("{reply}\n"));
+            }
+        }
+        let outcome = self.0.take().ok_or(Failure::TimedOut)?.finish();
+        let end = outcome.status.map_or("it closed its output".to_owned(), |status| status.to_string());
+        Err(Failure::Broken(format!("did not start ({})", end.replace(':', "")), outcome.stderr))
+    }
+}
+
+/// A server may wait for the answer to a request of its own before it gives any.
+fn reply_to(line: &str) -> Option<Value> {
+    let request: Value = serde_json::from_str(line).ok()?;
+    let id = request.get("id")?;
+    Some(match request["method"].as_str()? {
+        "ping" => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
+        _ => json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}}),
+    })
+}

@@ -1,0 +1,319 @@
+//! What Pi would offer its main session and each of gentle-shell's agents.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use super::overlays::Overlays;
+use super::servers::Server;
+use super::{Pi, launch};
+use crate::disk;
+use crate::document::front_matter::Header;
+use crate::document::tool_list::ToolList;
+use crate::document::{Dialect, Format, text};
+use crate::finding::Finding;
+use crate::harness::offers::{self, Offer, split_tool};
+use crate::harness::tools::ToolRules;
+use crate::harness::{File, Files, markdown};
+use crate::policy::Rules;
+use crate::policy::pattern::wildcard;
+
+/// Pi ends a longer name with a hash.
+const LONGEST_NAME: usize = 64;
+
+pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
+    let judge =
+        Judge { pi, files, servers: server_names(pi, rules, files), overlays: Overlays::find(pi, files) };
+    let offer = |agent: Option<&str>, tool: String, server| Offer {
+        profile: None,
+        agent: agent.map(str::to_owned),
+        tool,
+        server,
+    };
+    let mut offers = Vec::new();
+    for tool in rules.session_tools() {
+        let server = judge.reach(&tool).map(|(server, _)| server);
+        offers.push(offer(None, tool, server));
+    }
+    for (name, namesakes) in definitions(pi, files).iter().filter(|_| !rules.agents.is_empty()) {
+        // The policy governs the user's files. A project's only get in their way.
+        let Some(governed) = namesakes.iter().rfind(|definition| definition.is_governed) else {
+            continue;
+        };
+        let listed: Vec<_> = governed.tools.iter().map(String::as_str).collect();
+        for (granted, _) in ToolRules::select(&rules.agents, name, &listed).grants() {
+            for tool in judge.mcp_tools(granted) {
+                let server = judge.reach(&tool).and_then(|(server, spelled)| {
+                    judge.lists(name, namesakes, governed, &tool, &spelled).map(|()| server)
+                });
+                offers.push(offer(Some(name), tool, server));
+            }
+        }
+    }
+    offers
+}
+
+/// One file that may define an agent.
+struct Definition {
+    file: Rc<File>,
+    /// The name under which gentle-shell loads it, if it does.
+    loads_as: Option<String>,
+    is_governed: bool,
+    tools: Vec<String>,
+    /// Those of `tools` that have a comment stuck to them.
+    misread: Vec<String>,
+    /// Why gentle-shell sees no list where there is a `tools` key.
+    unseen: Option<Finding>,
+    line: Option<usize>,
+}
+
+/// By the name that the header gives, in the order in which a later one wins.
+fn definitions(pi: &Pi, files: &Files) -> BTreeMap<String, Vec<Definition>> {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    for (base, is_users) in [(pi.gentle.home.clone(), true), (pi.project.join(".pi"), false)] {
+        for folder in ["agents", "subagents"].map(|name| base.join(name)) {
+            for (entry, is_folder) in files.list(&folder).unwrap_or_default() {
+                let is_agent = !is_folder && markdown::is_agent_file_name(&entry);
+                if let Some(Ok(file)) = is_agent.then(|| markdown::read_agent(files, &folder.join(&entry))) {
+                    let (name, definition) = Definition::read(file, is_users);
+                    all.entry(name).or_default().push(definition);
+                }
+            }
+        }
+    }
+    all
+}
+
+impl Definition {
+    fn read(file: Rc<File>, is_users: bool) -> (String, Self) {
+        let header = Header::parse(file.text());
+        let stem = file.path.file_stem().unwrap_or_default();
+        let name = header.as_ref().and_then(|header| header.scalar("name")).unwrap_or(stem);
+        let body = &file.text()[header.as_ref().map_or(0, |header| header.body)..];
+        let loads_as = match file.text().starts_with(text::BOM) {
+            true => Some(stem),
+            false => Some(name).filter(|_| !body.trim().is_empty()),
+        };
+        // Of two `tools` keys, the last counts.
+        let field = header.as_ref().and_then(|header| header.fields("tools").last());
+        let alone =
+            field.as_ref().map(|field| format!("---\n{}---\n", &file.text()[field.line.start..field.end]));
+        let list =
+            alone.as_deref().and_then(|alone| ToolList::parse(alone, "tools", Dialect::Gentle).ok()?);
+        let line = field.map(|field| file.line_of(field.line.start));
+        let definition = Self {
+            file: file.clone(),
+            loads_as: loads_as.map(str::to_owned),
+            is_governed: is_users && header.is_some(),
+            tools: list.iter().flat_map(ToolList::names).map(str::to_owned).collect(),
+            misread: list.iter().flat_map(ToolList::misread).map(str::to_owned).collect(),
+            unseen: list.and_then(|list| list.editable().err()).map(|fault| {
+                Finding::unmet("tool-misread", fault.cause).at(&file.path).line(line).help(fault.remedy)
+            }),
+            line,
+        };
+        (name.to_owned(), definition)
+    }
+
+    fn cause(&self, code: &'static str, message: String, help: impl Into<String>) -> Finding {
+        Finding::unmet(code, message).at(&self.file.path).line(self.line).help(help)
+    }
+
+    /// The entries that reach Pi's `--tools` as they are written.
+    fn passed(&self) -> Vec<String> {
+        let has_header = !self.file.text().starts_with(text::BOM);
+        self.tools.iter().filter(|tool| has_header && !self.misread.contains(tool)).cloned().collect()
+    }
+}
+
+struct Judge<'a> {
+    pi: &'a Pi,
+    files: &'a Files,
+    servers: IndexSet<String>,
+    overlays: Overlays,
+}
+
+impl Judge<'_> {
+    /// None for a tool of Pi's own, and one for each server if a pattern spans servers.
+    fn mcp_tools(&self, granted: &str) -> Vec<String> {
+        match split_tool(granted) {
+            None => Vec::new(),
+            Some((pattern, tool)) if pattern.contains('*') => {
+                let servers = self.servers.iter().map(|server| plain(server));
+                let matching = servers.filter(|server| wildcard(pattern, server));
+                matching.map(|server| format!("mcp__{server}__{}", tool.unwrap_or("*"))).collect()
+            }
+            Some(_) => vec![granted.to_owned()],
+        }
+    }
+
+    /// The server that puts the tool into the model's requests, and Pi's name for the tool.
+    fn reach(&self, granted: &str) -> Result<(offers::Server, String), Finding> {
+        let (name, written) = self.split(granted);
+        let server = self.pi.server(self.files, &name).map_err(|cause| self.or_unreadable(cause, &name))?;
+        // `toolExposure` goes by the server's own names, which Pi's spelling no longer shows.
+        let keys = || server.config["toolExposure"].as_object().into_iter().flatten().map(|(key, _)| key);
+        let own =
+            keys().find(|key| **key == written).or_else(|| keys().find(|key| pi_name(&name, key) == granted));
+        let tool = own.unwrap_or(&written);
+        let some_direct =
+            tool.contains('*') && keys().any(|key| wildcard(tool, key) && server.offers(key).is_ok());
+        if !some_direct {
+            server.offers(tool).map_err(|cause| not_direct(cause, &server, tool))?;
+        }
+        Ok((launch::read(self.pi, &server)?, pi_name(&name, tool)))
+    }
+
+    /// A server's name may hold `__` itself, so the known ones are tried first.
+    fn split(&self, granted: &str) -> (String, String) {
+        let is_prefix =
+            |server: &&String| (plain(granted) + "__").starts_with(&format!("mcp__{}__", plain(server)));
+        match self.servers.iter().rev().filter(is_prefix).max_by_key(|server| server.len()) {
+            Some(server) => {
+                let tool: String = granted.chars().skip("mcp____".len() + server.chars().count()).collect();
+                (server.clone(), if tool.is_empty() { "*".to_owned() } else { tool })
+            }
+            None => {
+                let (server, tool) = split_tool(granted).unwrap_or_default();
+                (server.to_owned(), tool.unwrap_or("*").to_owned())
+            }
+        }
+    }
+
+    /// A server seems to be missing from a file that cannot be read.
+    fn or_unreadable(&self, cause: Finding, server: &str) -> Finding {
+        let read = self.files.read(&self.pi.mcp_file(), Format::Json);
+        let fault = read.clone().and_then(|file| file.value(&["mcpServers", server])).err();
+        let Some(fault) = fault.filter(|_| cause.code == "server-missing") else {
+            return cause;
+        };
+        // Pi takes some files that we refuse, such as one that gives a key twice.
+        let pi_takes_it = read.is_ok_and(|file| {
+            let parsed = serde_json::from_str::<Value>(file.text().trim_start_matches(text::BOM));
+            parsed.is_ok_and(|parsed| parsed["mcpServers"].is_object())
+        });
+        if pi_takes_it || fault.code == "io" {
+            return fault;
+        }
+        let message = format!("Pi cannot read the file, so it starts none of its servers: {}", fault.message);
+        let help = fault.help.clone().unwrap_or_default();
+        Finding::unmet("servers-unreadable", message).at(&self.pi.mcp_file()).line(fault.line).help(help)
+    }
+
+    /// Whether gentle-shell would start the agent with the tool among its `--tools`.
+    fn lists(
+        &self,
+        agent: &str,
+        namesakes: &[Definition],
+        governed: &Definition,
+        granted: &str,
+        spelled: &str,
+    ) -> Result<(), Finding> {
+        let used = namesakes.iter().rfind(|definition| definition.loads_as.as_deref() == Some(agent));
+        let used = used.unwrap_or(governed);
+        let covers = |entry: &String| wildcard(entry, spelled);
+        if used.file.text().starts_with(text::BOM) {
+            let message = format!(
+                "gentle-shell does not see a header after a byte order mark, so {agent} has no tool list"
+            );
+            return Err(used
+                .cause("byte-order-mark", message, "save the file as UTF-8 without BOM")
+                .line(Some(1)));
+        }
+        if used.loads_as.is_none() {
+            let message =
+                format!("gentle-shell does not load {agent}, because the file has nothing after its header");
+            return Err(used
+                .cause("agent-not-loaded", message, "write the agent's instructions below the header")
+                .line(None));
+        }
+        let overlaid = self.overlays.apply(self.files, agent, used.passed());
+        // gentle-shell always adds a plain name of its own.
+        if let Some(entry) = overlaid.tools.iter().find(|entry| entry.starts_with(['+', '-'])) {
+            let message =
+                format!("Pi refuses to start {agent}, because its list mixes {entry} with plain names");
+            return Err(used.cause("agent-not-loaded", message, "write every name without a sign before it"));
+        }
+        if overlaid.tools.iter().any(covers) {
+            return Ok(());
+        }
+        if let Some((entry, overlay)) = overlaid.removed.iter().rfind(|(entry, _)| covers(entry)) {
+            let message = format!("an overlay takes {entry} away from {agent}");
+            return Err(Finding::unmet("overlay-removes", message)
+                .at(overlay)
+                .help("take it out of `remove`"));
+        }
+        let hidden = namesakes.iter().rfind(|other| {
+            other.file.path != used.file.path
+                && other.is_governed
+                && (!used.is_governed || other.passed().iter().any(covers))
+        });
+        Err(if used.misread.iter().any(covers) {
+            let message = format!(
+                "gentle-shell takes the comment after {spelled} for part of its name, so {agent} does not get it"
+            );
+            used.cause("tool-misread", message, "move the comment to a line of its own")
+        } else if spelled != granted
+            && !granted.contains('*')
+            && overlaid.tools.iter().any(|entry| entry == granted)
+        {
+            let message =
+                format!("Pi calls this tool {spelled}, and ignores {granted} in the list of {agent}");
+            used.cause(
+                "tool-misspelled",
+                message,
+                format!("grant {spelled} in the policy, in its `pi` table if other harnesses share the rule"),
+            )
+        } else if let Some(hidden) = hidden {
+            let message = format!(
+                "this file takes the place of {} as {agent}, and does not list {spelled}",
+                hidden.file.path
+            );
+            used.cause("agent-shadowed", message, "add the tool to this file's `tools`, or remove the file")
+        } else if let Some(unseen) = &used.unseen {
+            unseen.clone()
+        } else if used.tools.is_empty() {
+            let message = format!("{agent} has no tool list, so it gets Pi's default tools and no others");
+            used.cause("no-tool-list", message, "give the agent a `tools:` list, or use `tools.exactly`")
+        } else {
+            used.cause("tool-unlisted", format!("{agent} does not list {spelled}"), "add it to `tools`")
+        })
+    }
+}
+
+/// Those in the files come first, because theirs is the spelling that Pi knows.
+fn server_names(pi: &Pi, rules: &Rules, files: &Files) -> IndexSet<String> {
+    let project = pi.trusts_project(files).then(|| pi.project.join(".pi/mcp.json"));
+    let tables =
+        project.into_iter().chain([pi.mcp_file()]).filter_map(|path| files.peek(&path, &["mcpServers"]));
+    let declared =
+        tables.flat_map(|table| table.as_object().map(|table| table.keys().cloned().collect::<Vec<_>>()));
+    declared.flatten().chain(rules.mcp.iter().map(|rule| rule.server().to_owned())).collect()
+}
+
+/// The plan's warning is about subagents, but the main session does not get the tool either.
+fn not_direct(cause: Finding, server: &Server, tool: &str) -> Finding {
+    let why = cause.message.split_once(": ").map_or(cause.message.as_str(), |(_, why)| why);
+    let (what, help) = match tool {
+        "*" => {
+            (format!("no tool of {} is", server.name), "set the server's `exposure` to \"direct\"".to_owned())
+        }
+        _ => (format!("{tool} is not"), cause.help.clone().unwrap_or_default()),
+    };
+    Finding::unmet(cause.code, format!("{what} exposed directly: {why}")).at(&server.file).help(help)
+}
+
+fn plain(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '*', "_")
+}
+
+fn pi_name(server: &str, tool: &str) -> String {
+    let name = plain(&format!("mcp__{server}__{tool}"));
+    if name.len() <= LONGEST_NAME || name.contains('*') {
+        return name;
+    }
+    let hash = disk::digest(format!("{server}\0{tool}").as_bytes());
+    format!("{}_{}", &name[..LONGEST_NAME - 9], &hash[..8])
+}
