@@ -5,4 +5,7 @@ mod support;
 
 mod dsh;
 mod dsh_agents;
+mod files;
+mod ledger;
+mod properties;
 mod schemas;
