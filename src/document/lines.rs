@@ -86,6 +86,16 @@ pub(super) fn place(text: &str, hint: &Hint) -> Result<usize, Fault> {
     })
 }
 
+/// The hint for the same place once `old` has become `new`, if that edit took a neighbour away.
+pub fn carry(old: &str, new: &str, hint: &Hint) -> Option<Hint> {
+    let holds =
+        |text, neighbour: &str| text::lines(text, text::start(text)).any(|line| line.text == neighbour);
+    [&hint.after, &hint.before].into_iter().flatten().find(|line| holds(old, line) && !holds(new, line))?;
+    let at = super::Splice::between(old, new).shift(place(old, hint).ok()?);
+    let at = if at == new.len() { at } else { text::line_start(new, at) };
+    Some(Hint { raw: hint.raw.clone(), ..hint_for(new, at..at) })
+}
+
 /// Puts whole lines in place of a range that starts at a line's start or at the end of the text.
 pub(super) fn insert(text: &str, range: Range<usize>, lines: &str) -> String {
     let eol = text::eol(text, range.start);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::ledger::{Claim, Holdings, equal};
 use super::{Action, Edit, Reason};
-use crate::document::{Document, Fault, Hint, Slot, Splice};
+use crate::document::{Document, Fault, Hint, Slot, Splice, lines};
 use crate::harness::{File, Goal, Want};
 
 /// The ledger could not be read again if it held a value much deeper than this.
@@ -95,7 +95,9 @@ impl<'a> Draft<'a> {
                     .iter()
                     .any(|container| matches!(self.document.get(container), Ok(None)));
             if !homeless {
-                let line = self.set(&claim.slot, claim.prior.as_ref(), &claim.hint)?;
+                // The edits so far may have given it new neighbours.
+                let hint = self.claim(&claim.slot).unwrap_or(claim).hint.clone();
+                let line = self.set(&claim.slot, claim.prior.as_ref(), &hint)?;
                 self.describe(
                     &claim.slot,
                     Action::between(claim.wrote.as_ref(), claim.prior.as_ref()),
@@ -173,6 +175,15 @@ impl<'a> Draft<'a> {
         let edited = self.document.set(slot, value, hint)?;
         let back = Splice::between(edited.text(), self.document.text());
         let line = self.file.line_of(self.live_offset(back.at));
+        // Neighbours that we remove are back before they are needed. Those that we rewrite are not.
+        if value.is_some() || self.claim(slot).is_some_and(|claim| claim.prior.is_none()) {
+            let is_text = |claim: &&mut Claim| matches!(claim.slot, Slot::Block { .. } | Slot::Line { .. });
+            for claim in self.holdings.claims.iter_mut().filter(is_text).filter(|claim| claim.is_removal()) {
+                if let Some(hint) = lines::carry(self.document.text(), edited.text(), &claim.hint) {
+                    claim.hint = hint;
+                }
+            }
+        }
         self.splices.push(back);
         self.document = Rc::new(edited);
         Ok(line)

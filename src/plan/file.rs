@@ -42,7 +42,7 @@ pub struct Remarks {
     pub findings: Vec<Finding>,
     /// The rules that found their line.
     pub found_lines: Vec<Arc<str>>,
-    /// By real path, the files with their stale claims taken back and nothing filled yet.
+    /// By real path, the files with their stale claims taken back and our outdated values renewed.
     pub pruned: HashMap<String, Rc<Document>>,
 }
 

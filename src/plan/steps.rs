@@ -29,7 +29,7 @@ pub struct Steps<'a> {
     /// The wants that must hold in the end.
     pub filled: Vec<&'a Want>,
     pub findings: Vec<Finding>,
-    /// The file with the stale claims taken back and nothing filled yet, if that changed it.
+    /// The file with the stale claims taken back and our outdated values renewed, if that changed it.
     pub pruned: Option<Rc<Document>>,
     reason: Reason,
     /// Whole slots that were pruned, so that nothing is wanted inside them any more.
@@ -70,15 +70,26 @@ impl<'a> Steps<'a> {
                 deferred.push(claim);
             }
         }
-        if !self.draft.edits.is_empty() {
-            self.pruned = Some(self.draft.document.clone());
-        }
         // What is left of our containers must not pass for a value that someone else set.
         let values: Vec<_> = target.wants.iter().filter(|want| matches!(want.goal, Goal::Is(_))).collect();
-        if self.pruned.is_some() {
+        if !self.draft.edits.is_empty() {
             self.draft
                 .drop_empty_containers(|container| values.iter().any(|want| want.slot.spans(container)))?;
         }
+        // An outdated value of ours would mislead a survey just as a stale one would.
+        for want in values
+            .iter()
+            .filter(|want| matches!(want.slot, Slot::Key { .. }) && want.yields != Yields::Together)
+        {
+            if self
+                .draft
+                .claim(&want.slot)
+                .is_some_and(|claim| claim.wrote.is_some() && claim.stands(&self.draft.document))
+            {
+                self.fill(want)?;
+            }
+        }
+        self.pruned = (!self.draft.edits.is_empty()).then(|| self.draft.document.clone());
         let (removals, others): (Vec<&Want>, Vec<&Want>) = target
             .wants
             .iter()

@@ -135,15 +135,14 @@ fn pruning_never_empties_a_list_and_a_restore_still_takes_the_tool_back() {
 }
 
 #[test]
-fn our_stale_value_is_not_taken_for_the_users_choice() {
-    let home = home();
-    home.write(MCP, r#"{"mcpServers": {"docs": {"command": "docs"}}}"#);
-    converge(&home, &["[mcp.docs]\nexposure = 'hidden'\n"]);
-    converge(&home, &["[mcp.docs]\nexisting = 'keep'\nexpose.find = 'direct'\n"]);
-    assert_eq!(
-        home.json(MCP)["mcpServers"]["docs"],
-        json!({"command": "docs", "toolExposure": {"find": "direct"}})
-    );
+fn our_stale_or_outdated_value_is_not_taken_for_the_users_choice() {
+    for exposure in ["", "exposure = 'deferred'\n"] {
+        let home = home();
+        home.write(MCP, r#"{"mcpServers": {"docs": {"command": "docs"}}}"#);
+        converge(&home, &["[mcp.docs]\nexposure = 'hidden'\n"]);
+        converge(&home, &["[mcp.docs]\nexisting = 'keep'\nexpose.find = 'direct'\n", exposure]);
+        assert_eq!(home.json(MCP)["mcpServers"]["docs"]["toolExposure"], json!({"find": "direct"}));
+    }
 }
 
 #[test]

@@ -32,6 +32,17 @@ fn what_the_user_changed_since_is_kept() {
 }
 
 #[test]
+fn a_removed_line_comes_back_although_we_rewrote_its_neighbour() {
+    let home = home();
+    let original = agent("read") + "Then report.\n";
+    let replace = "[lines.a]\nstarts_with = 'Look'\nreplace = 'Search.'\n";
+    converge(home.write(AGENT, &original), &[replace, "[lines.b]\nstarts_with = 'Then'\nstate = 'absent'\n"]);
+    converge(&home, &[]);
+    home.edit(AGENT, "read", "ls").restore();
+    assert_eq!(home.read(AGENT), original.replace("read", "ls"));
+}
+
+#[test]
 fn a_skill_that_we_replaced_comes_back() {
     let home = home();
     converge(home.write(SKILL, "Mine.\n"), &[KIT]);
