@@ -7,6 +7,7 @@ mod drivers;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod doctor_pi;
 mod dsh;
 mod pi_agents;
 mod pi_servers;

@@ -3,6 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod doctor;
+mod doctor_machine;
+mod doctor_probe;
 mod dsh;
 mod dsh_agents;
 mod files;

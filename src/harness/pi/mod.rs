@@ -1,6 +1,7 @@
 //! Pi, and gentle-shell, the package that gives it subagents.
 
 mod agents;
+mod definitions;
 mod gentle;
 mod launch;
 mod mcp;

@@ -1,0 +1,84 @@
+//! Every file that gentle-shell could take for an agent, read as it reads them.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::Pi;
+use crate::document::front_matter::Header;
+use crate::document::tool_list::ToolList;
+use crate::document::{Dialect, text};
+use crate::finding::Finding;
+use crate::harness::{File, Files, markdown};
+
+/// One file that may define an agent.
+pub struct Definition {
+    pub file: Rc<File>,
+    /// The name under which gentle-shell loads it, if it does.
+    pub loads_as: Option<String>,
+    pub is_governed: bool,
+    pub tools: Vec<String>,
+    /// Those of `tools` that have a comment stuck to them.
+    pub misread: Vec<String>,
+    /// Why gentle-shell sees no list where there is a `tools` key.
+    pub unseen: Option<Finding>,
+    line: Option<usize>,
+}
+
+/// By the name that the header gives, in the order in which a later one wins.
+pub fn read(pi: &Pi, files: &Files) -> BTreeMap<String, Vec<Definition>> {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    for (base, is_users) in [(pi.gentle.home.clone(), true), (pi.project.join(".pi"), false)] {
+        for folder in ["agents", "subagents"].map(|name| base.join(name)) {
+            for (entry, is_folder) in files.list(&folder).unwrap_or_default() {
+                let is_agent = !is_folder && markdown::is_agent_file_name(&entry);
+                if let Some(Ok(file)) = is_agent.then(|| markdown::read_agent(files, &folder.join(&entry))) {
+                    let (name, definition) = Definition::read(file, is_users);
+                    all.entry(name).or_default().push(definition);
+                }
+            }
+        }
+    }
+    all
+}
+
+impl Definition {
+    fn read(file: Rc<File>, is_users: bool) -> (String, Self) {
+        let header = Header::parse(file.text());
+        let stem = file.path.file_stem().unwrap_or_default();
+        let name = header.as_ref().and_then(|header| header.scalar("name")).unwrap_or(stem);
+        let body = &file.text()[header.as_ref().map_or(0, |header| header.body)..];
+        let loads_as = match file.text().starts_with(text::BOM) {
+            true => Some(stem),
+            false => Some(name).filter(|_| !body.trim().is_empty()),
+        };
+        // Of two `tools` keys, the last counts.
+        let field = header.as_ref().and_then(|header| header.fields("tools").last());
+        let alone =
+            field.as_ref().map(|field| format!("---\n{}---\n", &file.text()[field.line.start..field.end]));
+        let list =
+            alone.as_deref().and_then(|alone| ToolList::parse(alone, "tools", Dialect::Gentle).ok()?);
+        let line = field.map(|field| file.line_of(field.line.start));
+        let definition = Self {
+            file: file.clone(),
+            loads_as: loads_as.map(str::to_owned),
+            is_governed: is_users && header.is_some(),
+            tools: list.iter().flat_map(ToolList::names).map(str::to_owned).collect(),
+            misread: list.iter().flat_map(ToolList::misread).map(str::to_owned).collect(),
+            unseen: list.and_then(|list| list.editable().err()).map(|fault| {
+                Finding::unmet("tool-misread", fault.cause).at(&file.path).line(line).help(fault.remedy)
+            }),
+            line,
+        };
+        (name.to_owned(), definition)
+    }
+
+    pub fn cause(&self, code: &'static str, message: String, help: impl Into<String>) -> Finding {
+        Finding::unmet(code, message).at(&self.file.path).line(self.line).help(help)
+    }
+
+    /// The entries that reach Pi's `--tools` as they are written.
+    pub fn passed(&self) -> Vec<String> {
+        let has_header = !self.file.text().starts_with(text::BOM);
+        self.tools.iter().filter(|tool| has_header && !self.misread.contains(tool)).cloned().collect()
+    }
+}
