@@ -37,8 +37,7 @@ pub enum Mode {
 impl Index {
     /// The nearest at or above a folder. `renamed` is the value of [`FOLDER`].
     pub fn find(start: &Utf8Path, renamed: Option<&str>) -> Option<Self> {
-        let is_a_name = |name: &&str| !matches!(*name, "" | "." | "..") && !name.contains(['/', '\\']);
-        let name = renamed.map(str::trim).filter(is_a_name).unwrap_or(".codegraph");
+        let name = folder_name(renamed);
         // The folder alone proves nothing: the one in the home holds CodeGraph's global state.
         let mut folders = start.ancestors().map(|root| root.join(name));
         folders.find(|folder| folder.join("codegraph.db").is_file()).map(|folder| Self { folder })
@@ -53,6 +52,13 @@ impl Index {
         let record = disk::read(&self.writer_file(), MAX_RECORD).ok()?;
         serde_json::from_slice(&record).ok().filter(|writer: &Writer| process::is_alive(writer.pid))
     }
+}
+
+/// `renamed` is the value of [`FOLDER`], which counts only if it is a plain name.
+pub fn folder_name(renamed: Option<&str>) -> &str {
+    let is_a_name =
+        |name: &&str| !matches!(*name, "" | ".") && !name.contains("..") && !name.contains(['/', '\\']);
+    renamed.map(str::trim).filter(is_a_name).unwrap_or(".codegraph")
 }
 
 /// Whether a value of [`NO_DAEMON`] turns the daemon off.

@@ -3,7 +3,7 @@
 mod supervised;
 mod tree;
 
-pub use supervised::{Silence, Supervised, run};
+pub use supervised::{Outcome, Silence, Supervised, run};
 
 /// Whether a process with this id exists, whoever owns it.
 #[cfg(unix)]

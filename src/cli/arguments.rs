@@ -2,6 +2,7 @@
 
 use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
 
+use super::index::Ground;
 use crate::environment::Places;
 use crate::report::{Format, Mode};
 use crate::run::Selection;
@@ -29,6 +30,9 @@ pub struct Arguments {
     /// Make the edits
     #[arg(long, conflicts_with_all = ["plan", "check", "restore"])]
     apply: bool,
+    /// With --apply, do the index work in the foreground and show its progress
+    #[arg(long, requires = "apply", conflicts_with_all = ["plan", "check", "restore"])]
+    wait: bool,
     /// Like --plan, but exit with 1 on drift or an unmet rule
     #[arg(long, conflicts_with_all = ["plan", "restore"])]
     check: bool,
@@ -67,6 +71,11 @@ pub struct Style {
 pub enum Command {
     /// Tell whether each agent will be offered each MCP tool that the policy grants, and if not, why
     Doctor(super::doctor::Options),
+    /// The project's CodeGraph index
+    Index {
+        #[command(subcommand)]
+        command: super::index::IndexCommand,
+    },
     /// Print a JSON Schema
     Schema {
         #[arg(default_value = "policy")]
@@ -81,9 +90,14 @@ pub enum Schema {
     Policy,
     Report,
     Doctor,
+    Index,
 }
 
 impl Arguments {
+    pub fn index_work(&self) -> Ground {
+        if self.wait { Ground::Foreground } else { Ground::Background }
+    }
+
     /// None if no flag names one.
     pub fn mode(&self) -> Option<Mode> {
         match self {

@@ -60,6 +60,7 @@ impl Console {
             heading: None,
             policy: None,
             has_options: false,
+            index: None,
         };
         self.print(&report.render(&self.voice)).max(Status::Error)
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::index::{self, Ground};
 use super::{Context, Status};
 use crate::plan::{Plan, Purpose};
 use crate::report::{Mode, Report};
@@ -10,15 +11,19 @@ use crate::run::{Refusal, Run};
 /// Long enough for a lock that a dead harness left behind to go stale.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-pub fn run(context: &Context, mode: Mode) -> Status {
+pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
     let purpose = match mode {
         Mode::Plan | Mode::Apply => Purpose::Converge,
         Mode::Check { .. } => Purpose::Check,
         Mode::Restore | Mode::PlanRestore => Purpose::Restore,
     };
-    let (choice, plan) = match Run::new(&context.environment, context.selection, purpose) {
-        Ok(run) => (Some(run.choice.clone()), if mode.writes() { run.apply(PATIENCE) } else { run.plan() }),
-        Err(Refusal { choice, finding }) => (choice, Plan::failed(finding)),
+    let (choice, plan, index) = match Run::new(&context.environment, context.selection, purpose) {
+        Ok(run) => {
+            let mut plan = if mode.writes() { run.apply(PATIENCE) } else { run.plan() };
+            let index = index::upkeep(context, &run, &mut plan, mode, ground);
+            (Some(run.choice.clone()), plan, index)
+        }
+        Err(Refusal { choice, finding }) => (choice, Plan::failed(finding), None),
     };
     let choice = choice.filter(|_| purpose != Purpose::Restore);
     let heading = match purpose {
@@ -34,6 +39,7 @@ pub fn run(context: &Context, mode: Mode) -> Status {
         heading,
         policy: choice.map(|choice| choice.source.to_string()),
         has_options,
+        index,
     };
     let drift = matches!(mode, Mode::Check { .. }) && !plan.changes.is_empty();
     let status = Status::of(&plan.findings, mode.failing_level()).max(if drift {

@@ -4,6 +4,7 @@ mod arguments;
 mod console;
 mod converge;
 mod doctor;
+mod index;
 
 use std::process::ExitCode;
 
@@ -64,8 +65,9 @@ pub fn run() -> ExitCode {
 
 fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding> {
     Ok(match &arguments.command {
-        None => converge::run(context, arguments.mode().unwrap_or(Mode::Plan)),
+        None => converge::run(context, arguments.mode().unwrap_or(Mode::Plan), arguments.index_work()),
         Some(Command::Doctor(options)) => doctor::run(context, options),
+        Some(Command::Index { command }) => index::run(context, command)?,
         Some(Command::Schema { of }) => context.console.say(schema(*of)),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
@@ -81,6 +83,9 @@ fn schema(of: Schema) -> String {
     json::pretty(&match of {
         Schema::Policy => settings.into_generator().into_root_schema_for::<PolicyFile>(),
         Schema::Doctor => settings.for_serialize().into_generator().into_root_schema_for::<JsonDiagnosis>(),
+        Schema::Index => {
+            settings.for_serialize().into_generator().into_root_schema_for::<index::JsonStatus>()
+        }
         Schema::Report => settings.for_serialize().into_generator().into_root_schema_for::<JsonReport>(),
     })
 }

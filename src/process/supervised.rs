@@ -118,7 +118,7 @@ impl Supervised {
         Outcome { status, stdout, stderr: stderr.unwrap_or_default() }
     }
 
-    fn has_ended(&mut self) -> bool {
+    pub fn has_ended(&mut self) -> bool {
         !matches!(self.child.try_wait(), Ok(None))
     }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Mode, Report, Voice, diff};
+use super::{Mode, Progress, Report, Voice, diff};
 use crate::finding::{self, Level};
 use crate::plan::{self, Action, Reason};
 
@@ -23,8 +23,19 @@ pub struct JsonReport {
     changes: Vec<Change>,
     /// How many files the rules cover that need no change.
     unchanged: usize,
+    /// The index work that is due; null if there is none. It is never drift.
+    index: Option<Index>,
     /// Sorted by level, then by place.
     findings: Vec<Finding>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Index {
+    /// The root of the project that the index covers.
+    root: String,
+    /// In order, of create, repair, sync and warm.
+    steps: Vec<&'static str>,
+    progress: Progress,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -83,6 +94,11 @@ pub fn render(report: &Report, voice: &Voice) -> String {
         applied: matches!(report.mode, Mode::Apply | Mode::Restore),
         changes: report.plan.changes.iter().map(|planned| change(planned, voice)).collect(),
         unchanged: report.plan.right,
+        index: report.index.as_ref().map(|work| Index {
+            root: work.root.to_string(),
+            steps: work.steps.iter().map(|(name, _)| *name).collect(),
+            progress: work.progress,
+        }),
         findings: report.plan.findings.iter().map(|finding| Finding::new(finding, voice)).collect(),
     })
 }

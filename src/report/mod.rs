@@ -2,7 +2,7 @@
 
 mod diff;
 pub mod doctor;
-mod github;
+pub mod github;
 pub mod json;
 pub mod secrets;
 mod snippet;
@@ -53,6 +53,28 @@ pub struct Report<'a> {
     pub policy: Option<String>,
     /// Whether options chose the policy or the files, so that a bare command would do something else.
     pub has_options: bool,
+    pub index: Option<IndexWork>,
+}
+
+/// Upkeep of the project's index. It is no change to a file, and never drift.
+pub struct IndexWork {
+    pub root: Utf8PathBuf,
+    /// Each step by name and in words.
+    pub steps: Vec<(&'static str, &'static str)>,
+    pub progress: Progress,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Progress {
+    /// Only listed.
+    Due,
+    /// Going on in the background.
+    Started,
+    /// Left to the worker that was at it already.
+    Running,
+    Done,
+    Failed,
 }
 
 /// How things are said, whatever is being reported.

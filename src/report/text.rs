@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use super::diff::{self, Kind};
-use super::{Mode, Output, Report, Voice, snippet};
+use super::{IndexWork, Mode, Output, Progress, Report, Voice, snippet};
 use crate::finding::{Finding, Level, count};
 use crate::plan::{Action, Change, Reason};
 
@@ -23,6 +23,7 @@ pub fn render(report: &Report, voice: &Voice) -> Output {
             report.heading.as_ref().map(|heading| format!("{BOLD}{}{BOLD:#}\n", voice.plain(heading))),
         );
         sections.extend(plan.changes.iter().map(|change| file(change, report.mode, voice)));
+        sections.extend(report.index.as_ref().map(|work| index(work, voice)));
     }
     for found in &plan.findings {
         match found.level {
@@ -73,6 +74,19 @@ fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
                 &if shown.is_empty() { "\n".to_owned() } else { format!("    {style}{shown}{style:#}\n") };
         }
     }
+    text
+}
+
+fn index(work: &IndexWork, voice: &Voice) -> String {
+    let progress = match work.progress {
+        Progress::Due => "due",
+        Progress::Started => "started in the background",
+        Progress::Running => "already running",
+        Progress::Done => "done",
+        Progress::Failed => "failed",
+    };
+    let mut text = format!("{BOLD}Index of {}{BOLD:#} ({progress})\n", voice.plain(work.root.as_str()));
+    text.extend(work.steps.iter().map(|(_, words)| format!("  {CYAN}* {words}{CYAN:#}\n")));
     text
 }
 

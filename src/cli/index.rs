@@ -1,0 +1,215 @@
+//! `index status`, `index ask` and `index adopt`, and the index work of `--apply`.
+
+use std::io::{self, ErrorKind, Write};
+
+use clap::Subcommand;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Context, Status};
+use crate::finding::{self, Finding, Level};
+use crate::index::adopt::Adoption;
+use crate::index::status::{Condition, IndexStatus, Server};
+use crate::index::{self, Due, worker};
+use crate::plan::{Plan, Purpose};
+use crate::report::json::{self, FORMAT_VERSION};
+use crate::report::{Format, IndexWork, Mode, Output, Progress, github, text};
+use crate::run::Run;
+
+#[derive(Debug, Subcommand)]
+pub enum IndexCommand {
+    /// Show the index, its daemon, the work that is due and how prefetches went
+    Status,
+    /// Ask the running daemon; prints what `codegraph explore` prints
+    Ask {
+        /// A question, or names of symbols and files
+        #[arg(required = true)]
+        query: Vec<String>,
+    },
+    /// Opt this repository in: build its index and add the server to its .mcp.json
+    Adopt,
+    #[command(hide = true)]
+    Work(worker::Job),
+}
+
+/// What `reconcile index status --format json` prints.
+#[derive(Serialize, JsonSchema)]
+#[schemars(title = "reconcile index status")]
+pub struct JsonStatus {
+    format_version: u32,
+    #[serde(flatten)]
+    status: IndexStatus,
+    /// The steps that `--apply` would start.
+    due: Vec<&'static str>,
+    findings: Vec<json::Finding>,
+}
+
+pub fn run(context: &Context, command: &IndexCommand) -> Result<Status, Finding> {
+    match command {
+        IndexCommand::Status => status(context),
+        IndexCommand::Ask { query } => ask(context, &query.join(" ")),
+        IndexCommand::Adopt => adopt(context),
+        IndexCommand::Work(job) => {
+            worker::work(&context.environment, &context.selection.harness, job);
+            Ok(Status::Success)
+        }
+    }
+}
+
+/// Where `--apply` does the index work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ground {
+    Background,
+    Foreground,
+}
+
+/// Lists the work that is due after a plan, and starts it for `--apply`.
+pub fn upkeep(
+    context: &Context,
+    run: &Run,
+    plan: &mut Plan,
+    mode: Mode,
+    ground: Ground,
+) -> Option<IndexWork> {
+    let due = (!plan.is_void()).then(|| due(run))?;
+    let (progress, mut findings) = match (mode, ground) {
+        (Mode::Apply, Ground::Foreground) => match finish(context, &due) {
+            failures if failures.is_empty() => (Progress::Done, failures),
+            failures => (Progress::Failed, failures),
+        },
+        (Mode::Apply, Ground::Background) => match due.start(&context.environment) {
+            Ok(Some(_)) => (Progress::Started, Vec::new()),
+            Ok(None) => (Progress::Running, Vec::new()),
+            Err(finding) => (Progress::Failed, vec![finding]),
+        },
+        _ => (Progress::Due, Vec::new()),
+    };
+    // A check judges files, and work that was waited for has spoken for itself.
+    if !matches!(mode, Mode::Check { .. }) && (ground == Ground::Background || due.steps.is_empty()) {
+        findings.extend(due.findings);
+    }
+    plan.findings.extend(findings);
+    finding::sort(&mut plan.findings);
+    let steps = due.steps.iter().map(|step| (step.key(), step.words())).collect();
+    (!due.steps.is_empty()).then_some(IndexWork { root: due.root, steps, progress })
+}
+
+fn due(run: &Run) -> Due {
+    index::due(run, &run.harnesses.iter().map(|harness| harness.name()).collect::<Vec<_>>())
+}
+
+/// Does the work in the foreground. Progress goes to standard error, which leaves the report whole.
+fn finish(context: &Context, due: &Due) -> Vec<Finding> {
+    let console = context.console;
+    let tell = |line: &str| {
+        if !console.voice.quiet {
+            console.print(&Output { stdout: String::new(), stderr: console.voice.words(line) + "\n" });
+        }
+    };
+    let waiting = || tell("waiting for the index work that is already running...");
+    due.finish(&context.environment, waiting, |event| tell(&event.to_string()))
+}
+
+fn status(context: &Context) -> Result<Status, Finding> {
+    let run = Run::new(&context.environment, context.selection, Purpose::Converge);
+    let due = due(&run.map_err(|refusal| refusal.finding)?);
+    let status = index::status::status(&context.environment, &due);
+    let steps: Vec<_> = due.steps.iter().map(|step| step.key()).collect();
+    if context.console.voice.format == Format::Json {
+        let (format_version, findings) = (FORMAT_VERSION, in_json(context, &due.findings));
+        return Ok(context.console.say(json::pretty(&JsonStatus {
+            format_version,
+            status,
+            due: steps,
+            findings,
+        })));
+    }
+    let index = match (status.condition, status.database_bytes) {
+        (Condition::Whole, Some(bytes)) => format!("whole, {:.1} MB", bytes as f64 / 1e6),
+        (Condition::Foreign, _) => "left alone".to_owned(),
+        _ if status.working => "being built".to_owned(),
+        (Condition::Damaged, _) => "damaged".to_owned(),
+        (Condition::Unfinished, _) => "unfinished".to_owned(),
+        _ => "none".to_owned(),
+    };
+    let server = match status.server {
+        Server::None => "none".to_owned(),
+        Server::Daemon { pid } => format!("daemon, pid {pid}"),
+        Server::Direct { pid } => format!("direct mode, pid {pid}"),
+        Server::Unresponsive => "a daemon that does not answer".to_owned(),
+    };
+    let work = match (status.working, steps.is_empty()) {
+        (true, _) => "running".to_owned(),
+        (false, true) => "none due".to_owned(),
+        (false, false) => format!("due: {}", steps.join(", ")),
+    };
+    let log = status.prefetches;
+    let outcomes: Vec<_> = log.outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+    let median =
+        log.median_ms.map(|median| format!("; an answer takes {median} ms (median)")).unwrap_or_default();
+    let rows = [
+        ("Project", Some(status.root)),
+        ("Index", Some(index)),
+        ("Server", Some(server)),
+        ("Work", Some(work)),
+        ("Last failure", status.failure),
+        (
+            "Prefetches",
+            Some(if outcomes.is_empty() { "none".to_owned() } else { outcomes.join(", ") + &median }),
+        ),
+        ("Last prefetch", log.last.map(|last| format!("{last} ({})", log.log))),
+    ];
+    let lines =
+        rows.into_iter().filter_map(|(name, value)| Some(format!("{:15}{}", format!("{name}:"), value?)));
+    Ok(say(context, lines.collect(), &due.findings))
+}
+
+fn ask(context: &Context, query: &str) -> Result<Status, Finding> {
+    let answer = index::ask::ask(&context.environment, query)?;
+    let status = if answer.is_error { Status::Failure } else { Status::Success };
+    if context.console.voice.format == Format::Json {
+        let report =
+            json!({ "format_version": FORMAT_VERSION, "text": answer.text, "is_error": answer.is_error });
+        return Ok(context.console.say(json::pretty(&report)).max(status));
+    }
+    // Past the console, which would drop control characters from the source.
+    match io::stdout().write_all((answer.text + "\n").as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Finding::error("io", format!("cannot write the answer: {error}")))
+        }
+        _ => Ok(status),
+    }
+}
+
+fn adopt(context: &Context) -> Result<Status, Finding> {
+    let adoption = Adoption::prepare(&context.environment)?;
+    if let Some(failure) = finish(context, &adoption.due).into_iter().next() {
+        return Err(failure.level(Level::Error));
+    }
+    let (findings, files, root) = (adoption.complete()?, adoption.files(), &adoption.due.root);
+    if context.console.voice.format == Format::Json {
+        let findings = in_json(context, &findings);
+        let report =
+            json!({ "format_version": FORMAT_VERSION, "root": root, "commit": files, "findings": findings });
+        return Ok(context.console.say(json::pretty(&report)));
+    }
+    let mut lines =
+        vec![format!("{root} has opted in. Commit these two files, and every clone gets an index:")];
+    lines.extend(files.iter().map(|file| format!("  {}", file.strip_prefix(root).unwrap_or(file))));
+    Ok(say(context, lines, &findings))
+}
+
+fn in_json(context: &Context, findings: &[Finding]) -> Vec<json::Finding> {
+    findings.iter().map(|finding| json::Finding::new(finding, &context.console.voice)).collect()
+}
+
+fn say(context: &Context, lines: Vec<String>, findings: &[Finding]) -> Status {
+    let voice = &context.console.voice;
+    let mut said: String = lines.iter().map(|line| voice.plain(line) + "\n").collect();
+    said.extend(findings.iter().map(|finding| match voice.format {
+        Format::Github => github::finding(finding, voice),
+        _ => format!("\n{}", text::finding(finding, voice)),
+    }));
+    context.console.say(if voice.quiet { String::new() } else { said })
+}

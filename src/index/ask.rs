@@ -1,0 +1,41 @@
+//! `index ask`: one question to the running daemon, which saves starting Node and opening the index.
+
+use std::time::Duration;
+
+pub use super::daemon::Answer;
+use super::daemon::{self, Failure};
+use super::database::Condition;
+use super::site::Search;
+use crate::environment::Environment;
+use crate::finding::Finding;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn ask(environment: &Environment, query: &str) -> Result<Answer, Finding> {
+    let site = Search::new(&environment.project, Some(&environment.home)).existing().ok_or_else(|| {
+        Finding::error("no-index", "this project has no CodeGraph index")
+            .at(&environment.project)
+            .help("run `reconcile index adopt`")
+    })?;
+    let prepare = "run `reconcile --apply --wait`";
+    match site.condition() {
+        Condition::Whole => {}
+        Condition::Foreign => return Err(site.foreign().level(crate::finding::Level::Error)),
+        _ => {
+            let message = "the CodeGraph index is not built, or not whole";
+            return Err(Finding::error("no-index", message).at(&site.root).help(prepare));
+        }
+    }
+    daemon::explore(&site, query, PATIENCE).map_err(|failure| {
+        let (code, help) = match (&failure, site.direct_server()) {
+            (Failure::NoDaemon, None) => {
+                ("no-daemon", format!("{prepare} to start one, or use `codegraph explore`"))
+            }
+            (Failure::NoDaemon, Some(pid)) => {
+                ("no-daemon", format!("use `codegraph explore` while process {pid} serves it in direct mode"))
+            }
+            _ => ("daemon-failed", format!("see {}", site.folder.join("daemon.log"))),
+        };
+        Finding::error(code, failure.to_string()).at(&site.root).help(help)
+    })
+}

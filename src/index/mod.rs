@@ -1,0 +1,34 @@
+//! Upkeep of a project's CodeGraph index, and the client of its daemon.
+//!
+//! [`due`] decides from a few `stat` calls what needs doing, and [`Due::start`] hands that to a
+//! detached worker. Only the worker changes an index, and only while it holds the project's lock.
+
+pub mod adopt;
+pub mod ask;
+mod build;
+mod daemon;
+mod database;
+mod due;
+mod event;
+mod launch;
+mod log;
+mod prefetch;
+mod program;
+mod records;
+mod site;
+mod spelling;
+pub mod status;
+mod warm;
+pub mod worker;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+pub use due::{Due, due};
+pub use event::{Event, Step};
+pub use prefetch::prefetch;
+
+/// The root of the index that serves this folder, if it is whole.
+pub fn usable(project: &Utf8Path) -> Option<Utf8PathBuf> {
+    let site = site::Search::new(project, None).existing()?;
+    (site.condition() == database::Condition::Whole).then_some(site.root)
+}
