@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::front_matter::{Header, body_start};
+use super::front_matter::body_start;
 use super::{Edited, Fault, Hint, lines, text};
 
 #[derive(Clone, Debug)]
@@ -125,13 +125,7 @@ pub(super) fn set(text: &str, start: &str, end: &str, value: Option<&Value>, hin
             "close the fence, or take the marker out of the content",
         ));
     }
-    match Header::parse(&edited) {
-        Some(header) if value.is_none() && edited[header.body..].trim().is_empty() => {
-            let cause = "the block is the whole body, and an agent without one does not load";
-            Err(Fault::unsafe_edit(header.body, cause, "give the agent instructions of its own"))
-        }
-        _ => Ok(edited),
-    }
+    if value.is_none() { lines::keeps_a_body(edited, "block") } else { Ok(edited) }
 }
 
 /// The lines that are neither blank nor part of the block.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::front_matter::body_start;
+use super::front_matter::{Header, body_start};
 use super::text::{self, Line};
 use super::{Edited, Fault, Hint};
 
@@ -48,7 +48,21 @@ pub(super) fn set(
     };
     let header = |text: &'_ str| text[..body_start(text)].trim_end().to_owned();
     let reads_back = find(&edited, starts_with, becomes)?.map(|line| line.text) == value;
-    if reads_back && header(text) == header(&edited) { Ok(edited) } else { Err(Fault::unverified()) }
+    if !reads_back || header(text) != header(&edited) {
+        return Err(Fault::unverified());
+    }
+    if value.is_none() { keeps_a_body(edited, "line") } else { Ok(edited) }
+}
+
+/// Accepts the removal of a `part` unless it was all that an agent had to say.
+pub(super) fn keeps_a_body(edited: String, part: &str) -> Edited {
+    match Header::parse(&edited) {
+        Some(header) if edited[header.body..].trim().is_empty() => {
+            let cause = format!("the {part} is the whole body, and an agent without one does not load");
+            Err(Fault::unsafe_edit(header.body, cause, "give the agent instructions of its own"))
+        }
+        _ => Ok(edited),
+    }
 }
 
 /// Describes whole lines by their text, the line directly above, and the next that is not blank.

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{File, Files, Goal, Survey};
+use super::{File, Files, Goal, Survey, contradiction};
 use crate::document::{Format, Slot, blocks};
 use crate::finding::{Finding, Level};
-use crate::policy::language::{BlockPlace, BlockRule};
+use crate::policy::language::{BlockPlace, BlockRule, LineRule};
 use crate::policy::pattern::selects;
 use crate::policy::{Rule, Rules};
 
@@ -54,20 +54,60 @@ pub fn readable<A>(survey: &mut Survey, agents: Vec<Result<A, Finding>>, unread:
 }
 
 pub fn want_agent_body(survey: &mut Survey, file: &Rc<File>, agent: &str, body: Body) {
-    let rules = survey.rules;
-    let blocks = blocks_in(rules, BlockPlace::Agents)
-        .filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent));
-    let blocks: Vec<_> = blocks.collect();
+    let (blocks, lines) = body_rules(survey.rules, agent);
     check_markers(survey, file, &blocks);
+    check_overlaps(survey, file, &lines);
     for rule in blocks {
         let (slot, goal) = block(rule);
         want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
     }
-    for rule in rules.lines.iter().filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent)) {
-        let starts_with = rule.starts_with.clone().unwrap_or_default();
-        let slot = Slot::Line { starts_with, becomes: rule.replace.clone() };
-        let goal = rule.replace.clone().map_or(Goal::Absent, |line| Goal::Is(line.into()));
+    for rule in lines {
+        let (slot, goal) = line(rule);
         want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
+    }
+}
+
+/// Whether a rule with `edit_managed` is about to change the file, after which nobody manages it.
+pub fn edits_managed(rules: &Rules, file: &File, agent: &str) -> bool {
+    let (blocks, lines) = body_rules(rules, agent);
+    let blocks = blocks.into_iter().filter(|rule| rule.edit_managed).map(|rule| block(rule));
+    let lines = lines.into_iter().filter(|rule| rule.edit_managed).map(|rule| line(rule));
+    blocks.chain(lines).any(|(slot, goal)| file.document.get(&slot).is_ok() && !is_met(file, &slot, &goal))
+}
+
+fn body_rules<'a>(rules: &'a Rules, agent: &str) -> (Vec<&'a Rule<BlockRule>>, Vec<&'a Rule<LineRule>>) {
+    let blocks = blocks_in(rules, BlockPlace::Agents);
+    (
+        blocks.filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent)).collect(),
+        rules.lines.iter().filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent)).collect(),
+    )
+}
+
+fn is_met(file: &File, slot: &Slot, goal: &Goal) -> bool {
+    match (file.document.get(slot), goal) {
+        (Ok(Some(live)), Goal::Is(wanted)) => live == *wanted,
+        (Ok(None), Goal::Is(_)) => matches!(slot, Slot::Line { .. }),
+        (live, _) => matches!(live, Ok(None)),
+    }
+}
+
+fn line(rule: &LineRule) -> (Slot, Goal) {
+    let starts_with = rule.starts_with.clone().unwrap_or_default();
+    let slot = Slot::Line { starts_with, becomes: rule.replace.clone() };
+    (slot, rule.replace.clone().map_or(Goal::Absent, |line| Goal::Is(line.into())))
+}
+
+/// Once one rule has replaced a line, a rival would find nothing and lose in silence.
+fn check_overlaps(survey: &mut Survey, file: &File, rules: &[&Rule<LineRule>]) {
+    let mut claimed = std::collections::HashMap::new();
+    for &rule in rules.iter().filter(|_| rules.len() > 1) {
+        if let Ok(Some(found)) = file.document.get(&line(rule).0) {
+            let first: &Rule<LineRule> = claimed.entry(found).or_insert(rule);
+            if first.replace != rule.replace {
+                let about = format!("a line of {}", file.path);
+                survey.report(contradiction(survey.policy, [&first.id, &rule.id], &about));
+            }
+        }
     }
 }
 
@@ -83,12 +123,7 @@ fn want_unless_managed<T>(
         return survey.want(file, &rule.id, slot, goal);
     }
     survey.matched(&rule.id);
-    let met = match (file.document.get(&slot), &goal) {
-        (Ok(Some(live)), Goal::Is(wanted)) => live == *wanted,
-        (Ok(None), Goal::Is(_)) => matches!(slot, Slot::Line { .. }),
-        (live, _) => matches!(live, Ok(None)),
-    };
-    if !met {
+    if !is_met(file, &slot, &goal) {
         let finding = match rule.optional {
             true => Finding::new(
                 Level::Note,

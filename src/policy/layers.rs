@@ -1,8 +1,8 @@
 //! Follows `extends` and merges the layers: by key, the later one winning, arrays replaced whole.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::language::{PolicyFile, VERSION};
+use super::language::{HarnessName, PolicyFile, VERSION};
 use super::source::Source;
 use super::toml_file::TomlFile;
 use crate::environment::Environment;
@@ -110,7 +110,11 @@ pub fn in_words(finding: Finding) -> Finding {
 pub fn merge_rule(base: &mut Table, over: &Table) {
     for (key, excluded) in EXCLUDES {
         if over.get(*key).is_some_and(|value| (*key, value.as_str()) != ("state", Some("present"))) {
-            base.retain(|key, _| !excluded.contains(&key.as_str()));
+            let exclude = |table: &mut Table| table.retain(|key, _| !excluded.contains(&key.as_str()));
+            exclude(base);
+            for harness in HarnessName::ALL {
+                base.get_mut(harness.key()).and_then(Value::as_object_mut).into_iter().for_each(exclude);
+            }
         }
     }
     for (key, value) in over {
@@ -152,6 +156,17 @@ pub fn merged(layers: &[Layer]) -> Table {
                     {
                         merge_rule(base, rule);
                     }
+                }
+            }
+            (Value::Object(programs), Value::Object(over)) if section == "requires" => {
+                for (name, program) in over {
+                    // A bare version is short for a table, so it keeps the earlier install hint.
+                    let program = if program.is_string() { &json!({"version": program}) } else { program };
+                    let base = programs.entry(name).or_insert(Value::Null);
+                    if base.is_string() {
+                        *base = json!({"version": base.take()});
+                    }
+                    merge(base, program);
                 }
             }
             (slot, _) => merge(slot, value),

@@ -246,7 +246,10 @@ impl Policy {
         let body: T = self.typed(keys, resolved.into())?;
         body.validate(name).map_err(|Problem(key, problem, remedy)| {
             let finding = Finding::error("policy", format!("{id} {problem}")).help(remedy);
-            self.point(finding, &[keys, &[key]].concat(), "here")
+            match table.get(harness.key()).and_then(|own| own.get(key)) {
+                Some(_) => self.point(finding, &[keys, &[harness.key(), key]].concat(), "here"),
+                None => self.point(finding, &[keys, &[key]].concat(), "here"),
+            }
         })?;
         let explicit = table.contains_key("harness") || table.contains_key(harness.key());
         Ok(Some(Rule { id: id.into(), name: name.to_owned(), optional, explicit, body }))

@@ -1,10 +1,13 @@
 //! Values of the policy language that have a syntax of their own.
 
+use std::fmt;
 use std::ops::Deref;
 
 use schemars::JsonSchema;
 use semver::VersionReq;
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::finding::Finding;
@@ -117,8 +120,7 @@ impl TryFrom<Value> for Variable {
 }
 
 /// A version requirement such as ">=1.6", a table with `version` and `install`, or false for none.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "Value")]
+#[derive(Clone, Debug, JsonSchema)]
 #[schemars(with = "Value", extend("anyOf" = [
     {"type": "string"},
     {"const": false},
@@ -135,25 +137,43 @@ pub struct Program {
     pub install: Option<String>,
 }
 
-impl TryFrom<Value> for Requirement {
-    type Error = String;
+/// By hand, because going through a `Value` would lose the place of an unknown key.
+impl<'de> Deserialize<'de> for Requirement {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(RequirementVisitor)
+    }
+}
 
-    fn try_from(value: Value) -> Result<Self, String> {
+struct RequirementVisitor;
+
+impl<'de> Visitor<'de> for RequirementVisitor {
+    type Value = Requirement;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a version such as \">=1.6\", a table, or false")
+    }
+
+    fn visit_bool<E: Error>(self, wanted: bool) -> Result<Requirement, E> {
+        if wanted { Err(E::custom("for any version, write \"*\"")) } else { Ok(Requirement(None)) }
+    }
+
+    fn visit_str<E: Error>(self, version: &str) -> Result<Requirement, E> {
+        let version = version.parse().map_err(|error| {
+            E::custom(format!("this is not a version requirement such as \">=1.6\": {error}"))
+        })?;
+        Ok(Requirement(Some(Program { version, install: None })))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Requirement, A::Error> {
         #[derive(Deserialize)]
-        #[serde(deny_unknown_fields, expecting = "a version such as \">=1.6\", a table, or false")]
+        #[serde(deny_unknown_fields)]
         struct Table {
             version: Option<String>,
             install: Option<String>,
         }
-        let table = match value {
-            Value::Bool(false) => return Ok(Self(None)),
-            Value::String(version) => Table { version: Some(version), install: None },
-            other => Table::deserialize(other).map_err(|error| error.to_string())?,
-        };
-        let version = table.version.as_deref().unwrap_or("*").parse();
-        let version = version
-            .map_err(|error| format!("this is not a version requirement such as \">=1.6\": {error}"))?;
-        Ok(Self(Some(Program { version, install: table.install })))
+        let Table { version, install } = Table::deserialize(MapAccessDeserializer::new(map))?;
+        let Requirement(program) = self.visit_str::<A::Error>(version.as_deref().unwrap_or("*"))?;
+        Ok(Requirement(program.map(|program| Program { install, ..program })))
     }
 }
 

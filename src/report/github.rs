@@ -16,7 +16,7 @@ pub fn render(report: &Report, voice: &Voice) -> String {
                 Action::Remove => "remove",
                 Action::Change => "change",
             };
-            let message = format!("{verb} {}", voice.masked(&edit.slot.to_string()));
+            let message = format!("{verb} {}", voice.slot(&edit.slot));
             text +=
                 &annotation(level, Some((&change.file.real, Some(edit.line))), &edit.rule, &message, voice);
         }

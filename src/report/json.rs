@@ -112,10 +112,10 @@ fn change(change: &plan::Change, voice: &Voice) -> Change {
     let name = |exists: bool| if exists { super::printable(path) } else { "/dev/null".to_owned() };
     let mut diff =
         format!("--- {}\n+++ {}\n", name(change.file.document.exists()), name(change.document.exists()));
-    diff.extend(diff::lines(change, voice.mask).into_iter().map(|line| line.text + "\n"));
+    diff.extend(diff::lines(change, voice).into_iter().map(|line| line.text + "\n"));
     let edit = |edit: &plan::Edit| Edit {
         action: edit.action,
-        slot: voice.masked(&edit.slot.to_string()),
+        slot: voice.slot(&edit.slot),
         rule: edit.rule.to_string(),
         reason: edit.reason,
         line: edit.line,

@@ -10,6 +10,7 @@ pub mod text;
 
 use camino::Utf8PathBuf;
 
+use crate::document::Slot;
 use crate::finding::Level;
 use crate::plan::Plan;
 
@@ -112,6 +113,16 @@ impl Report<'_> {
 impl Voice {
     pub fn masked(&self, text: &str) -> String {
         if self.mask { secrets::masked(text) } else { text.to_owned() }
+    }
+
+    /// A slot in words. A list member is named by its value, which its list can make a secret.
+    pub fn slot(&self, slot: &Slot) -> String {
+        match slot {
+            Slot::Member { path, .. } if self.mask && secrets::is_secret_path(path) => {
+                format!("entry in {}", path.join("."))
+            }
+            _ => self.masked(&slot.to_string()),
+        }
     }
 
     /// Text that holds no values, for a terminal: `~` for the home folder, and no control characters.

@@ -46,7 +46,7 @@ pub fn draw(snippet: &Snippet, name: &str, mask: bool) -> String {
     // One star per byte keeps the span in place.
     let secrets = if mask { Secrets::find(whole, shown.clone()) } else { Secrets::default() };
     let stars = |secret: &str| secret.bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' }).collect();
-    let lines = secrets.hide(whole, shown, stars).replace(|c: char| c.is_ascii_control() && c != '\n', " ");
+    let lines = blank_controls(&secrets.hide(whole, shown, stars));
     let skipped = text::line_number(whole.as_bytes(), above) - 1;
     let end = snippet.span.end.min(whole[..line.end].trim_end().len());
     let span = (skipped + at - above, end.saturating_sub(at));
@@ -59,4 +59,13 @@ pub fn draw(snippet: &Snippet, name: &str, mask: bool) -> String {
     handler.render_report(&mut drawn, &place).ok();
     // The lines before the frame are for a message, which has been printed already.
     drawn.lines().skip_while(|line| !line.contains('╭')).flat_map(|line| [line.trim_end(), "\n"]).collect()
+}
+
+/// A file must not steer the terminal. One space per byte keeps the span in place.
+fn blank_controls(text: &str) -> String {
+    let mut blanked = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() && c != '\n' { blanked += &" ".repeat(c.len_utf8()) } else { blanked.push(c) }
+    }
+    blanked
 }

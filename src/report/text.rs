@@ -47,7 +47,7 @@ fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
         _ => "",
     };
     let mut text = format!("{BOLD}{}{BOLD:#}{fate}\n", voice.plain(change.file.path.as_str()));
-    let slots: Vec<_> = change.edits.iter().map(|edit| voice.words(&edit.slot.to_string())).collect();
+    let slots: Vec<_> = change.edits.iter().map(|edit| voice.plain(&voice.slot(&edit.slot))).collect();
     let width = slots.iter().map(|slot| slot.chars().count()).max().unwrap_or(0).clamp(40, 64);
     for (edit, slot) in change.edits.iter().zip(slots) {
         let (sign, style) = match edit.action {
@@ -62,7 +62,7 @@ fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
         );
     }
     if !mode.writes() {
-        for line in diff::lines(change, voice.mask) {
+        for line in diff::lines(change, voice) {
             let style = match line.kind {
                 Kind::Header => CYAN,
                 Kind::Same => Style::new(),

@@ -3,12 +3,22 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agents;
+mod blocks;
 mod doctor;
 mod doctor_machine;
 mod doctor_probe;
 mod dsh;
 mod dsh_agents;
 mod files;
+mod gentle_shell;
+mod json;
 mod ledger;
+mod lines;
+mod output;
+mod pi_mcp;
+mod policy;
 mod properties;
+mod round_trip;
 mod schemas;
+mod secrets;

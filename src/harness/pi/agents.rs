@@ -61,7 +61,10 @@ pub fn want(gentle: &Gentle, survey: &mut Survey) {
         .filter(|_| overlay_path.is_some())
         .collect();
     for agent in &agents {
-        let body = if overlay_path.is_some() && manifest.manages(&agent.file) {
+        let body = if overlay_path.is_some()
+            && manifest.manages(&agent.file)
+            && !markdown::edits_managed(survey.rules, &agent.file, &agent.name)
+        {
             Body::Managed
         } else {
             Body::Editable
@@ -119,17 +122,19 @@ impl Tools<'_> {
         if listed.is_empty() && exactly.is_none() {
             return report_default_tools(survey, agent, list.as_ref(), &rules);
         }
-        if let Some((tools, rule)) = exactly.filter(|_| self.overlay.is_none()) {
+        // An overlay can only add to a list and take from it, so a whole list goes into the file if it may.
+        let overlaid = self.overlay.is_some() && (exactly.is_none() || body == Body::Managed);
+        if let Some((tools, rule)) = exactly.filter(|_| !overlaid) {
             let slot = Slot::ToolList { list: "tools".into(), dialect: Dialect::Gentle };
             survey.want(file, rule, slot, Goal::Exists(tools.into()));
         }
-        let revoked = rules.revoked(&listed);
+        let revoked = rules.revoked(if overlaid && listed.is_empty() { &DEFAULT_TOOLS } else { &listed });
         for (tool, rule) in rules.grants() {
             let covers = |entry: &&str| wildcard(entry, tool) && rules.revoker(entry).is_none();
-            match (&self.overlay, listed.iter().any(covers)) {
+            match (overlaid, listed.iter().any(covers)) {
                 (_, true) => survey.want(file, rule, slot(tool), Goal::AsIs),
-                (None, false) => survey.want(file, rule, slot(tool), Goal::Is(true.into())),
-                (Some(_), false) => {
+                (false, false) => survey.want(file, rule, slot(tool), Goal::Is(true.into())),
+                (true, false) => {
                     self.want_in_overlay(survey, agent, rule, "add", tool, Goal::Is(true.into()))
                 }
             }
@@ -161,7 +166,7 @@ impl Tools<'_> {
         }
         for (tool, rule) in revoked {
             // A file that gentle-pi no longer updates can be rid of the entry at no cost.
-            match self.overlay.is_some() && (body == Body::Managed || empties) {
+            match overlaid && (body == Body::Managed || empties) {
                 true => self.want_in_overlay(survey, agent, rule, "remove", tool, Goal::Is(true.into())),
                 false => survey.want(file, rule, slot(tool), Goal::Absent),
             }

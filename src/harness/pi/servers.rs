@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use serde_json::Value;
 
 use super::Pi;
-use crate::document::Format;
+use crate::document::{Format, same};
 use crate::finding::Finding;
 use crate::harness::{Files, servers};
 use crate::policy::Rule;
@@ -22,10 +22,11 @@ pub enum Decider<'a> {
     Server,
 }
 
+/// `tool` may be a pattern itself, which any earlier pattern that covers it outranks.
 pub fn exposure<'a>(server: &'a Value, tool: &str) -> (&'a str, Decider<'a>) {
     let tools = &server["toolExposure"];
     let pattern = || tools.as_object()?.iter().find(|(pattern, _)| wildcard(pattern, tool));
-    let (value, decider) = match (tools.get(tool), pattern()) {
+    let (value, decider) = match (tools.get(tool).filter(|_| !tool.contains('*')), pattern()) {
         (Some(value), _) => (value, Decider::Key),
         (None, Some((pattern, value))) => (value, Decider::Pattern(pattern)),
         (None, None) => (&server["exposure"], Decider::Server),
@@ -163,7 +164,8 @@ impl Server {
                 ("tool-not-direct", format!("the pattern \"{pattern}\" in `toolExposure` sets it to {value}"))
             }
         };
-        let help = format!("set \"{tool}\": \"direct\" in the server's `toolExposure`");
+        let place = if tool.contains('*') { "at the top of" } else { "in" };
+        let help = format!("set \"{tool}\": \"direct\" {place} the server's `toolExposure`");
         Err(Finding::warning(code, format!("{tool} is not offered to subagents: {cause}"))
             .at(&self.file)
             .help(help))
@@ -172,15 +174,18 @@ impl Server {
 
 pub fn review(pi: &Pi, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
     let name = rule.server();
-    if files.read(&pi.mcp_file(), Format::Json).and_then(|file| file.value(&["mcpServers", name])).is_err() {
-        return Vec::new();
-    }
+    // What cannot be read has been reported as an error already.
+    let own =
+        match files.read(&pi.mcp_file(), Format::Json).and_then(|file| file.value(&["mcpServers", name])) {
+            Ok(own) if own.as_ref().is_none_or(Value::is_object) => own,
+            _ => return Vec::new(),
+        };
     let server = match pi.server(files, name) {
         Ok(server) => server,
         Err(finding) => return vec![finding.rule(&rule.id)],
     };
     let mut findings = Vec::new();
-    if server.file != pi.mcp_file() {
+    if !own.is_some_and(|own| same(&own, &server.config)) {
         let message = format!(
             "this trusted project overrides the {name} server, so {} may not take effect here",
             rule.id
