@@ -102,9 +102,10 @@ pub(super) fn place(text: &str, hint: &Hint) -> Result<usize, Fault> {
 
 /// The hint for the same place once `old` has become `new`, if that edit took a neighbour away.
 pub fn carry(old: &str, new: &str, hint: &Hint) -> Option<Hint> {
-    let holds =
-        |text, neighbour: &str| text::lines(text, text::start(text)).any(|line| line.text == neighbour);
-    [&hint.after, &hint.before].into_iter().flatten().find(|line| holds(old, line) && !holds(new, line))?;
+    let count = |text, neighbour: &str| {
+        text::lines(text, text::start(text)).filter(|line| line.text == neighbour).count()
+    };
+    [&hint.after, &hint.before].into_iter().flatten().find(|line| count(new, line) < count(old, line))?;
     let at = super::Splice::between(old, new).shift(place(old, hint).ok()?);
     let at = if at == new.len() { at } else { text::line_start(new, at) };
     Some(Hint { raw: hint.raw.clone(), ..hint_for(new, at..at) })

@@ -65,7 +65,11 @@ impl<'a> Steps<'a> {
         }
         // A list may not be empty even in between, so a tool that cannot go yet is tried again.
         let mut deferred = Vec::new();
-        for claim in parts {
+        // If one of our tools has to stay, it is the newest, which no other was granted for holding.
+        let (tools, others): (Vec<&Claim>, Vec<&Claim>) = parts
+            .iter()
+            .partition(|claim| matches!(claim.slot, Slot::Tool { .. }) && self.reason == Reason::Prune);
+        for claim in others.into_iter().chain(tools.into_iter().rev()) {
             if self.draft.claim(&claim.slot).is_some() && self.undo(claim).is_err() {
                 deferred.push(claim);
             }
@@ -136,7 +140,8 @@ impl<'a> Steps<'a> {
 
     fn undo_or_leave(&mut self, claim: &Claim) -> Result<(), Fault> {
         match self.draft.undo(claim, self.reason) {
-            Err(fault) if fault.kind == FaultKind::Unsafe => {
+            // In a file that can be read, one edit that cannot be undone does not hold up the others.
+            Err(fault) if fault.kind == FaultKind::Unsafe || self.draft.document.get(&claim.slot).is_ok() => {
                 // A restore gives back what pruning may not, and so can often make room.
                 if self.reason == Reason::Restore {
                     self.draft.release(&claim.slot);

@@ -155,6 +155,14 @@ fn a_tool_granted_for_holding_a_pruned_one_goes_in_the_same_run() {
 }
 
 #[test]
+fn the_tool_that_has_to_stay_is_none_that_another_rule_follows() {
+    let (home, follower) = (home(), "[agents.follower]\nholds = ['grep']\ntools.add = ['ls']\n");
+    converge(&home, &[GREP, "tools.remove = ['read', 'bash']\n", follower]);
+    converge(&home, &[follower]);
+    assert_eq!(home.read(AGENT), agent("ls"));
+}
+
+#[test]
 fn a_container_of_ours_can_become_a_value() {
     let home = home();
     converge(&home, &[DENY]);

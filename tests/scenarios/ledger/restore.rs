@@ -43,6 +43,15 @@ fn a_removed_line_comes_back_although_we_rewrote_its_neighbour() {
 }
 
 #[test]
+fn a_line_with_no_place_to_return_to_does_not_hold_up_the_rest() {
+    let home = home();
+    home.write(AGENT, agent("read") + "Then report.\n");
+    converge(&home, &[GREP, "[lines.b]\nstarts_with = 'Then'\nstate = 'absent'\n"]);
+    home.edit(AGENT, "Look around.", "```\nLook around.\n```").restore().says("is not taken back");
+    assert_eq!(home.read(AGENT), agent("read").replace("Look around.", "```\nLook around.\n```"));
+}
+
+#[test]
 fn a_skill_that_we_replaced_comes_back() {
     let home = home();
     converge(home.write(SKILL, "Mine.\n"), &[KIT]);
