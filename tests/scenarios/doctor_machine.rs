@@ -5,6 +5,7 @@
 use serde_json::json;
 
 use crate::doctor::{RULES, doctor, healthy, script, server, verdicts};
+use crate::support::POLICY;
 
 #[test]
 fn a_requirement_is_a_cause_only_for_the_server_that_runs_the_program() {
@@ -58,9 +59,13 @@ fn a_direct_server_is_blocked_by_a_live_writer_of_its_own_index() {
 }
 
 #[test]
-fn a_direct_server_beside_one_that_uses_the_daemon_is_a_warning() {
+fn a_direct_server_beside_a_harness_that_uses_the_daemon_is_a_warning() {
     let home = healthy();
-    let rule = |name: &str| format!("[mcp.{name}]\ncommand = 'codegraph'\nargs = ['serve', '--mcp']\n");
-    home.policy(&format!("{}{}env.CODEGRAPH_NO_DAEMON = '1'", rule("shared"), rule("alone"))).apply();
-    assert_eq!(doctor(&home, &[]).exits(0).says("the alone server").codes(), ["direct-mode-mixed"]);
+    home.write(".dsh/profiles/main/package.json", "{}").write(".dsh/profiles/main/cordis.patch.yml", "[]\n");
+    home.policy(&format!("extends = ['builtin:dsh-codegraph']\n{RULES}"));
+    home.edit(POLICY, "existing", "harness = ['pi', 'dsh']\nexisting").apply();
+
+    assert_eq!(doctor(&home, &[]).exits(0).codes(), ["direct-mode-mixed"]);
+    let text = home.run(&["doctor"]).says("DSH runs the codegraph server in direct mode while Pi uses");
+    text.says("HARNESS  PROFILE  AGENT").says("dsh      main     (main session)");
 }

@@ -238,3 +238,12 @@ fn an_http_server_that_only_the_harness_can_ask_is_a_warning() {
     assert_eq!(probe(&moved).exits(0).codes(), ["server-not-probed"]);
     assert_eq!(requests.lock().unwrap().len(), 1);
 }
+
+#[test]
+fn a_server_that_all_harnesses_start_alike_is_started_once() {
+    let home = crate::dsh::home("[]\n");
+    home.folder(".pi/agent").folder(".claude").policy("[mcp.docs]\ncommand = 'server'").apply();
+    script(&home, "server", "echo started >> starts");
+    assert_eq!(probe(&home).exits(0).codes(), ["server-failed"; 3]);
+    assert_eq!(home.read("starts"), "started\n");
+}

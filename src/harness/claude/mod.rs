@@ -67,6 +67,10 @@ impl Harness for Claude {
         review::review(self, rules, planned)
     }
 
+    fn servers(&self, rules: &Rules, files: &Files) -> Vec<super::offers::Server> {
+        offers::servers(self, rules, files)
+    }
+
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
         offers::offers(self, rules, files)
     }

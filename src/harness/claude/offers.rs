@@ -53,6 +53,13 @@ pub fn offers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Offer> {
     offers
 }
 
+/// The rules' servers that a session would start.
+pub fn servers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<crate::harness::offers::Server> {
+    let session = Session::new(&claude.around, files);
+    let servers = rules.mcp.iter().filter_map(|rule| session.server(rule.server()).ok());
+    servers.map(|server| session.launched(server)).collect()
+}
+
 /// A tool that the policy itself defers is not missed from the first request.
 fn is_meant_to_wait(rules: &Rules, tool: &str) -> bool {
     let Some((server, tool)) = split_tool(tool) else {

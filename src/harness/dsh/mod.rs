@@ -139,6 +139,13 @@ impl Harness for Dsh {
         findings
     }
 
+    fn servers(&self, rules: &Rules, files: &Files) -> Vec<super::offers::Server> {
+        self.profiles(files)
+            .iter()
+            .flat_map(|(name, profile)| offers::servers(name, profile, rules))
+            .collect()
+    }
+
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
         self.profiles(files)
             .iter()

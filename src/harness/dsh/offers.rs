@@ -38,6 +38,12 @@ pub fn of_profile(name: &str, profile: &Result<Profile, Finding>, rules: &Rules)
     offers
 }
 
+/// The rules' servers that the profile would start.
+pub fn servers(name: &str, profile: &Result<Profile, Finding>, rules: &Rules) -> Vec<Server> {
+    let named = rules.mcp.iter().filter(|rule| rule.is_for_profile(name));
+    named.filter_map(|rule| judge(profile.as_ref().ok()?, None, rule.server()).ok()).collect()
+}
+
 fn judge(profile: &Profile, agent: Option<(&str, &Row)>, tool: &str) -> Result<Server, Finding> {
     let name = split_tool(tool).map_or(tool, |(server, _)| server);
     let server = mcp::server(profile, name)?;
@@ -64,7 +70,7 @@ fn judge(profile: &Profile, agent: Option<(&str, &Row)>, tool: &str) -> Result<S
                 "take it out of the list",
             )),
             Some(allow) if !allow.contains(&tool) => Some((
-                "tool-not-listed",
+                "tool-unlisted",
                 format!("the `allow` list of {agent} does not hold {tool}"),
                 "add it to the list",
             )),
