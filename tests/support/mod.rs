@@ -26,7 +26,15 @@ impl Home {
     }
 
     pub fn named(name: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::inside(tempfile::tempdir().unwrap(), name)
+    }
+
+    /// In memory where the system offers that, for tests that would spend their time on `fsync`.
+    pub fn volatile() -> Self {
+        Self::inside(tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap(), "home")
+    }
+
+    fn inside(folder: tempfile::TempDir, name: &str) -> Self {
         let root = Utf8PathBuf::try_from(dunce::canonicalize(folder.path()).unwrap()).unwrap().join(name);
         fs::create_dir(&root).unwrap();
         Self { _folder: folder, root }

@@ -22,7 +22,8 @@ fn config() -> ProptestConfig {
 }
 
 fn build(files: &generate::Files) -> Home {
-    let home = Home::pi();
+    let home = Home::volatile();
+    home.folder(".pi/agent");
     for (path, text) in files.iter().map(|(path, text)| (&**path, &**text)).chain(generate::SKILLS) {
         home.write(path, text);
     }
