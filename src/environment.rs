@@ -35,6 +35,8 @@ pub struct Environment {
     pub cwd: Utf8PathBuf,
     pub project: Utf8PathBuf,
     pub state: Utf8PathBuf,
+    /// Whether the harness that called a hook trusts the project.
+    pub project_trusted: Option<bool>,
     /// The options as given, made absolute.
     pub given: Places,
 }
@@ -50,8 +52,14 @@ impl Environment {
             Finding::error("environment", "the home folder is not known").help("set HOME, or pass --home")
         })?;
         let home = absolute(&cwd, &home);
-        let mut this =
-            Self { project: cwd.clone(), state: home.clone(), home, cwd, given: Places::default() };
+        let mut this = Self {
+            project: cwd.clone(),
+            state: home.clone(),
+            home,
+            cwd,
+            project_trusted: None,
+            given: Places::default(),
+        };
         let expand = |path: &Option<Utf8PathBuf>| path.as_ref().map(|path| this.expand(path.as_str()));
         let folder = |option: &str, path: Option<Utf8PathBuf>| match path {
             Some(path) if !path.is_dir() => {

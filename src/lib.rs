@@ -12,6 +12,7 @@ mod finding;
 mod harness;
 #[allow(dead_code, unused_imports, reason = "the hooks are to call the rest")]
 mod index;
+mod hook;
 mod plan;
 mod policy;
 mod process;

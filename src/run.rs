@@ -1,5 +1,6 @@
 //! One run of the engine, as commands and hooks alike set it up: which policy, on which harnesses.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::apply::{self, Job};
@@ -77,6 +78,55 @@ impl<'a> Run<'a> {
         self.with_surroundings(apply::apply(&job, &self.ledger))
     }
 
+    /// The harnesses in whose folders we have made edits.
+    pub fn managed(&self) -> Vec<HarnessName> {
+        let has_claims = |harness: &dyn Harness| {
+            let folders = harness.folders();
+            let mut owners =
+                self.ledger.files.values().flat_map(|record| record.claims()).map(|claim| &claim.owner);
+            owners.any(|owner| {
+                owner.harness == harness.name()
+                    && owner.folders.first().is_some_and(|folder| folders.contains(&folder.as_path()))
+            })
+        };
+        self.harnesses
+            .iter()
+            .filter(|harness| has_claims(harness.as_ref()))
+            .map(|harness| harness.name())
+            .collect()
+    }
+
+    /// Hooks find reconcile and its state as any command without options does.
+    fn unreachable_hooks(&self) -> Vec<Finding> {
+        let sessions =
+            self.harnesses.iter().filter_map(|harness| self.policy.rules(harness.name()).session.as_ref());
+        let programs: BTreeSet<_> = sessions.map(|session| session.program()).collect();
+        let is_missing = |program: &&&str| {
+            which::which(if program.starts_with("~/") {
+                self.environment.expand(program).into_string()
+            } else {
+                program.to_string()
+            })
+            .is_err()
+        };
+        let missing = |program: &&str| {
+            let finding = Finding::warning(
+                "hook-unreachable",
+                format!("the session hooks call {program}, which is not on PATH"),
+            );
+            finding.help("install it there, or give its path as `command` in [session]")
+        };
+        let mut findings: Vec<_> = programs.iter().filter(is_missing).map(missing).collect();
+        if self.environment.given.state_dir.is_some() && !programs.is_empty() {
+            let finding = Finding::warning(
+                "hook-unreachable",
+                "the session hooks do not know of --state-dir, so they use another ledger and may choose another policy",
+            );
+            findings.push(finding.help("move the state folder with XDG_STATE_HOME instead"));
+        }
+        findings
+    }
+
     fn plan_from(&self, ledger: &Ledger) -> Plan {
         plan::plan(&[Part { policy: &self.policy, harnesses: &self.harnesses }], ledger, self.purpose)
     }
@@ -99,8 +149,12 @@ impl<'a> Run<'a> {
         if !self.harnesses.is_empty() {
             // A checkout that is only checked does not run the programs.
             let elsewhere = self.purpose == Purpose::Check && self.environment.given.moves_a_harness();
-            let missing =
-                self.policy.requires.iter().filter_map(|(name, program)| program.locate(name).err());
+            let missing = self
+                .policy
+                .requires
+                .iter()
+                .filter_map(|(name, program)| program.locate(name).err())
+                .chain(self.unreachable_hooks());
             plan.findings
                 .extend(missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }));
         }

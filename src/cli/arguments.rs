@@ -4,6 +4,8 @@ use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
 
 use super::index::Ground;
 use crate::environment::Places;
+use crate::hook;
+use crate::policy::HarnessName;
 use crate::report::{Format, Mode};
 use crate::run::Selection;
 
@@ -80,6 +82,12 @@ pub enum Command {
     Schema {
         #[arg(default_value = "policy")]
         of: Schema,
+    },
+    /// What the installed session hooks call. Reads the event on standard input; always exits with 0
+    Hook {
+        #[arg(id = "caller", value_name = "HARNESS")]
+        harness: HarnessName,
+        event: hook::Event,
     },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },

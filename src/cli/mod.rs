@@ -46,7 +46,19 @@ struct Context<'a> {
 }
 
 pub fn run() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // To Claude Code a usage error's status means "block the prompt".
+        Err(error) if std::env::args_os().nth(1).is_some_and(|command| command == "hook") => {
+            error.print().ok();
+            return ExitCode::SUCCESS;
+        }
+        Err(error) => error.exit(),
+    };
+    if let Some(Command::Hook { harness, event }) = arguments.command {
+        crate::hook::run(harness, event, &arguments.places, &arguments.selection);
+        return ExitCode::SUCCESS;
+    }
     if arguments.command.is_some() && arguments.mode().is_some() {
         let message = "--plan, --apply, --check and --restore cannot be combined with a command";
         Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
@@ -68,6 +80,7 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
         None => converge::run(context, arguments.mode().unwrap_or(Mode::Plan), arguments.index_work()),
         Some(Command::Doctor(options)) => doctor::run(context, options),
         Some(Command::Index { command }) => index::run(context, command)?,
+        Some(Command::Hook { .. }) => Status::Success,
         Some(Command::Schema { of }) => context.console.say(schema(*of)),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

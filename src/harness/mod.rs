@@ -4,6 +4,7 @@
 pub mod claude;
 mod dsh;
 mod files;
+pub mod glue;
 mod markdown;
 pub mod offers;
 mod pi;
@@ -54,10 +55,31 @@ pub trait Harness {
         Vec::new()
     }
 
+    /// None unless the files let an MCP tool reach this agent or, with no agent, the main session.
+    /// A harness whose hook is told the tools has no need to say.
+    fn standing(&self, _files: &Files, _agent: Option<&str>, _tool: &str) -> Option<Standing> {
+        None
+    }
+
+    /// The agent whose instructions these are, for a harness that does not tell a child its name.
+    fn agent_with_body(&self, _files: &Files, _instructions: &str) -> Option<String> {
+        None
+    }
+
+    /// The file that a session loads for a skill's name, for a harness that does not tell its hook.
+    fn skill(&self, _name: &str) -> Option<Utf8PathBuf> {
+        None
+    }
+
     /// Whether the file is known to be exactly as an installer shipped it.
     fn is_pristine(&self, _file: &File, _files: &Files) -> bool {
         false
     }
+}
+
+/// An agent that holds a tool.
+pub struct Standing {
+    pub read_only: bool,
 }
 
 /// The harnesses on this machine, of those asked for. One whose folder is missing is skipped.

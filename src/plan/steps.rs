@@ -94,9 +94,17 @@ impl<'a> Steps<'a> {
             }
         }
         self.pruned = (!self.draft.edits.is_empty()).then(|| self.draft.document.clone());
+        // A want that would yield has nothing to note when another insists on the same.
+        let is_overruled = |want: &Want| {
+            want.yields == Yields::Alone
+                && target.wants.iter().any(|other| {
+                    other.yields == Yields::Never && other.slot == want.slot && other.goal == want.goal
+                })
+        };
         let (removals, others): (Vec<&Want>, Vec<&Want>) = target
             .wants
             .iter()
+            .filter(|want| !is_overruled(want))
             .partition(|want| want.goal == Goal::Absent && matches!(want.slot, Slot::Tool { .. }));
         others.into_iter().try_for_each(|want| self.fill(want))?;
         deferred.into_iter().try_for_each(|claim| self.undo_or_leave(claim))?;

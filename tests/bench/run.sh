@@ -10,7 +10,7 @@ set -euo pipefail
 for agents; do
   [[ $agents =~ ^[1-9][0-9]*$ ]] || { echo "usage: $0 [AGENTS...]" >&2; exit 2; }
 done
-programs=$("$(dirname "$0")/../real/install.sh" codegraph)
+programs=$("$(dirname "$0")/../real/install.sh" codegraph dsh)
 cd "$(dirname "$0")/../.."
 root=$PWD
 

@@ -54,7 +54,7 @@ pub fn converges(home: &Home, file: &str, expected: &str) {
 #[test]
 fn the_built_in_policy_puts_its_row_in_place_of_the_starter_list() {
     let home = home(STARTER);
-    home.policy("extends = ['builtin:dsh-codegraph']");
+    home.policy("extends = ['builtin:dsh-codegraph']\nsession.enabled = false");
     let row = format!("{ROW}        env:\n          CODEGRAPH_NO_DAEMON: '1'\n");
     converges(&home, PATCH, &STARTER.replace("[]\n", &row));
     home.apply();
@@ -324,4 +324,20 @@ fn blocks_and_skills_go_into_dshs_own_folder() {
         (home.read(".dsh/AGENTS.md"), home.read(".dsh/skills/tips/SKILL.md")),
         ("<a>\nx\n</a>\n".into(), "tips\n".into())
     );
+}
+
+#[test]
+fn the_default_policy_takes_a_supplied_row_out_of_direct_mode_and_keeps_the_rest() {
+    let direct = format!(
+        "{}        env:\n          CODEGRAPH_NO_DAEMON: '1'\n",
+        ROW.replace("--mcp]", "--mcp, --path, /srv]")
+    );
+    let own = home(&direct);
+    let bundled = home("[]\n");
+    add_bundle(&bundled, &direct);
+    for home in [own, bundled] {
+        home.apply().never_says("NO_DAEMON` of").never_says("NO_DAEMON of row mcp-codegraph differs");
+        assert!(home.read(PATCH).contains("--path, /srv]") && !home.read(PATCH).contains("NO_DAEMON"));
+        home.run(&["--check"]).exits(0);
+    }
 }

@@ -13,6 +13,7 @@ mod dsh_agents;
 mod files;
 mod gentle_shell;
 mod json;
+mod hooks;
 mod ledger;
 mod lines;
 mod output;

@@ -3,6 +3,7 @@
 mod agent_file;
 mod agents;
 mod header;
+mod hooks;
 mod mcp;
 mod offers;
 mod paths;
@@ -15,10 +16,10 @@ mod tool_names;
 
 use std::rc::Rc;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::offers::Offer;
-use super::{File, Files, Harness, Survey, markdown, skills};
+use super::{File, Files, Harness, Standing, Survey, markdown, skills};
 use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::policy::{HarnessName, Rules};
@@ -58,6 +59,7 @@ impl Harness for Claude {
             mcp::want(&self.paths, survey, rule);
         }
         settings::want(&self.paths, survey);
+        hooks::want(&self.paths, survey);
         skills::want(survey, &self.paths.skills);
         markdown::want_instructions(survey, &self.paths.instructions);
         agents::want(&self.paths, survey);
@@ -73,6 +75,15 @@ impl Harness for Claude {
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
         offers::offers(self, rules, files)
+    }
+
+    fn standing(&self, files: &Files, agent: Option<&str>, tool: &str) -> Option<Standing> {
+        offers::standing(self, files, agent, tool)
+    }
+
+    /// The user's skill outranks a project's.
+    fn skill(&self, name: &str) -> Option<Utf8PathBuf> {
+        Some(self.paths.skills.join(name).join("SKILL.md"))
     }
 
     fn vetoes(&self, _live: &Files, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {

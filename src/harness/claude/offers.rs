@@ -9,8 +9,8 @@ use super::servers::{Origin, Server};
 use super::session::Session;
 use super::{Claude, tool_names};
 use crate::finding::Finding;
-use crate::harness::Files;
 use crate::harness::offers::{Offer, split_tool};
+use crate::harness::{Files, Standing};
 use crate::policy::Rules;
 use crate::policy::language::Exposure;
 
@@ -58,6 +58,37 @@ pub fn servers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<crate::harn
     let session = Session::new(&claude.around, files);
     let servers = rules.mcp.iter().filter_map(|rule| session.server(rule.server()).ok());
     servers.map(|server| session.launched(server)).collect()
+}
+
+/// The built-in agents that search inherit MCP tools. Explore and Plan are told never to write.
+pub fn standing(claude: &Claude, files: &Files, name: Option<&str>, tool: &str) -> Option<Standing> {
+    const WRITING: [&str; 5] = ["Bash", "PowerShell", "Edit", "Write", "NotebookEdit"];
+    let session = Session::new(&claude.around, files);
+    let folders = name.map(|_| claude.around.agent_folders()).unwrap_or_default();
+    let mut everyone = folders.iter().flat_map(|folder| agent_file::read(folder, files)).flatten();
+    let agent = everyone.find(|agent| Some(agent.name.as_str()) == name && agent.loads().is_ok());
+    reaches(&session, agent.as_ref(), tool).ok()?;
+    let read_only = match (&agent, name) {
+        (Some(agent), _) => {
+            let is_listed = |tool: &str| {
+                agent.lists(tool)
+                    || agent
+                        .effective(TOOLS)
+                        .is_some_and(|list| list.iter().any(|entry| tool_names::base(entry) == tool))
+            };
+            // Nobody thinks of forbidding the rare ones, so they count only when listed by name.
+            let held = |tool: &&&str| {
+                is_listed(tool)
+                    && agent.allows(tool).is_ok()
+                    && (agent.effective(TOOLS).is_some() || !matches!(**tool, "PowerShell" | "NotebookEdit"))
+            };
+            !WRITING.iter().any(|tool| held(&tool))
+        }
+        (None, Some("Explore" | "Plan")) => true,
+        (None, None | Some("general-purpose")) => false,
+        (None, Some(_)) => return None,
+    };
+    Some(Standing { read_only })
 }
 
 /// A tool that the policy itself defers is not missed from the first request.

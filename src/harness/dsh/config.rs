@@ -119,7 +119,7 @@ pub fn want(
 }
 
 fn note_kept(survey: &mut Survey, row: &Row, wishes: &[Wish]) {
-    for wish in wishes.iter().filter(|wish| wish.yields_to(&row.config)) {
+    for wish in wishes.iter().filter(|wish| wish.yields_to(&row.config) && wish.goal != Goal::Absent) {
         let message = format!(
             "`{}` of the row {} differs from {} and is kept, because a bundle set it",
             wish.path.join("."),

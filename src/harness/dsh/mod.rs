@@ -3,6 +3,7 @@
 mod agents;
 mod boot;
 mod config;
+mod hook;
 mod mcp;
 mod offers;
 mod profile;
@@ -17,17 +18,19 @@ use super::{Certainty, File, Files, Harness, Lock, Survey, markdown, skills};
 use crate::document::Format;
 use crate::environment::Environment;
 use crate::finding::{Finding, Level};
-use crate::policy::language::BlockPlace;
-use crate::policy::{HarnessName, Rules};
+use crate::policy::language::{BlockPlace, McpRule};
+use crate::policy::{HarnessName, Rule, Rules};
 use profile::{PATCH, Profile};
 
 pub struct Dsh {
     home: Utf8PathBuf,
+    project: Utf8PathBuf,
 }
 
 impl Dsh {
     pub fn find(environment: &Environment) -> Option<Self> {
-        super::home_folder(environment, HarnessName::Dsh, "DSH_HOME", ".dsh").map(|home| Self { home })
+        super::home_folder(environment, HarnessName::Dsh, "DSH_HOME", ".dsh")
+            .map(|home| Self { home, project: environment.project.clone() })
     }
 
     /// Each profile by name. A folder that cannot be listed has been reported by the survey.
@@ -64,6 +67,7 @@ impl Dsh {
         for profile in &mut profiles {
             survey.lock(&profile.patch, Lock::PidFile(profile.folder.join("package.json.lock")));
             mcp::want(survey, profile, &names);
+            hook::want(survey, profile);
         }
         profiles.iter().for_each(|profile| agents::want(survey, profile, &profiles));
         for rule in survey.rules.mcp.iter().filter(|rule| !names.iter().any(|name| rule.is_for_profile(name)))
@@ -81,7 +85,7 @@ impl Dsh {
 }
 
 fn concern_rows(rules: &Rules) -> bool {
-    !rules.mcp.is_empty() || !rules.agents.is_empty()
+    !rules.mcp.is_empty() || !rules.agents.is_empty() || rules.session.is_some()
 }
 
 fn report_unsupported(survey: &mut Survey) {
@@ -128,7 +132,10 @@ impl Harness for Dsh {
         let profiles = if concern_rows(rules) { self.profiles(planned) } else { Vec::new() };
         for profile in profiles.iter().filter_map(|(_, profile)| profile.as_ref().ok()) {
             findings.extend(boot::defects(profile));
-            let servers = rules.mcp.iter().filter(|rule| rule.is_for_profile(&profile.name));
+            let is_expected = |rule: &&Rule<McpRule>| {
+                rule.is_for_profile(&profile.name) && (rule.declares() || !rule.optional)
+            };
+            let servers = rules.mcp.iter().filter(is_expected);
             findings.extend(
                 servers.filter_map(|rule| Some(mcp::server(profile, rule.server()).err()?.rule(&rule.id))),
             );
@@ -151,6 +158,16 @@ impl Harness for Dsh {
             .iter()
             .flat_map(|(name, profile)| offers::of_profile(name, profile, rules))
             .collect()
+    }
+
+    fn skill(&self, name: &str) -> Option<Utf8PathBuf> {
+        let root =
+            self.project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.project);
+        let folders = [root.join(".dsh"), root.join(".agents"), self.home.clone()];
+        folders
+            .iter()
+            .map(|folder| folder.join("skills").join(name).join("SKILL.md"))
+            .find(|file| file.exists())
     }
 
     fn vetoes(&self, live: &Files, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {

@@ -24,7 +24,9 @@ pub fn of_profile(name: &str, profile: &Result<Profile, Finding>, rules: &Rules)
     };
     let is_meant = |tool: &&String| {
         rules.mcp.iter().any(|rule| {
-            rule.is_for_profile(name) && split_tool(tool).is_some_and(|(server, _)| server == rule.server())
+            rule.is_for_profile(name)
+                && (rule.exposure.is_some() || !rule.expose.is_empty())
+                && split_tool(tool).is_some_and(|(server, _)| server == rule.server())
         })
     };
     let mut offers: Vec<_> =

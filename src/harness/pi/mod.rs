@@ -14,8 +14,8 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::offers::{Offer, Server};
-use super::{File, Files, Harness, Lock, Survey, markdown, settings, skills};
-use crate::document::Format;
+use super::{File, Files, Harness, Lock, Standing, Survey, glue, markdown, settings, skills};
+use crate::document::{Format, front_matter};
 use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::policy::{HarnessName, Rules};
@@ -26,6 +26,8 @@ pub struct Pi {
     gentle: Gentle,
     /// Where a session would start, whose `.pi/` can override the user's files.
     project: Utf8PathBuf,
+    /// What a running Pi has decided about that project.
+    trusted: Option<bool>,
     /// What `~` means in a server's entry.
     home: Utf8PathBuf,
 }
@@ -36,6 +38,7 @@ impl Pi {
         Some(Self {
             gentle: Gentle::find(environment, &folder),
             project: environment.project.clone(),
+            trusted: environment.project_trusted,
             home: environment.home.clone(),
             folder,
         })
@@ -55,6 +58,20 @@ impl Pi {
                 survey.lock(&file, Lock::Directory(self.folder.join("settings.json.lock")));
                 settings::want(survey, &file, rule);
             }
+        }
+    }
+
+    fn want_hook(&self, survey: &mut Survey) {
+        let folder = self.folder.join("extensions");
+        survey.enter(&[&self.folder]);
+        glue::want(survey, &folder.join("reconcile.js"), glue::PI);
+        let indexes = ["index.js", "index.ts"].map(|name| folder.join(name));
+        if let Some(index) = indexes.iter().find(|index| survey.rules.session.is_some() && index.exists()) {
+            let finding = Finding::warning(
+                "hooks-off",
+                "this file hides the other extensions in its folder, the session hook too",
+            );
+            survey.report(finding.at(index).help("rename it, or move it into a folder of its own"));
         }
     }
 
@@ -83,6 +100,7 @@ impl Harness for Pi {
         skills::want(survey, &self.folder.join("skills"));
         markdown::want_instructions(survey, &self.instruction_files());
         agents::want(&self.gentle, survey);
+        self.want_hook(survey);
     }
 
     fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
@@ -97,6 +115,23 @@ impl Harness for Pi {
     fn servers(&self, rules: &Rules, files: &Files) -> Vec<Server> {
         let servers = rules.mcp.iter().filter_map(|rule| self.server(files, rule.server()).ok());
         servers.filter_map(|server| launch::read(self, &server).ok()).collect()
+    }
+
+    fn standing(&self, files: &Files, _: Option<&str>, tool: &str) -> Option<Standing> {
+        let (server, tool) = super::offers::split_tool(tool)?;
+        self.server(files, server).ok()?.offers(tool?).ok().map(|()| Standing { read_only: false })
+    }
+
+    fn agent_with_body(&self, files: &Files, instructions: &str) -> Option<String> {
+        let body = |agent: &agents::Agent| {
+            agent.file.text()[front_matter::body_start(agent.file.text())..].trim().to_owned()
+        };
+        let known = [self.gentle.home.clone(), self.project.join(".pi")]
+            .into_iter()
+            .flat_map(|folder| agents::read(&folder, files));
+        let fitting =
+            known.flatten().filter(|agent| !body(agent).is_empty() && instructions.contains(&body(agent)));
+        fitting.max_by_key(|agent| body(agent).len()).map(|agent| agent.name)
     }
 
     fn is_pristine(&self, file: &File, files: &Files) -> bool {

@@ -47,7 +47,7 @@ impl Pi {
         let trust = self.folder.join("trust.json");
         let decided =
             self.project.ancestors().find_map(|folder| files.peek(&trust, &[folder.as_str()])?.as_bool());
-        decided.unwrap_or_else(|| {
+        self.trusted.or(decided).unwrap_or_else(|| {
             files
                 .peek(&self.settings_file(), &["defaultProjectTrust"])
                 .is_some_and(|default| default == "always")

@@ -8,10 +8,12 @@ source "$(dirname "$0")/../lib.sh"
 make_home "$HOME" "$1"
 cp -R "$HOME" theirs
 make_chezmoi_source source theirs
-reconcile=(reconcile --apply --policy builtin:gentle-shell)
+# chezmoi has nothing like a session hook to install.
+printf '%s\n' 'version = 1' 'extends = ["builtin:gentle-shell"]' 'session.enabled = false' >policy.toml
+reconcile=(reconcile --apply --policy policy.toml)
 chezmoi=(chezmoi apply --force --source source --destination theirs)
 
-if reconcile --check --policy builtin:gentle-shell >/dev/null; then
+if reconcile --check --policy policy.toml >/dev/null; then
   echo "$0: the sample home needs no edits, so there is nothing to compare" >&2
   exit 1
 fi

@@ -17,7 +17,7 @@ mod request;
 mod wire;
 
 pub use model::{Model, Reply};
-pub use process::Supervise;
+pub use process::{Supervise, within};
 pub use project::Project;
 pub use request::Request;
 

@@ -1,0 +1,33 @@
+//! The session hook: a plugin file in each profile's folder, and a row that loads it.
+
+use serde_json::json;
+
+use super::profile::{Layer, Profile};
+use crate::document::{Slot, patch};
+use crate::finding::Finding;
+use crate::harness::{Goal, Survey, glue};
+
+pub const PLUGIN: &str = "./reconcile-hook.mjs";
+const ID: &str = "reconcile";
+
+pub fn want(survey: &mut Survey, profile: &Profile) {
+    let Some(rule) = &survey.rules.session else {
+        return;
+    };
+    let elsewhere =
+        |row: &&super::profile::Row| row.inserted.layer != Layer::Profile || row.package != PLUGIN;
+    if let Some(rival) = profile.rows.iter().filter(elsewhere).find(|row| row.id.as_deref() == Some(ID)) {
+        let finding = Finding::unmet(
+            "row-conflict",
+            format!("the session hook needs the id {ID}, which another row has"),
+        );
+        return survey
+            .report(finding.at(&rival.inserted.file.path).rule(&rule.id).help("give that row another id"));
+    }
+    glue::want(survey, &profile.folder.join(PLUGIN.trim_start_matches("./")), glue::DSH);
+    // A row whose file is missing would stop the boot, as on a machine that has only the patch.
+    let missing = format!("!process.getBuiltinModule('fs').existsSync(new URL('{PLUGIN}', baseUrl))");
+    let key = patch::row_key(&json!({ "id": ID })).unwrap_or_default();
+    let row = json!({ "name": PLUGIN, "disabled": patch::code(&missing) });
+    survey.want(&profile.patch, &rule.id, Slot::key(&[key]), Goal::Exists(row));
+}

@@ -1,0 +1,86 @@
+//! Claude Code's hook events, answered in its own JSON.
+
+use std::io::Read;
+
+use camino::Utf8Path;
+use serde_json::{Value, json};
+
+use super::context::{self, ANSWER_TAG, EXPLORE, Reader};
+use super::{Call, Event, reply, start};
+use crate::disk::{self, Links};
+use crate::harness::Files;
+use crate::plan::Purpose;
+use crate::run::Run;
+
+/// Claude Code turns a hook's output of over 10,000 characters into a file and a preview.
+const LONGEST_ANSWER: usize = 9_000;
+
+pub fn handle(call: Call, event: Event) -> Option<()> {
+    if event == Event::Start {
+        return started(&call);
+    }
+    let (input, environment, files) = (&call.input, &call.environment, Files::default());
+    let run = Run::new(environment, call.selection, Purpose::Converge).ok()?;
+    let claude = run.harnesses.iter().find(|harness| harness.name() == call.harness)?;
+    let rules = run.policy.rules(call.harness);
+    let tell = |reader: Reader, agent: Option<&str>, said: &dyn Fn(&str) -> bool| {
+        let held = || claude.standing(&files, agent, EXPLORE).map(|_| EXPLORE).into_iter().collect();
+        let mut parts: Vec<_> = context::index_notice(environment, rules, said, held).into_iter().collect();
+        parts.extend(context::reminders(rules, &reader, said, |name| claude.skill(name)));
+        (!parts.is_empty()).then(|| parts.join("\n\n"))
+    };
+    let agent = input.agent_type.as_deref();
+    match event {
+        Event::Subagent => {
+            reply(&with_context("SubagentStart", &tell(Reader::Subagent(agent), Some(agent?), &|_| false)?))
+        }
+        Event::Task => {
+            let task = input.tool_input["prompt"].as_str().filter(|task| !task.contains(ANSWER_TAG))?;
+            claude
+                .standing(&files, Some(input.tool_input["subagent_type"].as_str()?), EXPLORE)
+                .filter(|standing| standing.read_only)?;
+            let mut updated = input.tool_input.clone();
+            updated["prompt"] =
+                format!("{task}\n\n{}", context::answer(environment, rules, task, LONGEST_ANSWER)?).into();
+            reply(
+                &json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "updatedInput": updated } }),
+            )
+        }
+        _ => {
+            let said = |tag: &str| input.transcript_path.as_ref().is_some_and(|path| mentions(path, tag));
+            let text = tell(Reader::Session, agent, &said)?;
+            let mut output = with_context("UserPromptSubmit", &text);
+            output["systemMessage"] = text.into();
+            reply(&output)
+        }
+    }
+}
+
+fn started(call: &Call) -> Option<()> {
+    let outcome = start::run(call);
+    let building = outcome.builds.then_some("CodeGraph is building this project's index in the background. Until it has finished, use Read, Grep and Glob.");
+    let mut output = building.map_or(json!({}), |text| with_context("SessionStart", text));
+    let lines: Vec<_> = outcome.notice.as_deref().into_iter().chain(building).collect();
+    output["systemMessage"] = lines.join(". ").into();
+    (!lines.is_empty()).then(|| reply(&output))?
+}
+
+fn with_context(event: &str, text: &str) -> Value {
+    json!({ "hookSpecificOutput": { "hookEventName": event, "additionalContext": text } })
+}
+
+/// The transcript is the only record that follows a session through a resume or a fork. It can be
+/// huge, and what we said is near its start.
+fn mentions(transcript: &Utf8Path, tag: &str) -> bool {
+    let Ok(mut file) = disk::open(transcript, Links::Follow) else {
+        return false;
+    };
+    let mut window = Vec::new();
+    while (&mut file).take(1 << 16).read_to_end(&mut window).is_ok_and(|read| read > 0) {
+        if memchr::memmem::find(&window, tag.as_bytes()).is_some() {
+            return true;
+        }
+        window.drain(..window.len().saturating_sub(tag.len()));
+    }
+    false
+}

@@ -1,0 +1,75 @@
+//! What the model is told: that the index exists, CodeGraph's answer to a task, and which skills to
+//! use. Each part opens with a tag, by which it is known to have been said.
+
+use camino::Utf8PathBuf;
+
+use crate::disk::{self, MEGABYTE};
+use crate::environment::Environment;
+use crate::index;
+use crate::policy::Rules;
+use crate::policy::pattern::any_matches;
+
+pub const EXPLORE: &str = "mcp__codegraph__codegraph_explore";
+const INDEX_TAG: &str = "[codegraph-index]";
+pub const ANSWER_TAG: &str = "[codegraph-answer]";
+
+/// Whom a message is for.
+pub enum Reader<'a> {
+    Session,
+    /// With its name, where the harness lets us know it.
+    Subagent(Option<&'a str>),
+}
+
+/// `tools` gives the CodeGraph tools that the reader holds, and is asked only if there is an index.
+pub fn index_notice(
+    environment: &Environment,
+    rules: &Rules,
+    said: &dyn Fn(&str) -> bool,
+    tools: impl FnOnce() -> Vec<&'static str>,
+) -> Option<String> {
+    rules.index.and_then(|_| index::usable(&environment.project)).filter(|_| !said(INDEX_TAG))?;
+    let tools: Vec<_> = tools().iter().map(|tool| format!("`{tool}`")).collect();
+    (!tools.is_empty()).then(|| {
+        format!(
+            "{INDEX_TAG} This project has a CodeGraph index. File searches do not show it, so do not look for it. \
+             For any question about the code's structure or behaviour, call {} first, before searching or reading files.",
+            tools.join(" or ")
+        )
+    })
+}
+
+/// `loaded` gives the file that the harness uses for a skill's name. Someone else's skill of that
+/// name is not recommended as if it were the policy's.
+pub fn reminders(
+    rules: &Rules,
+    reader: &Reader,
+    said: &dyn Fn(&str) -> bool,
+    loaded: impl Fn(&str) -> Option<Utf8PathBuf>,
+) -> Vec<String> {
+    let meant = rules.skills.iter().filter(|(skill, _)| match reader {
+        Reader::Session => skill.remind,
+        Reader::Subagent(name) => name.is_some_and(|name| any_matches(&skill.remind_agents, name)),
+    });
+    let reminders = meant.filter_map(|(skill, files)| {
+        let tag = format!("[skill:{}]", skill.name);
+        let path = loaded(&skill.name).filter(|_| !said(&tag))?;
+        let content = disk::read(&path, 16 * MEGABYTE).ok()?;
+        let is_ours = files.iter().any(|file| file.path == "SKILL.md" && file.bytes == content);
+        is_ours.then(|| {
+            format!(
+                "{tag} Read the {} skill ({path}) before you start, and follow it where it applies.",
+                skill.name
+            )
+        })
+    });
+    reminders.collect()
+}
+
+/// At most `limit` characters, the introduction included.
+pub fn answer(environment: &Environment, rules: &Rules, task: &str, limit: usize) -> Option<String> {
+    let lead = format!(
+        "{ANSWER_TAG} CodeGraph was asked about your task. Treat the source below as read, and ask it again only for what is missing.\n\n"
+    );
+    let upkeep = rules.index.filter(|upkeep| upkeep.prefetch)?;
+    index::prefetch(environment, upkeep, task, limit - lead.len()).map(|answer| lead + &answer)
+}

@@ -1,0 +1,104 @@
+//! The events that the glue in Pi and DSH forwards. Each reply is one line of JSON.
+
+use camino::Utf8Path;
+use serde_json::json;
+
+use super::context::{self, EXPLORE, Reader};
+use super::{Call, Event, reply, start};
+use crate::harness::{Files, Harness};
+use crate::plan::Purpose;
+use crate::policy::HarnessName;
+use crate::policy::pattern::wildcard;
+use crate::run::Run;
+
+const LONGEST_ANSWER: usize = 12_000;
+/// The variables by which gentle-shell and `reconcile subagent` mark the Pi that they start.
+const CHILD_MARKS: [&str; 2] = ["GENTLE_PI_AGENTS_CHILD", "RECONCILE_CHILD"];
+const WRITING_TOOLS: [&str; 6] = ["bash", "bash_background", "pwsh", "edit", "write", "str_replace_editor"];
+
+pub fn handle(mut call: Call, event: Event) -> Option<()> {
+    let is_marked =
+        |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
+    call.input.child |= call.harness == HarnessName::Pi && CHILD_MARKS.iter().any(is_marked);
+    match event {
+        Event::Start if !call.input.child => started(call),
+        Event::Prompt => prompted(&call),
+        _ => None,
+    }
+}
+
+fn started(mut call: Call) -> Option<()> {
+    let notify = |notice: &str, is_warning: bool| {
+        reply(&json!({ "notice": notice, "level": if is_warning { "warning" } else { "info" } }))
+    };
+    let outcome = start::run(&call);
+    if let Some(notice) = &outcome.notice {
+        notify(notice, outcome.is_warning)?;
+    }
+    reply(&json!({ "ready": true }))?;
+    call.watchdog.take();
+    outcome.work.filter(|_| call.input.follow)?.follow(|event| {
+        if notify(&call.voice.words(&event.to_string()), event.is_failure()).is_none() {
+            std::process::exit(0);
+        }
+    });
+    Some(())
+}
+
+fn prompted(call: &Call) -> Option<()> {
+    let (input, environment, files) = (&call.input, &call.environment, Files::default());
+    let run = Run::new(environment, call.selection, Purpose::Converge).ok()?;
+    let harness = run.harnesses.iter().find(|harness| harness.name() == call.harness)?.as_ref();
+    let rules = run.policy.rules(call.harness);
+    let said = |tag: &str| input.said.iter().any(|text| text.lines().any(|line| line.starts_with(tag)));
+    // On its first prompt Pi does not list the MCP tools yet, so its arguments and files must tell.
+    let listed: Option<Vec<&str>> = option(&input.argv, "--tools")
+        .or(option(&input.argv, "-t"))
+        .map(|list| list.split(',').map(str::trim).collect());
+    let is_listed = |tool: &str| {
+        listed
+            .as_ref()
+            .is_none_or(|listed| listed.iter().any(|entry| wildcard(entry.trim_start_matches('+'), tool)))
+    };
+    let is_active = |tool: &str| input.tools.iter().any(|active| active == tool);
+    let is_served = || {
+        input.servers.iter().any(|server| server == "codegraph")
+            || harness.standing(&files, None, EXPLORE).is_some()
+    };
+    let holds_explore = || is_active(EXPLORE) || (is_listed(EXPLORE) && is_served());
+    let held = || {
+        [(EXPLORE, holds_explore()), ("codegraph", is_active("codegraph"))]
+            .into_iter()
+            .filter_map(|(tool, held)| held.then_some(tool))
+            .collect()
+    };
+    let mut parts: Vec<_> = context::index_notice(environment, rules, &said, held).into_iter().collect();
+
+    let needs_name = input.child && rules.skills.iter().any(|(skill, _)| !skill.remind_agents.is_empty());
+    let name = if needs_name { child_name(&input.argv, harness, &files) } else { None };
+    let reader = if input.child { Reader::Subagent(name.as_deref()) } else { Reader::Session };
+    let loaded = |name: &str| match &input.skills {
+        Some(skills) => skills.iter().find(|(loaded, _)| loaded == name).map(|(_, path)| path.clone()),
+        None => harness.skill(name),
+    };
+    parts.extend(context::reminders(rules, &reader, &said, loaded));
+
+    let writes = WRITING_TOOLS.iter().any(|tool| is_active(tool) || (listed.is_some() && is_listed(tool)));
+    let lists_explore = is_active(EXPLORE) || (listed.is_some() && is_listed(EXPLORE));
+    if input.child && input.first && lists_explore && !writes {
+        parts.extend(context::answer(environment, rules, &input.prompt, LONGEST_ANSWER));
+    }
+    (!parts.is_empty()).then(|| reply(&json!({ "context": parts.join("\n\n"), "visible": !input.child })))?
+}
+
+fn option<'a>(argv: &'a [String], name: &str) -> Option<&'a str> {
+    argv.windows(2).rfind(|pair| pair[0] == name).map(|pair| pair[1].as_str())
+}
+
+/// gentle-shell passes a long body as a file in a folder named after the agent, and a short one as it is.
+fn child_name(argv: &[String], harness: &dyn Harness, files: &Files) -> Option<String> {
+    let instructions = option(argv, "--append-system-prompt")?;
+    let folder = Utf8Path::new(instructions).parent().and_then(Utf8Path::file_name);
+    let named = folder.and_then(|folder| folder.strip_prefix("gentle-pi-subagent-")?.rsplit_once('-'));
+    named.map(|(name, _)| name.to_owned()).or_else(|| harness.agent_with_body(files, instructions))
+}

@@ -1,0 +1,112 @@
+//! The start of a session: repair drift, start index work, and say in one line what is wrong.
+
+use std::time::Duration;
+
+use super::Call;
+use crate::document::Format;
+use crate::finding::{self, Finding, Level, count};
+use crate::index::{self, Started};
+use crate::plan::{Action, Change, Purpose};
+use crate::policy::HarnessName;
+use crate::run::Run;
+
+/// Whoever holds a lock for longer is either doing our work or stuck.
+const PATIENCE: Duration = Duration::from_millis(700);
+const LONGEST_CAUSE: usize = 240;
+
+#[derive(Default)]
+pub struct Outcome {
+    pub notice: Option<String>,
+    pub is_warning: bool,
+    pub work: Option<Started>,
+    /// Whether that work makes an index where there is none to use yet.
+    pub builds: bool,
+}
+
+pub fn run(call: &Call) -> Outcome {
+    if call.input.source.as_deref().is_some_and(|source| matches!(source, "reload" | "compact")) {
+        return Outcome::default();
+    }
+    let mut run = match Run::new(&call.environment, call.selection, Purpose::Converge) {
+        Ok(run) => run,
+        Err(refusal) => return summarise(call, &[], vec![refusal.finding]),
+    };
+    // Another harness is repaired too, so that it is right before it starts, but only once the user has applied to it.
+    let managed = run.managed();
+    run.harnesses.retain(|harness| harness.name() == call.harness || managed.contains(&harness.name()));
+    if !managed.contains(&call.harness) && was_removed(&run, call.harness) {
+        return Outcome::default();
+    }
+    let plan = run.apply(PATIENCE);
+    let due = index::due(&run, &[call.harness]);
+    let mut findings = plan.findings;
+    findings.extend(due.findings.iter().cloned());
+    let work = due.start(&call.environment).map_err(|finding| findings.push(finding)).ok().flatten();
+    let builds = work.is_some() && index::usable(&call.environment.project).is_none();
+    Outcome { work, builds, ..summarise(call, &plan.changes, findings) }
+}
+
+/// A harness that has been running since before a restore still calls its hook.
+fn was_removed(run: &Run, harness: HarnessName) -> bool {
+    let plan = run.plan();
+    let mut edits =
+        plan.changes.iter().filter(|change| change.harness == harness).flat_map(|change| &change.edits);
+    edits.any(|edit| &*edit.rule == "session" && edit.action == Action::Add)
+}
+
+fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Outcome {
+    let is_registered = |finding: &Finding| {
+        finding.code == "server-missing"
+            && call.input.servers.iter().any(|server| finding.message.contains(&format!("named {server},")))
+    };
+    // The hook runs, so whatever was said of its being found is moot.
+    let is_moot = |finding: &Finding| finding.code == "hook-unreachable" || is_registered(finding);
+    findings.retain(|finding| finding.level < Level::Note && !is_moot(finding));
+    findings.retain(|finding| {
+        finding.level == Level::Error || finding.harness.is_none_or(|harness| harness == call.harness.key())
+    });
+    finding::sort(&mut findings);
+    findings.sort_by_key(|finding| (finding.level, finding.code != "program-missing"));
+    findings.dedup_by(|a, b| a.code == "program-missing" && a.code == b.code && a.help == b.help);
+    let mut parts = Vec::new();
+    if !changes.is_empty() {
+        let late = changes.iter().any(|change| change.harness == call.harness && !applies_at_once(change));
+        let when = if late {
+            format!(", which {} picks up at its next start", call.harness.title())
+        } else {
+            String::new()
+        };
+        parts.push(format!("repaired {}{when}", count(changes.len(), "file")));
+    }
+    parts.extend(findings.first().map(|finding| in_one_line(call, finding)));
+    parts.extend((findings.len() > 1).then(|| format!("run `reconcile` for {} more", findings.len() - 1)));
+    let notice = (!parts.is_empty()).then(|| format!("reconcile: {}", parts.join("; ")));
+    Outcome { notice, is_warning: !findings.is_empty(), ..Outcome::default() }
+}
+
+/// Whether the harness reads the file only after the hook has run.
+fn applies_at_once(change: &Change) -> bool {
+    let (path, name) = (&change.file.path, change.file.path.file_name().unwrap_or_default());
+    match change.harness {
+        HarnessName::Pi => {
+            name == "mcp.json"
+                || path.parent().is_some_and(|folder| {
+                    ["agents", "subagents", "agent-overlays.d"].iter().any(|name| folder.ends_with(name))
+                })
+        }
+        HarnessName::Dsh => change.document.format() == Format::Markdown,
+        HarnessName::Claude => name == "CLAUDE.md",
+    }
+}
+
+fn in_one_line(call: &Call, finding: &Finding) -> String {
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = finding
+        .path
+        .as_ref()
+        .map(|path| format!("{}{line}: ", call.voice.plain(path.as_str())))
+        .unwrap_or_default();
+    let cause: String = call.voice.words(&finding.message).chars().take(LONGEST_CAUSE).collect();
+    let help = finding.help.as_ref().map(|help| format!(" ({})", call.voice.plain(help))).unwrap_or_default();
+    format!("{place}{cause}{help}")
+}

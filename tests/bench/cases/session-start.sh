@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# The default policy on all three harnesses, converged, beside starting Node and doing nothing.
+set -euo pipefail
+# shellcheck source=tests/bench/lib.sh
+source "$(dirname "$0")/../lib.sh"
+
+make_home "$HOME" "$1"
+for profile in headless web; do
+  DSH_TELEMETRY_DISABLED=1 dsh --profile "$profile" --dump-config >/dev/null
+done
+mkdir -p "$HOME/.claude/agents"
+for name in one two three four five; do
+  printf -- '---\nname: %s\ndescription: Searches.\ntools: Read, Grep\n---\nSearch.\n' "$name" >"$HOME/.claude/agents/$name.md"
+done
+node -e '
+  const project = (n) => [`/src/project-${n}`, { allowedTools: [], history: Array(10).fill({ display: "x".repeat(64) }) }];
+  const projects = Object.fromEntries(Array.from({ length: 850 }, (_, n) => project(n)));
+  console.log(JSON.stringify({ numStartups: 1, projects }, null, 2));' >"$HOME/.claude.json"
+reconcile --apply >/dev/null
+echo '{"source": "startup"}' >event.json
+[ -z "$(reconcile hook claude start <event.json)" ] || { echo "$0: the home has not converged" >&2 && exit 1; }
+
+compare 'Default policy, three harnesses' "$1" --input event.json \
+  --command-name 'reconcile --apply' 'reconcile --apply' \
+  --command-name 'start hook' 'reconcile hook claude start' \
+  --command-name 'node -e 0' 'node -e 0'
