@@ -37,6 +37,8 @@ pub struct Environment {
     pub state: Utf8PathBuf,
     /// Whether the harness that called a hook trusts the project.
     pub project_trusted: Option<bool>,
+    /// Whether the network is out of bounds, as it is for a hook.
+    pub offline: bool,
     /// The options as given, made absolute.
     pub given: Places,
 }
@@ -57,7 +59,7 @@ impl Environment {
             state: home.clone(),
             home,
             cwd,
-            project_trusted: None,
+            project_trusted: None, offline: false,
             given: Places::default(),
         };
         let expand = |path: &Option<Utf8PathBuf>| path.as_ref().map(|path| this.expand(path.as_str()));

@@ -16,6 +16,7 @@ mod hook;
 mod plan;
 mod policy;
 mod process;
+mod project;
 mod report;
 mod run;
 

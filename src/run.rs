@@ -7,9 +7,11 @@ use crate::apply::{self, Job};
 use crate::environment::Environment;
 use crate::finding::{self, Finding, Level};
 use crate::harness::{self, Harness};
-use crate::plan::ledger::Ledger;
+use crate::plan::ledger::{Ledger, Record};
 use crate::plan::{self, Part, Plan, Purpose};
-use crate::policy::{Choice, HarnessName, Policy, Why};
+use crate::policy::values::Program;
+use crate::policy::{Choice, HarnessName, Policy, Rules, Upkeep, Why};
+use crate::project::{self, Project};
 
 /// What the user can say about a run, besides its places.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -27,6 +29,9 @@ pub struct Run<'a> {
     pub choice: Choice,
     pub policy: Policy,
     pub harnesses: Vec<Box<dyn Harness>>,
+    pub project: Option<Project>,
+    /// Why a project's policy has no part in the run.
+    pub inert: Option<Finding>,
     selection: &'a Selection,
     ledger: Ledger,
     purpose: Purpose,
@@ -47,14 +52,58 @@ impl<'a> Run<'a> {
     ) -> Result<Self, Refusal> {
         let ledger = Ledger::load(&environment.state).map_err(|finding| Refusal { choice: None, finding })?;
         let choice = Choice::new(environment, selection.policy.as_deref(), ledger.policy.as_deref());
-        let policy = match purpose {
-            Purpose::Restore => Policy::default(),
-            _ => choice
-                .load(environment)
-                .map_err(|finding| Refusal { choice: Some(choice.clone()), finding })?,
+        let load = || choice.load(environment).map_err(|finding| Refusal { choice: Some(choice.clone()), finding });
+        let policy = (purpose != Purpose::Restore).then(load).transpose()?;
+        let (only, mut inert) = (&selection.harness, None);
+        let (policy, harnesses, project) = match project::root_of(&choice.source, environment) {
+            // To name a project's policy is to agree to it, for this run and that project alone.
+            Some(root) => (None, Vec::new(), Some(Project::new(environment, &root, policy, only))),
+            None if purpose == Purpose::Restore => {
+                let project = project::nearest_edited(environment, &ledger).map(|root| Project::new(environment, &root, None, only));
+                (policy, harness::find(environment, only), project)
+            }
+            None => {
+                let project = project::nearest(environment).map(|root| Project::trusted(environment, &root, only));
+                (policy, harness::find(environment, only), project.transpose().unwrap_or_else(|finding| {
+                    inert = Some(finding);
+                    None
+                }))
+            }
         };
-        let harnesses = harness::find(environment, &selection.harness);
-        Ok(Self { environment, choice, policy, harnesses, selection, ledger, purpose })
+        let policy = policy.unwrap_or_default();
+        Ok(Self { environment, choice, policy, harnesses, project, inert, selection, ledger, purpose })
+    }
+
+    /// The user's policy, then the project's.
+    pub fn parts(&self) -> Vec<Part<'_>> {
+        let project = self.project.iter().map(|project| Part { policy: &project.policy, harnesses: &project.harnesses, bounds: Some(&project.bounds) });
+        [Part { policy: &self.policy, harnesses: &self.harnesses, bounds: None }].into_iter().chain(project).collect()
+    }
+
+    /// Every harness with the rules for it, once for each policy that governs it.
+    pub fn governed(&self) -> impl Iterator<Item = (&dyn Harness, &Rules)> {
+        self.parts().into_iter().flat_map(|Part { policy, harnesses, .. }| harnesses.iter().map(|harness| (harness.as_ref(), policy.rules(harness.name()))))
+    }
+
+    /// A project's `[index]` takes the place of the user's.
+    pub fn upkeep(&self, harness: HarnessName) -> Option<Upkeep> {
+        let speaks = self.project.as_ref().map(|project| &project.policy).filter(|policy| policy.has_section("index"));
+        speaks.unwrap_or(&self.policy).rules(harness).index
+    }
+
+    pub fn requires(&self) -> Vec<(String, Program)> {
+        self.parts().iter().filter(|part| !part.harnesses.is_empty()).flat_map(|part| part.policy.requires.iter().cloned()).collect()
+    }
+
+    /// A report's first line.
+    pub fn heading(&self) -> String {
+        let project = self.project.as_ref().map(|project| &project.bounds.root);
+        match (self.purpose, project, project::root_of(&self.choice.source, self.environment)) {
+            (Purpose::Restore, ..) => "Policy: none (restore)".to_owned(),
+            (_, _, Some(_)) => format!("Policy: {} (for its project only)", self.choice),
+            (_, Some(root), None) => format!("Policy: {}, and the project's {}", self.choice, root.join(project::FILE)),
+            (_, None, None) => format!("Policy: {}", self.choice),
+        }
     }
 
     pub fn plan(&self) -> Plan {
@@ -63,7 +112,7 @@ impl<'a> Run<'a> {
 
     pub fn apply(&self, patience: Duration) -> Plan {
         let remember = |ledger: &Ledger| match (self.purpose, self.choice.why) {
-            (Purpose::Restore, _) if ledger.files.is_empty() => None,
+            (Purpose::Restore, _) if !self.harnesses.is_empty() && ledger.files.values().flat_map(Record::claims).all(|claim| claim.owner.project.is_some()) => None,
             (Purpose::Converge, Why::Given) if !self.harnesses.is_empty() => {
                 Some(self.choice.source.to_string())
             }
@@ -128,12 +177,12 @@ impl<'a> Run<'a> {
     }
 
     fn plan_from(&self, ledger: &Ledger) -> Plan {
-        plan::plan(&[Part { policy: &self.policy, harnesses: &self.harnesses }], ledger, self.purpose)
+        plan::plan(&self.parts(), ledger, self.purpose)
     }
 
     /// Adds the findings that depend on the machine, which the changes never do.
     fn with_surroundings(&self, mut plan: Plan) -> Plan {
-        plan.findings.extend(self.missing_harnesses());
+        plan.findings.extend(self.missing_harnesses().into_iter().chain(self.inert.clone()));
         if self.purpose == Purpose::Check
             && plan.right == 0
             && plan.changes.is_empty()
@@ -146,18 +195,10 @@ impl<'a> Run<'a> {
             plan.findings
                 .push(finding.help("point --home, --pi-dir, --dsh-dir or --claude-dir at the files"));
         }
-        if !self.harnesses.is_empty() {
-            // A checkout that is only checked does not run the programs.
-            let elsewhere = self.purpose == Purpose::Check && self.environment.given.moves_a_harness();
-            let missing = self
-                .policy
-                .requires
-                .iter()
-                .filter_map(|(name, program)| program.locate(name).err())
-                .chain(self.unreachable_hooks());
-            plan.findings
-                .extend(missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }));
-        }
+        // A checkout that is only checked does not run the programs.
+        let elsewhere = self.purpose == Purpose::Check && (self.environment.given.moves_a_harness() || self.harnesses.is_empty());
+        let missing = self.requires().into_iter().filter_map(|(name, program)| program.locate(&name).err()).chain(self.unreachable_hooks());
+        plan.findings.extend(missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }));
         finding::sort(&mut plan.findings);
         plan
     }
@@ -174,10 +215,10 @@ impl<'a> Run<'a> {
         let missing = HarnessName::ALL
             .into_iter()
             .filter(asked)
-            .filter(|name| self.harnesses.iter().all(|found| found.name() != *name));
+            .filter(|name| self.governed().all(|(found, _)| found.name() != *name));
         let mut messages: Vec<_> =
             missing.map(|name| format!("there is no folder of {}, so it is skipped", name.title())).collect();
-        if messages.is_empty() && self.harnesses.is_empty() {
+        if messages.is_empty() && self.governed().next().is_none() {
             messages.push("found no folder of Pi, DSH or Claude Code".to_owned());
         }
         messages.into_iter().map(|message| Finding::new(level, "no-harness", message).help(help)).collect()

@@ -75,12 +75,17 @@ impl State {
     }
 
     pub fn save(&self, ledger: &Ledger) -> Result<(), Finding> {
-        let path = Ledger::path(&self.folder);
+        self.store(Ledger::FILE, "the ledger", ledger)
+    }
+
+    /// Replaces one of the folder's own JSON files.
+    pub fn store(&self, name: &str, what: &str, value: &impl serde::Serialize) -> Result<(), Finding> {
+        let path = self.folder.join(name);
         let save = || -> io::Result<()> {
-            let bytes = serde_json::to_vec(ledger)?;
-            Staged::write(self.scratch().join("ledger"), &bytes, Like::New(Access::Private))?.rename(&path)
+            let bytes = serde_json::to_vec(value)?;
+            Staged::write(self.scratch().join(name), &bytes, Like::New(Access::Private))?.rename(&path)
         };
-        save().map_err(|error| Finding::io("write the ledger", &path, &error))?;
+        save().map_err(|error| Finding::io(&format!("write {what}"), &path, &error))?;
         durable::sync_folders([&*path].into_iter());
         Ok(())
     }

@@ -83,6 +83,8 @@ pub enum Command {
         #[arg(default_value = "policy")]
         of: Schema,
     },
+    /// Show what this project's reconcile.toml would do, and let it
+    Trust(super::trust::Options),
     /// What the installed session hooks call. Reads the event on standard input; always exits with 0
     Hook {
         #[arg(id = "caller", value_name = "HARNESS")]

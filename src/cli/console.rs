@@ -52,6 +52,12 @@ impl Console {
         self.print(&text.into().into())
     }
 
+    pub fn confirm(&self, question: &str) -> bool {
+        self.print(&Output { stdout: String::new(), stderr: format!("{question} [y/N] ") });
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    }
+
     /// Ends a command with one error, in the chosen format.
     pub fn fail(&self, finding: Finding) -> Status {
         let report = Report {

@@ -9,11 +9,11 @@ use crate::report::{Mode, Report};
 use crate::run::{Refusal, Run};
 
 /// Long enough for a lock that a dead harness left behind to go stale.
-const PATIENCE: Duration = Duration::from_secs(15);
+pub const PATIENCE: Duration = Duration::from_secs(15);
 
 pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
     let purpose = match mode {
-        Mode::Plan | Mode::Apply => Purpose::Converge,
+        Mode::Plan | Mode::Trust | Mode::Apply => Purpose::Converge,
         Mode::Check { .. } => Purpose::Check,
         Mode::Restore | Mode::PlanRestore => Purpose::Restore,
     };

@@ -66,7 +66,8 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let servers = servers(run, &files, &live);
 
     let project = &run.environment.project;
-    let programs = Programs::new(&run.policy.requires, checkup.limit);
+    let requires = run.requires();
+let programs = Programs::new(&requires, checkup.limit);
     let can_start = |server: &Server| match Launch::of(server, project) {
         Some(launch) => programs.check(&launch).and_then(|()| modes::check(&launch)),
         None => Ok(()),
@@ -101,9 +102,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     }
     findings.extend(modes::mixed(&servers, project));
     findings.extend(run.missing_harnesses());
-    if !run.harnesses.is_empty() {
-        findings.extend(programs.remarks());
-    }
+findings.extend(programs.remarks().into_iter().chain(run.inert.clone()));
     let causes = || verdicts.iter().filter_map(|verdict| verdict.cause.as_ref());
     findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));
     finding::sort(&mut findings);
@@ -121,9 +120,9 @@ fn covers(cause: &Finding, finding: &Finding) -> bool {
 
 fn offers(run: &Run, files: &Files) -> Vec<(Place, Result<Server, Finding>)> {
     let mut all = Vec::new();
-    for harness in &run.harnesses {
+    for (harness, rules) in run.governed() {
         let name = harness.name();
-        for Offer { profile, agent, tool, server } in harness.offers(run.policy.rules(name), files) {
+        for Offer { profile, agent, tool, server } in harness.offers(rules, files) {
             all.push(((name, profile, agent, tool), server));
         }
     }
@@ -139,8 +138,8 @@ fn servers(
     offers: &[(Place, Result<Server, Finding>)],
 ) -> Vec<(HarnessName, Server)> {
     let offered = offers.iter().filter_map(|(place, server)| Some((place.0, server.clone().ok()?)));
-    let named = run.harnesses.iter().flat_map(|harness| {
-        let servers = harness.servers(run.policy.rules(harness.name()), files);
+    let named = run.governed().flat_map(|(harness, rules)| {
+        let servers = harness.servers(rules, files);
         servers.into_iter().map(|server| (harness.name(), server))
     });
     let mut servers = Vec::new();

@@ -1,13 +1,14 @@
 //! One module per harness: where its files live and how it spells things. A harness reads, and
 //! returns wanted slots and findings. The other modules here are what the harnesses share.
 
-pub mod claude;
+mod claude;
 mod dsh;
 mod files;
 pub mod glue;
 mod markdown;
 pub mod offers;
 mod pi;
+pub mod project;
 mod servers;
 mod settings;
 mod skills;

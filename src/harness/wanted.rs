@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::project::Bounds;
 use super::{File, Files};
 use crate::document::{Format, Slot};
 use crate::finding::{Finding, Level};
@@ -143,6 +144,8 @@ pub struct Survey<'a> {
     pub policy: &'a Policy,
     pub rules: &'a Rules,
     pub files: &'a Files,
+    /// Set for a project's policy.
+    pub bounds: Option<&'a Bounds>,
     /// Whose the next wants are.
     pub owner: Rc<Owner>,
     /// Cleared when a whole folder could not be read, which suspends pruning for the harness.
@@ -167,14 +170,6 @@ impl Survey<'_> {
         self.files.read(path, format).map_err(|finding| self.report(finding)).ok()
     }
 
-    pub fn list(&mut self, folder: &Utf8Path) -> Vec<(String, bool)> {
-        self.files.list(folder).unwrap_or_else(|finding| {
-            self.complete = false;
-            self.report(finding);
-            Vec::new()
-        })
-    }
-
     /// For a harness that must tell our entry from an equal one of someone else's.
     pub fn is_ours(&self, file: &File, slot: &Slot) -> bool {
         (self.claimed)(file.real.as_str(), slot)
@@ -190,6 +185,9 @@ impl Survey<'_> {
     }
 
     pub fn lock(&mut self, file: &Rc<File>, lock: Lock) {
+        if self.bounds.is_some_and(|bounds| !bounds.holds(&file.real) || !bounds.holds(&super::canonical(lock.path()))) {
+            return;
+        }
         let locks = &mut self.target(file).locks;
         if !locks.contains(&lock) {
             locks.push(lock);
@@ -209,6 +207,9 @@ impl Survey<'_> {
         yields: Yields,
     ) {
         self.matched(rule);
+        if self.bounds.is_some_and(|bounds| !bounds.holds(&file.real)) {
+            return self.report(Bounds::trespass(file).rule(rule));
+        }
         let want = Want { slot, goal, yields, rule: rule.clone(), owner: self.owner.clone() };
         self.target(file).wants.push(want);
     }

@@ -106,9 +106,7 @@ impl Default for Ledger {
 }
 
 impl Ledger {
-    pub fn path(state: &Utf8Path) -> Utf8PathBuf {
-        state.join("ledger.json")
-    }
+    pub const FILE: &str = "ledger.json";
 
     /// One that cannot be read stops the run: writing on would take our edits for the user's own.
     pub fn load(state: &Utf8Path) -> Result<Self, Finding> {
@@ -116,7 +114,7 @@ impl Ledger {
         struct Versioned {
             version: u64,
         }
-        let path = Self::path(state);
+        let path = state.join(Self::FILE);
         let bytes = disk::optional(disk::read(&path, MAX_SIZE))
             .map_err(|error| Finding::io("read the ledger", &path, &error))?;
         let Some(bytes) = bytes else {

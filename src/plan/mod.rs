@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use crate::document::{Document, Slot};
 use crate::finding::{Finding, Level};
+use crate::harness::project::Bounds;
 use crate::harness::{Access, CONTRADICTION, File, Harness};
 use crate::policy::{HarnessName, Policy};
 use ledger::Record;
@@ -25,6 +26,8 @@ pub use planner::plan;
 pub struct Part<'a> {
     pub policy: &'a Policy,
     pub harnesses: &'a [Box<dyn Harness>],
+    /// Set for a project's policy.
+    pub bounds: Option<&'a Bounds>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

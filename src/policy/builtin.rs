@@ -29,3 +29,7 @@ pub fn policy(name: &str) -> Option<&'static str> {
 pub fn folder(name: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     FILES.iter().filter_map(move |(path, text)| Some((path.strip_prefix(name)?.strip_prefix('/')?, *text)))
 }
+
+pub fn holds(content: &[u8]) -> bool {
+    FILES.iter().any(|(_, text)| text.as_bytes() == content)
+}

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::disk;
 use crate::environment::Environment;
 use crate::finding::Finding;
 pub use choice::{Choice, Why};
@@ -154,6 +155,31 @@ impl Policy {
 
     pub fn rules(&self, harness: HarnessName) -> &Rules {
         &self.rules[harness as usize]
+    }
+
+    pub fn has_section(&self, name: &str) -> bool {
+        self.tree.contains_key(name)
+    }
+
+    /// Hooks are the user's to install; they then apply a project's policy as well.
+    pub fn without_hooks(mut self) -> Self {
+        let hooks: Vec<_> = self.rules.iter_mut().filter_map(|rules| rules.session.take()).collect();
+        if hooks.iter().any(|rule| !rule.optional) {
+            let finding = Finding::note("unsupported", "a project's policy installs no hooks; those of the user's policy apply it");
+            self.findings.push(self.point(finding.help("remove [session] from it"), &["session"], "here"));
+        }
+        self
+    }
+
+    /// Changes with any file that the policy is made of. What is built in comes with reconcile itself.
+    pub fn fingerprint(&self) -> String {
+        let layers = self.layers.iter().map(|layer| match &layer.source {
+            Source::Builtin(name) => format!("builtin {name}\n"),
+            _ => format!("layer {}\n", disk::digest(layer.file.text.as_bytes())),
+        });
+        let files = self.rules.iter().flat_map(|rules| &rules.skills).flat_map(|(_, files)| files).filter(|file| !builtin::holds(&file.bytes));
+        let files = files.map(|file| format!("file {:?} {} {}\n", file.path, file.executable, disk::digest(&file.bytes)));
+        disk::digest(layers.chain(files).collect::<String>().as_bytes())
     }
 
     /// Adds to a finding the place where a rule is last spoken of.

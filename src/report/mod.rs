@@ -29,6 +29,8 @@ pub enum Mode {
     Check { strict: bool },
     Restore,
     PlanRestore,
+    /// The plan of a project's policy, before it is trusted.
+    Trust,
 }
 
 impl Mode {
@@ -41,7 +43,7 @@ impl Mode {
         match self {
             Self::Check { strict: true } => Level::Warning,
             Self::Check { strict: false } | Self::Apply => Level::Unmet,
-            Self::Plan | Self::Restore | Self::PlanRestore => Level::Error,
+            Self::Plan | Self::Trust | Self::Restore | Self::PlanRestore => Level::Error,
         }
     }
 }

@@ -128,12 +128,13 @@ fn summary(report: &Report) -> Option<String> {
         (Mode::Restore, _) => format!("{files} restored"),
         (Mode::PlanRestore, _) => format!("{files} to restore"),
         (Mode::Apply, _) => format!("{files} changed, {} already right", plan.right),
-        (Mode::Plan | Mode::Check { .. }, _) => format!("{files} to change, {} already right", plan.right),
+        (Mode::Plan | Mode::Trust | Mode::Check { .. }, _) => format!("{files} to change, {} already right", plan.right),
     }];
     parts.extend((unmet > 0).then(|| format!("{unmet} unmet")));
     parts.extend((errors > 0).then(|| count(errors, "error")));
     let next = match report.mode {
         _ if plan.changes.is_empty() || report.mode.writes() => "",
+        Mode::Trust => "",
         Mode::PlanRestore if report.has_options => " Run again without `--plan`.",
         _ if report.has_options => " Run `reconcile --apply` with the same options.",
         Mode::PlanRestore => " Run `reconcile --restore`.",

@@ -21,5 +21,6 @@ mod pi_mcp;
 mod policy;
 mod properties;
 mod round_trip;
+mod projects;
 mod schemas;
 mod secrets;

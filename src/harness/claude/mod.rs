@@ -40,8 +40,8 @@ impl Claude {
     }
 
     /// The project's own files, whether or not any of them exists yet.
-    pub fn in_project(environment: &Environment) -> Self {
-        Self { paths: Paths::project(&environment.project), around: Surroundings::new(environment) }
+    pub fn in_project(environment: &Environment, root: &Utf8Path) -> Self {
+        Self { paths: Paths::project(root), around: Surroundings::new(environment) }
     }
 }
 

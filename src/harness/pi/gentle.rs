@@ -18,6 +18,8 @@ pub struct Gentle {
     pub home: Utf8PathBuf,
     /// Holds the overlays.
     pub config: Utf8PathBuf,
+    /// A project's agents are its own, so gentle-pi has no updates for them to lose.
+    ships_agents: bool,
 }
 
 /// The SHA-256 of each file as gentle-pi wrote it. A file that differs gets no more updates.
@@ -40,15 +42,19 @@ impl Gentle {
         });
         Self {
             home: home.unwrap_or_else(|| pi.to_owned()),
-            config: config.unwrap_or_else(|| default.join("gentle-ai")),
+            config: config.unwrap_or_else(|| default.join("gentle-ai")), ships_agents: true,
         }
+    }
+
+    pub fn in_project(folder: &Utf8Path) -> Self {
+        Self { home: folder.to_owned(), config: folder.join("gentle-ai"), ships_agents: false }
     }
 
     /// The one overlay that is ours, if the installed gentle-pi reads overlays.
     pub fn overlay(&self, files: &Files) -> Option<Utf8PathBuf> {
         let version = files.peek(&self.home.join("npm/node_modules/gentle-pi/package.json"), &["version"])?;
         let version = semver::Version::parse(version.as_str()?).ok()?;
-        ((version.major, version.minor) >= OVERLAYS_SINCE)
+        (self.ships_agents && (version.major, version.minor) >= OVERLAYS_SINCE)
             .then(|| self.config.join("agent-overlays.d/reconcile.json"))
     }
 

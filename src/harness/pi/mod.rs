@@ -30,6 +30,15 @@ pub struct Pi {
     trusted: Option<bool>,
     /// What `~` means in a server's entry.
     home: Utf8PathBuf,
+    scope: Scope,
+}
+
+enum Scope {
+    User,
+    /// `folder` is a project's `.pi`. With the user's Pi, which is the one that runs there.
+    Project(Option<Box<Pi>>),
+    /// The user's Pi, when it is asked about the agents of a project's policy.
+    Guest,
 }
 
 impl Pi {
@@ -41,7 +50,26 @@ impl Pi {
             trusted: environment.project_trusted,
             home: environment.home.clone(),
             folder,
+            scope: Scope::User,
         })
+    }
+
+    pub fn in_project(environment: &Environment, root: &Utf8Path) -> Self {
+        let user = Self::find(environment).map(|user| Box::new(Self { scope: Scope::Guest, project: root.to_owned(), ..user }));
+        Self {
+            folder: root.join(".pi"),
+            gentle: Gentle::in_project(&root.join(".pi")),
+            project: root.to_owned(),
+            // No other folder overrides this one.
+            trusted: Some(false),
+            home: environment.home.clone(),
+            scope: Scope::Project(user),
+        }
+    }
+
+    /// The Pi that a session would be.
+    fn running(&self) -> Option<&Self> {
+        if let Scope::Project(user) = &self.scope { user.as_deref() } else { Some(self) }
     }
 
     fn settings_file(&self) -> Utf8PathBuf {
@@ -77,7 +105,8 @@ impl Pi {
 
     /// Pi loads one context file per folder: the first of three that exists. That one comes first.
     fn instruction_files(&self) -> Vec<Utf8PathBuf> {
-        let context = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md"].map(|name| self.folder.join(name));
+        let folder = if let Scope::Project(_) = self.scope { &self.project } else { &self.folder };
+        let context = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md"].map(|name| folder.join(name));
         let loaded = context.iter().find(|path| path.exists()).unwrap_or(&context[1]);
         vec![loaded.clone(), self.folder.join("APPEND_SYSTEM.md")]
     }
@@ -105,15 +134,20 @@ impl Harness for Pi {
 
     fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
         let servers = rules.mcp.iter().flat_map(|rule| servers::review(self, planned, rule));
-        servers.chain(self.gentle.cost_of_editing(changed, planned)).collect()
+        let has_say = !rules.mcp.is_empty() || !rules.settings.is_empty() || !rules.skills.is_empty();
+        let ignored = self.running().filter(|pi| has_say && matches!(pi.scope, Scope::Guest) && !pi.trusts_project(planned)).map(|_| {
+            let finding = Finding::note("project-untrusted", "Pi reads a project's servers, settings and skills only once you trust the project in Pi");
+            finding.at(&self.folder).help("start Pi in the project and agree")
+        });
+        servers.chain(self.gentle.cost_of_editing(changed, planned)).chain(ignored).collect()
     }
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
-        offers::list(self, rules, files)
+        self.running().map(|pi| offers::list(pi, rules, files)).unwrap_or_default()
     }
 
     fn servers(&self, rules: &Rules, files: &Files) -> Vec<Server> {
-        let servers = rules.mcp.iter().filter_map(|rule| self.server(files, rule.server()).ok());
+        let servers = rules.mcp.iter().filter_map(|rule| self.running()?.server(files, rule.server()).ok());
         servers.filter_map(|server| launch::read(self, &server).ok()).collect()
     }
 
