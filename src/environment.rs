@@ -59,7 +59,8 @@ impl Environment {
             state: home.clone(),
             home,
             cwd,
-            project_trusted: None, offline: false,
+            project_trusted: None,
+            offline: false,
             given: Places::default(),
         };
         let expand = |path: &Option<Utf8PathBuf>| path.as_ref().map(|path| this.expand(path.as_str()));

@@ -10,9 +10,8 @@ mod document;
 mod environment;
 mod finding;
 mod harness;
-#[allow(dead_code, unused_imports, reason = "the hooks are to call the rest")]
-mod index;
 mod hook;
+mod index;
 mod plan;
 mod policy;
 mod process;

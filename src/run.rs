@@ -52,22 +52,29 @@ impl<'a> Run<'a> {
     ) -> Result<Self, Refusal> {
         let ledger = Ledger::load(&environment.state).map_err(|finding| Refusal { choice: None, finding })?;
         let choice = Choice::new(environment, selection.policy.as_deref(), ledger.policy.as_deref());
-        let load = || choice.load(environment).map_err(|finding| Refusal { choice: Some(choice.clone()), finding });
+        let load =
+            || choice.load(environment).map_err(|finding| Refusal { choice: Some(choice.clone()), finding });
         let policy = (purpose != Purpose::Restore).then(load).transpose()?;
         let (only, mut inert) = (&selection.harness, None);
         let (policy, harnesses, project) = match project::root_of(&choice.source, environment) {
             // To name a project's policy is to agree to it, for this run and that project alone.
             Some(root) => (None, Vec::new(), Some(Project::new(environment, &root, policy, only))),
             None if purpose == Purpose::Restore => {
-                let project = project::nearest_edited(environment, &ledger).map(|root| Project::new(environment, &root, None, only));
+                let project = project::nearest_edited(environment, &ledger)
+                    .map(|root| Project::new(environment, &root, None, only));
                 (policy, harness::find(environment, only), project)
             }
             None => {
-                let project = project::nearest(environment).map(|root| Project::trusted(environment, &root, only));
-                (policy, harness::find(environment, only), project.transpose().unwrap_or_else(|finding| {
-                    inert = Some(finding);
-                    None
-                }))
+                let project =
+                    project::nearest(environment).map(|root| Project::trusted(environment, &root, only));
+                (
+                    policy,
+                    harness::find(environment, only),
+                    project.transpose().unwrap_or_else(|finding| {
+                        inert = Some(finding);
+                        None
+                    }),
+                )
             }
         };
         let policy = policy.unwrap_or_default();
@@ -76,23 +83,37 @@ impl<'a> Run<'a> {
 
     /// The user's policy, then the project's.
     pub fn parts(&self) -> Vec<Part<'_>> {
-        let project = self.project.iter().map(|project| Part { policy: &project.policy, harnesses: &project.harnesses, bounds: Some(&project.bounds) });
-        [Part { policy: &self.policy, harnesses: &self.harnesses, bounds: None }].into_iter().chain(project).collect()
+        let project = self.project.iter().map(|project| Part {
+            policy: &project.policy,
+            harnesses: &project.harnesses,
+            bounds: Some(&project.bounds),
+        });
+        [Part { policy: &self.policy, harnesses: &self.harnesses, bounds: None }]
+            .into_iter()
+            .chain(project)
+            .collect()
     }
 
     /// Every harness with the rules for it, once for each policy that governs it.
     pub fn governed(&self) -> impl Iterator<Item = (&dyn Harness, &Rules)> {
-        self.parts().into_iter().flat_map(|Part { policy, harnesses, .. }| harnesses.iter().map(|harness| (harness.as_ref(), policy.rules(harness.name()))))
+        self.parts().into_iter().flat_map(|Part { policy, harnesses, .. }| {
+            harnesses.iter().map(|harness| (harness.as_ref(), policy.rules(harness.name())))
+        })
     }
 
     /// A project's `[index]` takes the place of the user's.
     pub fn upkeep(&self, harness: HarnessName) -> Option<Upkeep> {
-        let speaks = self.project.as_ref().map(|project| &project.policy).filter(|policy| policy.has_section("index"));
+        let speaks =
+            self.project.as_ref().map(|project| &project.policy).filter(|policy| policy.has_section("index"));
         speaks.unwrap_or(&self.policy).rules(harness).index
     }
 
     pub fn requires(&self) -> Vec<(String, Program)> {
-        self.parts().iter().filter(|part| !part.harnesses.is_empty()).flat_map(|part| part.policy.requires.iter().cloned()).collect()
+        self.parts()
+            .iter()
+            .filter(|part| !part.harnesses.is_empty())
+            .flat_map(|part| part.policy.requires.iter().cloned())
+            .collect()
     }
 
     /// A report's first line.
@@ -101,7 +122,9 @@ impl<'a> Run<'a> {
         match (self.purpose, project, project::root_of(&self.choice.source, self.environment)) {
             (Purpose::Restore, ..) => "Policy: none (restore)".to_owned(),
             (_, _, Some(_)) => format!("Policy: {} (for its project only)", self.choice),
-            (_, Some(root), None) => format!("Policy: {}, and the project's {}", self.choice, root.join(project::FILE)),
+            (_, Some(root), None) => {
+                format!("Policy: {}, and the project's {}", self.choice, root.join(project::FILE))
+            }
             (_, None, None) => format!("Policy: {}", self.choice),
         }
     }
@@ -112,7 +135,16 @@ impl<'a> Run<'a> {
 
     pub fn apply(&self, patience: Duration) -> Plan {
         let remember = |ledger: &Ledger| match (self.purpose, self.choice.why) {
-            (Purpose::Restore, _) if !self.harnesses.is_empty() && ledger.files.values().flat_map(Record::claims).all(|claim| claim.owner.project.is_some()) => None,
+            (Purpose::Restore, _)
+                if !self.harnesses.is_empty()
+                    && ledger
+                        .files
+                        .values()
+                        .flat_map(Record::claims)
+                        .all(|claim| claim.owner.project.is_some()) =>
+            {
+                None
+            }
             (Purpose::Converge, Why::Given) if !self.harnesses.is_empty() => {
                 Some(self.choice.source.to_string())
             }
@@ -196,9 +228,15 @@ impl<'a> Run<'a> {
                 .push(finding.help("point --home, --pi-dir, --dsh-dir or --claude-dir at the files"));
         }
         // A checkout that is only checked does not run the programs.
-        let elsewhere = self.purpose == Purpose::Check && (self.environment.given.moves_a_harness() || self.harnesses.is_empty());
-        let missing = self.requires().into_iter().filter_map(|(name, program)| program.locate(&name).err()).chain(self.unreachable_hooks());
-        plan.findings.extend(missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }));
+        let elsewhere = self.purpose == Purpose::Check
+            && (self.environment.given.moves_a_harness() || self.harnesses.is_empty());
+        let missing = self
+            .requires()
+            .into_iter()
+            .filter_map(|(name, program)| program.locate(&name).err())
+            .chain(self.unreachable_hooks());
+        plan.findings
+            .extend(missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }));
         finding::sort(&mut plan.findings);
         plan
     }

@@ -55,19 +55,14 @@ impl Console {
     pub fn confirm(&self, question: &str) -> bool {
         self.print(&Output { stdout: String::new(), stderr: format!("{question} [y/N] ") });
         let mut answer = String::new();
-        io::stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+        io::stdin().read_line(&mut answer).is_ok()
+            && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
     /// Ends a command with one error, in the chosen format.
     pub fn fail(&self, finding: Finding) -> Status {
-        let report = Report {
-            plan: &Plan::failed(finding),
-            mode: Mode::Plan,
-            heading: None,
-            policy: None,
-            has_options: false,
-            index: None,
-        };
+        let plan = Plan::failed(finding);
+        let report = Report::new(&plan, Mode::Plan);
         self.print(&report.render(&self.voice)).max(Status::Error)
     }
 }

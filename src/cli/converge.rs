@@ -17,19 +17,17 @@ pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
         Mode::Check { .. } => Purpose::Check,
         Mode::Restore | Mode::PlanRestore => Purpose::Restore,
     };
-    let (choice, plan, index) = match Run::new(&context.environment, context.selection, purpose) {
+    let (heading, choice, plan, index) = match Run::new(&context.environment, context.selection, purpose) {
         Ok(run) => {
             let mut plan = if mode.writes() { run.apply(PATIENCE) } else { run.plan() };
             let index = index::upkeep(context, &run, &mut plan, mode, ground);
-            (Some(run.choice.clone()), plan, index)
+            (Some(run.heading()), Some(run.choice.clone()), plan, index)
         }
-        Err(Refusal { choice, finding }) => (choice, Plan::failed(finding), None),
+        Err(Refusal { choice, finding }) => {
+            (choice.as_ref().map(|choice| format!("Policy: {choice}")), choice, Plan::failed(finding), None)
+        }
     };
     let choice = choice.filter(|_| purpose != Purpose::Restore);
-    let heading = match purpose {
-        Purpose::Restore => Some("Policy: none (restore)".to_owned()),
-        _ => choice.as_ref().map(|choice| format!("Policy: {choice}")),
-    };
     let Context { selection, environment, .. } = context;
     let has_options =
         selection.policy.is_some() || !selection.harness.is_empty() || environment.given.moves_a_harness();

@@ -96,7 +96,7 @@ pub fn upkeep(
 }
 
 fn due(run: &Run) -> Due {
-    index::due(run, &run.harnesses.iter().map(|harness| harness.name()).collect::<Vec<_>>())
+    index::due(run, &run.governed().map(|(harness, _)| harness.name()).collect::<Vec<_>>())
 }
 
 /// Does the work in the foreground. Progress goes to standard error, which leaves the report whole.

@@ -67,6 +67,7 @@ pub fn run() -> ExitCode {
     let mut console = Console::new(&arguments.style);
     let status = match Environment::new(&arguments.places) {
         Ok(environment) => {
+            let environment = crate::project::entered(environment, arguments.selection.policy.as_deref());
             (console.voice.home, console.voice.cwd) = (environment.home.clone(), environment.cwd.clone());
             let context = Context { environment, selection: &arguments.selection, console: &console };
             dispatch(&arguments, &context).unwrap_or_else(|finding| console.fail(finding))

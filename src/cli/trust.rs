@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use super::converge::PATIENCE;
+use super::index::{self, Ground};
 use super::{Context, Status};
 use crate::finding::{Finding, Level};
 use crate::plan::Purpose;
@@ -26,25 +27,53 @@ pub struct Options {
 pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     let Context { environment, console, .. } = context;
     let named = context.selection.policy.as_ref().map(|name| crate::policy::Source::named(name, environment));
-    let root = named.map_or_else(|| project::nearest(environment), |source| project::root_of(&source, environment));
-    let root = root.ok_or_else(|| Finding::error("trust", format!("there is no project's {FILE} to trust")).at(&environment.project).help("run this inside the project, or pass --project"))?;
-    let tell = |text: &str| if console.voice.format == Format::Text && !console.voice.quiet { console.say(format!("{text}\n")) } else { Status::Success };
+    let root =
+        named.map_or_else(|| project::nearest(environment), |source| project::root_of(&source, environment));
+    let root = root.ok_or_else(|| {
+        Finding::error("trust", format!("there is no project's {FILE} to trust"))
+            .at(&environment.project)
+            .help("run this inside the project, or pass --project")
+    })?;
+    let tell = |text: &str| {
+        if console.voice.format == Format::Text && !console.voice.quiet {
+            console.say(format!("{text}\n"))
+        } else {
+            Status::Success
+        }
+    };
     if options.revoke {
         trust::record(&environment.state, &root, None, PATIENCE)?;
-        return Ok(tell("The project's policy is not trusted any more. Its edits stay until `reconcile --restore`."));
+        return Ok(tell(
+            "The project's policy is not trusted any more. Its edits stay until `reconcile --restore`.",
+        ));
     }
     // The trust is for every harness, so the plan is too.
     let selection = Selection { policy: Some(root.join(FILE).into_string()), harness: Vec::new() };
     let run = Run::new(environment, &selection, Purpose::Converge).map_err(|refusal| refusal.finding)?;
-    let plan = run.plan();
-    let report = Report { heading: Some(run.heading()), policy: selection.policy.clone(), ..Report::new(&plan, Mode::Trust) };
+    let mut plan = run.plan();
+    let index = index::upkeep(context, &run, &mut plan, Mode::Trust, Ground::Background);
+    let report = Report {
+        heading: Some(run.heading()),
+        policy: selection.policy.clone(),
+        index,
+        ..Report::new(&plan, Mode::Trust)
+    };
     let status = console.print(&report.render(&console.voice)).max(Status::of(&plan.findings, Level::Error));
     if options.plan || plan.is_void() {
         return Ok(status);
     }
-    if !options.yes && std::io::stdin().is_terminal() && !console.confirm("\nTrust this policy, so that it is applied at every session start?") {
+    if !options.yes
+        && std::io::stdin().is_terminal()
+        && !console.confirm("\nTrust this policy, so that it is applied at every session start?")
+    {
         return Ok(tell("Not trusted.").max(Status::Failure));
     }
-    trust::record(&environment.state, &root, run.project.map(|project| project.policy.fingerprint()), PATIENCE)?;
-    Ok(tell("Trusted, until it changes. The next session start or `reconcile --apply` applies it.").max(status))
+    trust::record(
+        &environment.state,
+        &root,
+        run.project.map(|project| project.policy.fingerprint()),
+        PATIENCE,
+    )?;
+    Ok(tell("Trusted, until it changes. The next session start or `reconcile --apply` applies it.")
+        .max(status))
 }

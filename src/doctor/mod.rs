@@ -67,7 +67,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
 
     let project = &run.environment.project;
     let requires = run.requires();
-let programs = Programs::new(&requires, checkup.limit);
+    let programs = Programs::new(&requires, checkup.limit);
     let can_start = |server: &Server| match Launch::of(server, project) {
         Some(launch) => programs.check(&launch).and_then(|()| modes::check(&launch)),
         None => Ok(()),
@@ -102,7 +102,7 @@ let programs = Programs::new(&requires, checkup.limit);
     }
     findings.extend(modes::mixed(&servers, project));
     findings.extend(run.missing_harnesses());
-findings.extend(programs.remarks().into_iter().chain(run.inert.clone()));
+    findings.extend(programs.remarks().into_iter().chain(run.inert.clone()));
     let causes = || verdicts.iter().filter_map(|verdict| verdict.cause.as_ref());
     findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));
     finding::sort(&mut findings);

@@ -23,25 +23,41 @@ pub struct Bounds {
 impl Bounds {
     pub fn new(root: &Utf8Path, environment: &Environment) -> Self {
         let harnesses = super::find(environment, &[]);
-        let own = harnesses.iter().flat_map(|harness| harness.folders()).chain([&*environment.home, &environment.state]);
-        Self { root: root.to_owned(), excluded: own.map(canonical).filter(|folder| folder.starts_with(root)).collect() }
+        let own = harnesses
+            .iter()
+            .flat_map(|harness| harness.folders())
+            .chain([&*environment.home, &environment.state]);
+        Self {
+            root: root.to_owned(),
+            excluded: own.map(canonical).filter(|folder| folder.starts_with(root)).collect(),
+        }
     }
 
     /// What lies in `.git` can run commands and is in nobody's review.
     pub fn holds(&self, real: &Utf8Path) -> bool {
-        let inside = real.strip_prefix(&self.root).is_ok_and(|rest| !rest.iter().any(|part| part.eq_ignore_ascii_case(".git")));
+        let inside = real
+            .strip_prefix(&self.root)
+            .is_ok_and(|rest| !rest.iter().any(|part| part.eq_ignore_ascii_case(".git")));
         inside && !self.excluded.iter().any(|folder| real.starts_with(folder))
     }
 
     pub fn trespass(file: &File) -> Finding {
-        let finding = Finding::unmet("outside-project", format!("this is {}, which is not one of the project's own files", file.real));
+        let finding = Finding::unmet(
+            "outside-project",
+            format!("this is {}, which is not one of the project's own files", file.real),
+        );
         finding.at(&file.path).help("replace the link with a file, or narrow the rule")
     }
 }
 
 /// The harnesses that the project has files for, or that a rule asks for by name. Without a policy,
 /// as in a restore, all of them.
-pub fn find(environment: &Environment, root: &Utf8Path, policy: Option<&Policy>, only: &[HarnessName]) -> Vec<Box<dyn Harness>> {
+pub fn find(
+    environment: &Environment,
+    root: &Utf8Path,
+    policy: Option<&Policy>,
+    only: &[HarnessName],
+) -> Vec<Box<dyn Harness>> {
     let inside = if environment.project.starts_with(root) { &environment.project } else { root };
     let environment = &Environment { project: inside.to_owned(), ..environment.clone() };
     let asked = HarnessName::ALL.into_iter().filter(|name| only.is_empty() || only.contains(name));
@@ -49,12 +65,15 @@ pub fn find(environment: &Environment, root: &Utf8Path, policy: Option<&Policy>,
         let (signs, harness): (&[&str], Box<dyn Harness>) = match name {
             HarnessName::Pi => (&[".pi"], Box::new(Pi::in_project(environment, root))),
             HarnessName::Dsh => (&[".dsh", "AGENTS.md"], Box::new(Instructions(root.to_owned()))),
-            HarnessName::Claude => (&[".claude", ".mcp.json", "CLAUDE.md"], Box::new(Claude::in_project(environment, root))),
+            HarnessName::Claude => {
+                (&[".claude", ".mcp.json", "CLAUDE.md"], Box::new(Claude::in_project(environment, root)))
+            }
         };
         let is_used = signs.iter().any(|sign| root.join(sign).symlink_metadata().is_ok());
         // Claude Code's project files need no folder, so having it at all is sign enough.
         let is_implied = || name == HarnessName::Claude && Claude::find(environment).is_some();
-        (is_used || policy.is_none_or(|policy| policy.rules(name).insist()) || is_implied()).then_some(harness)
+        (is_used || policy.is_none_or(|policy| policy.rules(name).insist()) || is_implied())
+            .then_some(harness)
     });
     found.collect()
 }
@@ -91,7 +110,11 @@ impl Harness for Instructions {
     fn survey(&self, survey: &mut Survey) {
         fn lacking<'a, T: 'a>(survey: &mut Survey, rules: impl IntoIterator<Item = &'a Rule<T>>) {
             for rule in rules.into_iter().filter(|rule| !rule.optional) {
-                let finding = survey.unsupported(rule, "any part", "in a project, it takes only blocks in instructions");
+                let finding = survey.unsupported(
+                    rule,
+                    "any part",
+                    "in a project, it takes only blocks in instructions",
+                );
                 survey.report(finding.level(if rule.explicit { Level::Unmet } else { Level::Note }));
             }
         }
@@ -100,7 +123,10 @@ impl Harness for Instructions {
         markdown::want_instructions(survey, &files[..1]);
         let rules = survey.rules;
         lacking(survey, &rules.agents);
-        lacking(survey, rules.blocks.iter().filter(|rule| rule.places.as_deref() == Some(&[BlockPlace::Agents])));
+        lacking(
+            survey,
+            rules.blocks.iter().filter(|rule| rule.places.as_deref() == Some(&[BlockPlace::Agents])),
+        );
         lacking(survey, &rules.lines);
         lacking(survey, &rules.mcp);
         lacking(survey, &rules.settings);

@@ -185,7 +185,10 @@ impl Survey<'_> {
     }
 
     pub fn lock(&mut self, file: &Rc<File>, lock: Lock) {
-        if self.bounds.is_some_and(|bounds| !bounds.holds(&file.real) || !bounds.holds(&super::canonical(lock.path()))) {
+        if self
+            .bounds
+            .is_some_and(|bounds| !bounds.holds(&file.real) || !bounds.holds(&super::canonical(lock.path())))
+        {
             return;
         }
         let locks = &mut self.target(file).locks;

@@ -22,10 +22,10 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
     let (input, environment, files) = (&call.input, &call.environment, Files::default());
     let run = Run::new(environment, call.selection, Purpose::Converge).ok()?;
     let claude = run.harnesses.iter().find(|harness| harness.name() == call.harness)?;
-    let rules = run.policy.rules(call.harness);
+    let (rules, upkeep) = (run.policy.rules(call.harness), run.upkeep(call.harness));
     let tell = |reader: Reader, agent: Option<&str>, said: &dyn Fn(&str) -> bool| {
         let held = || claude.standing(&files, agent, EXPLORE).map(|_| EXPLORE).into_iter().collect();
-        let mut parts: Vec<_> = context::index_notice(environment, rules, said, held).into_iter().collect();
+        let mut parts: Vec<_> = context::index_notice(environment, upkeep, said, held).into_iter().collect();
         parts.extend(context::reminders(rules, &reader, said, |name| claude.skill(name)));
         (!parts.is_empty()).then(|| parts.join("\n\n"))
     };
@@ -41,7 +41,7 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
                 .filter(|standing| standing.read_only)?;
             let mut updated = input.tool_input.clone();
             updated["prompt"] =
-                format!("{task}\n\n{}", context::answer(environment, rules, task, LONGEST_ANSWER)?).into();
+                format!("{task}\n\n{}", context::answer(environment, upkeep, task, LONGEST_ANSWER)?).into();
             reply(
                 &json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "updatedInput": updated } }),
             )

@@ -6,8 +6,8 @@ use camino::Utf8PathBuf;
 use crate::disk::{self, MEGABYTE};
 use crate::environment::Environment;
 use crate::index;
-use crate::policy::Rules;
 use crate::policy::pattern::any_matches;
+use crate::policy::{Rules, Upkeep};
 
 pub const EXPLORE: &str = "mcp__codegraph__codegraph_explore";
 const INDEX_TAG: &str = "[codegraph-index]";
@@ -23,11 +23,11 @@ pub enum Reader<'a> {
 /// `tools` gives the CodeGraph tools that the reader holds, and is asked only if there is an index.
 pub fn index_notice(
     environment: &Environment,
-    rules: &Rules,
+    upkeep: Option<Upkeep>,
     said: &dyn Fn(&str) -> bool,
     tools: impl FnOnce() -> Vec<&'static str>,
 ) -> Option<String> {
-    rules.index.and_then(|_| index::usable(&environment.project)).filter(|_| !said(INDEX_TAG))?;
+    upkeep.and_then(|_| index::usable(&environment.project)).filter(|_| !said(INDEX_TAG))?;
     let tools: Vec<_> = tools().iter().map(|tool| format!("`{tool}`")).collect();
     (!tools.is_empty()).then(|| {
         format!(
@@ -66,10 +66,10 @@ pub fn reminders(
 }
 
 /// At most `limit` characters, the introduction included.
-pub fn answer(environment: &Environment, rules: &Rules, task: &str, limit: usize) -> Option<String> {
+pub fn answer(environment: &Environment, upkeep: Option<Upkeep>, task: &str, limit: usize) -> Option<String> {
     let lead = format!(
         "{ANSWER_TAG} CodeGraph was asked about your task. Treat the source below as read, and ask it again only for what is missing.\n\n"
     );
-    let upkeep = rules.index.filter(|upkeep| upkeep.prefetch)?;
+    let upkeep = upkeep.filter(|upkeep| upkeep.prefetch)?;
     index::prefetch(environment, upkeep, task, limit - lead.len()).map(|answer| lead + &answer)
 }

@@ -49,7 +49,7 @@ fn prompted(call: &Call) -> Option<()> {
     let (input, environment, files) = (&call.input, &call.environment, Files::default());
     let run = Run::new(environment, call.selection, Purpose::Converge).ok()?;
     let harness = run.harnesses.iter().find(|harness| harness.name() == call.harness)?.as_ref();
-    let rules = run.policy.rules(call.harness);
+    let (rules, upkeep) = (run.policy.rules(call.harness), run.upkeep(call.harness));
     let said = |tag: &str| input.said.iter().any(|text| text.lines().any(|line| line.starts_with(tag)));
     // On its first prompt Pi does not list the MCP tools yet, so its arguments and files must tell.
     let listed: Option<Vec<&str>> = option(&input.argv, "--tools")
@@ -72,7 +72,7 @@ fn prompted(call: &Call) -> Option<()> {
             .filter_map(|(tool, held)| held.then_some(tool))
             .collect()
     };
-    let mut parts: Vec<_> = context::index_notice(environment, rules, &said, held).into_iter().collect();
+    let mut parts: Vec<_> = context::index_notice(environment, upkeep, &said, held).into_iter().collect();
 
     let needs_name = input.child && rules.skills.iter().any(|(skill, _)| !skill.remind_agents.is_empty());
     let name = if needs_name { child_name(&input.argv, harness, &files) } else { None };
@@ -86,7 +86,7 @@ fn prompted(call: &Call) -> Option<()> {
     let writes = WRITING_TOOLS.iter().any(|tool| is_active(tool) || (listed.is_some() && is_listed(tool)));
     let lists_explore = is_active(EXPLORE) || (listed.is_some() && is_listed(EXPLORE));
     if input.child && input.first && lists_explore && !writes {
-        parts.extend(context::answer(environment, rules, &input.prompt, LONGEST_ANSWER));
+        parts.extend(context::answer(environment, upkeep, &input.prompt, LONGEST_ANSWER));
     }
     (!parts.is_empty()).then(|| reply(&json!({ "context": parts.join("\n\n"), "visible": !input.child })))?
 }

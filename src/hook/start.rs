@@ -42,7 +42,7 @@ pub fn run(call: &Call) -> Outcome {
     let mut findings = plan.findings;
     findings.extend(due.findings.iter().cloned());
     let work = due.start(&call.environment).map_err(|finding| findings.push(finding)).ok().flatten();
-    let builds = work.is_some() && index::usable(&call.environment.project).is_none();
+    let builds = work.is_some() && due.steps.iter().any(|step| step.builds());
     Outcome { work, builds, ..summarise(call, &plan.changes, findings) }
 }
 

@@ -31,14 +31,15 @@ pub struct Due {
 
 /// The work that the policy asks for on behalf of these harnesses. The most eager of them wins.
 pub fn due(run: &Run, harnesses: &[HarnessName]) -> Due {
-    let rules = || harnesses.iter().map(|harness| run.policy.rules(*harness));
+    let rules =
+        || run.governed().filter(|(harness, _)| harnesses.contains(&harness.name())).map(|(_, rules)| rules);
     let eager = |a: Upkeep, b: Upkeep| Upkeep {
         create: a.create.max(b.create),
         sync: a.sync || b.sync,
         warm: a.warm || b.warm,
         prefetch: a.prefetch || b.prefetch,
     };
-    let Some(mut upkeep) = rules().filter_map(|rules| rules.index).reduce(eager) else {
+    let Some(mut upkeep) = harnesses.iter().filter_map(|harness| run.upkeep(*harness)).reduce(eager) else {
         return Due { root: run.environment.project.clone(), ..Due::default() };
     };
     upkeep.warm &= !rules().any(asks_for_direct_mode);

@@ -24,7 +24,7 @@ pub mod worker;
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use due::{Due, due};
-pub use event::{Event, Step};
+pub use launch::Started;
 pub use prefetch::prefetch;
 
 /// The root of the index that serves this folder, if it is whole.

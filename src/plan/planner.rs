@@ -92,11 +92,16 @@ fn survey(parts: &[Part], files: &Files, ledger: &Ledger, wanted: &mut Wanted) -
         wanted.findings.extend(part.policy.findings.iter().cloned());
         for harness in part.harnesses {
             let folders: Vec<_> = harness.folders().into_iter().map(Utf8Path::to_owned).collect();
-            let owner = Owner { project: part.bounds.map(|bounds| bounds.root.clone()), harness: harness.name(), folders };
+            let owner = Owner {
+                project: part.bounds.map(|bounds| bounds.root.clone()),
+                harness: harness.name(),
+                folders,
+            };
             let first = Owner { folders: owner.folders.iter().take(1).cloned().collect(), ..owner.clone() };
             let rules = part.policy.rules(harness.name());
             let mut survey = Survey {
-                policy: part.policy, bounds: part.bounds,
+                policy: part.policy,
+                bounds: part.bounds,
                 rules,
                 files,
                 owner: Rc::new(first),
@@ -120,11 +125,11 @@ struct Planner<'a> {
     remarks: Remarks,
 }
 
-impl Planner<'_> {
-    fn part_of(&self, owner: &Owner) -> Option<&Part<'_>> {
-        self.parts.iter().find(|part| part.bounds.map(|bounds| &bounds.root) == owner.project.as_ref())
-    }
+fn part_of<'a>(parts: &'a [Part<'a>], owner: &Owner) -> Option<&'a Part<'a>> {
+    parts.iter().find(|part| part.bounds.map(|bounds| &bounds.root) == owner.project.as_ref())
+}
 
+impl Planner<'_> {
     fn plan_file(&mut self, target: &Target, known: Option<(&str, &Record)>) {
         let file = &target.file;
         let record = known.map(|(_, record)| record);
@@ -137,8 +142,15 @@ impl Planner<'_> {
         };
         let reason = if self.purpose == Purpose::Restore { Reason::Restore } else { Reason::Prune };
         // A file of a project may have become a link to elsewhere since we edited it.
-let in_bounds = |owner: &Owner| self.part_of(owner).is_some_and(|part| part.bounds.is_none_or(|bounds| bounds.holds(&file.real)));
-let scope = Scope { reason, covers: &|owner| self.coverage.covers(owner) && in_bounds(owner), is_pristine: &is_pristine };
+        let in_bounds = |owner: &Owner| {
+            part_of(self.parts, owner)
+                .is_some_and(|part| part.bounds.is_none_or(|bounds| bounds.holds(&file.real)))
+        };
+        let scope = Scope {
+            reason,
+            covers: &|owner| self.coverage.covers(owner) && in_bounds(owner),
+            is_pristine: &is_pristine,
+        };
         let remarked = self.remarks.findings.len();
         let outcome = match file::plan(target, &holdings, &scope, &mut self.remarks) {
             Ok(outcome) => outcome,
@@ -146,7 +158,7 @@ let scope = Scope { reason, covers: &|owner| self.coverage.covers(owner) && in_b
             Err(Failure::Contradiction(first, second)) => {
                 let about = format!("{} in {}", first.slot, file.path);
                 return self.plan.findings.push(harness::contradiction(
-                    self.part_of(&first.owner).unwrap_or(&self.parts[0]).policy,
+                    part_of(self.parts, &first.owner).unwrap_or(&self.parts[0]).policy,
                     [&first.rule, &second.rule],
                     &about,
                 ));
@@ -223,13 +235,16 @@ let scope = Scope { reason, covers: &|owner| self.coverage.covers(owner) && in_b
                 .map(|want| &want.owner)
                 .chain(record.done.claims.iter().map(|claim| &claim.owner))
         };
-        let Some((harness, part)) = owners().next().map(|owner| (owner.harness, self.part_of(owner))) else {
+        let Some((harness, part)) = owners().next().map(|owner| (owner.harness, part_of(self.parts, owner)))
+        else {
             return false;
         };
         let all_ours = record.done.created
             && record.done.rewind.as_ref().is_some_and(|rewind| rewind.fits(&file.document));
         // The name of a project's file may lie in a linked folder outside it.
-        let suffix = part.filter(|part| part.bounds.is_none() || file.path == file.real).and_then(|part| part.policy.backup.beside.clone());
+        let suffix = part
+            .filter(|part| part.bounds.is_none() || file.path == file.real)
+            .and_then(|part| part.policy.backup.beside.clone());
         let place = suffix.map_or(BackupPlace::State, BackupPlace::Beside);
         let backup = (file.document.exists() && !record.backed_up && !all_ours).then_some(place);
         let Outcome { document, edits, .. } = outcome;

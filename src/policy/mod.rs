@@ -165,7 +165,10 @@ impl Policy {
     pub fn without_hooks(mut self) -> Self {
         let hooks: Vec<_> = self.rules.iter_mut().filter_map(|rules| rules.session.take()).collect();
         if hooks.iter().any(|rule| !rule.optional) {
-            let finding = Finding::note("unsupported", "a project's policy installs no hooks; those of the user's policy apply it");
+            let finding = Finding::note(
+                "unsupported",
+                "a project's policy installs no hooks; those of the user's policy apply it",
+            );
             self.findings.push(self.point(finding.help("remove [session] from it"), &["session"], "here"));
         }
         self
@@ -177,8 +180,14 @@ impl Policy {
             Source::Builtin(name) => format!("builtin {name}\n"),
             _ => format!("layer {}\n", disk::digest(layer.file.text.as_bytes())),
         });
-        let files = self.rules.iter().flat_map(|rules| &rules.skills).flat_map(|(_, files)| files).filter(|file| !builtin::holds(&file.bytes));
-        let files = files.map(|file| format!("file {:?} {} {}\n", file.path, file.executable, disk::digest(&file.bytes)));
+        let files = self
+            .rules
+            .iter()
+            .flat_map(|rules| &rules.skills)
+            .flat_map(|(_, files)| files)
+            .filter(|file| !builtin::holds(&file.bytes));
+        let files = files
+            .map(|file| format!("file {:?} {} {}\n", file.path, file.executable, disk::digest(&file.bytes)));
         disk::digest(layers.chain(files).collect::<String>().as_bytes())
     }
 

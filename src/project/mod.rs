@@ -22,8 +22,18 @@ pub struct Project {
 /// The project whose policy a source is. Its name decides, so that a repository's policy never gains
 /// the user's files by being named. In the home folder itself the two are the same files.
 pub fn root_of(source: &Source, environment: &Environment) -> Option<Utf8PathBuf> {
-    let path = source.path().filter(|path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(FILE)))?;
+    let path =
+        source.path().filter(|path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(FILE)))?;
     Some(canonical(path.parent()?)).filter(|root| *root != canonical(&environment.home))
+}
+
+/// To name a project's policy from elsewhere is to work in that project, its index included.
+pub fn entered(environment: Environment, policy: Option<&str>) -> Environment {
+    let root = policy.and_then(|name| root_of(&Source::named(name, &environment), &environment));
+    Environment {
+        project: root.filter(|root| !environment.project.starts_with(root)).unwrap_or(environment.project),
+        ..environment
+    }
 }
 
 /// The working directory and, inside a checkout, the folders up to its top.
@@ -34,32 +44,59 @@ fn candidates(environment: &Environment) -> impl Iterator<Item = &Utf8Path> {
 
 /// The root of the nearest project that has a policy.
 pub fn nearest(environment: &Environment) -> Option<Utf8PathBuf> {
-    let file = candidates(environment).map(|folder| folder.join(FILE)).find(|file| file.symlink_metadata().is_ok())?;
+    let file = candidates(environment)
+        .map(|folder| folder.join(FILE))
+        .find(|file| file.symlink_metadata().is_ok())?;
     root_of(&Source::File(file), environment)
 }
 
 /// The root of the nearest project in which we have made edits, whether or not it still has a policy.
 pub fn nearest_edited(environment: &Environment, ledger: &Ledger) -> Option<Utf8PathBuf> {
-    let roots = ledger.files.values().flat_map(|record| record.claims()).filter_map(|claim| claim.owner.project.as_ref());
+    let roots = ledger
+        .files
+        .values()
+        .flat_map(|record| record.claims())
+        .filter_map(|claim| claim.owner.project.as_ref());
     roots.filter(|root| environment.project.starts_with(root)).max_by_key(|root| root.as_str().len()).cloned()
 }
 
 impl Project {
     /// Without a policy, its plan is a restore.
-    pub fn new(environment: &Environment, root: &Utf8Path, policy: Option<Policy>, only: &[HarnessName]) -> Self {
+    pub fn new(
+        environment: &Environment,
+        root: &Utf8Path,
+        policy: Option<Policy>,
+        only: &[HarnessName],
+    ) -> Self {
         let harnesses = harness::project::find(environment, root, policy.as_ref(), only);
-        Self { bounds: Bounds::new(root, environment), policy: policy.unwrap_or_default().without_hooks(), harnesses }
+        Self {
+            bounds: Bounds::new(root, environment),
+            policy: policy.unwrap_or_default().without_hooks(),
+            harnesses,
+        }
     }
 
     /// The project, if its policy is still the one that was trusted. Until that is known, nothing is
     /// fetched for it and none of its faults is an error.
-    pub fn trusted(environment: &Environment, root: &Utf8Path, only: &[HarnessName]) -> Result<Self, Finding> {
+    pub fn trusted(
+        environment: &Environment,
+        root: &Utf8Path,
+        only: &[HarnessName],
+    ) -> Result<Self, Finding> {
         let file = root.join(FILE);
-        let inert = |why: &str| Finding::warning("untrusted", format!("this project's policy is not applied, because {why}")).at(&file).help("`reconcile trust` shows what it would do, and trusts it");
-        let trusted = trust::fingerprint(&environment.state, root)?.ok_or_else(|| inert("it is not trusted yet"))?;
-        let policy = Policy::load(&Source::File(file.clone()), &Environment { offline: true, ..environment.clone() });
+        let inert = |why: &str| {
+            Finding::warning("untrusted", format!("this project's policy is not applied, because {why}"))
+                .at(&file)
+                .help("`reconcile trust` shows what it would do, and trusts it")
+        };
+        let trusted =
+            trust::fingerprint(&environment.state, root)?.ok_or_else(|| inert("it is not trusted yet"))?;
+        let policy =
+            Policy::load(&Source::File(file.clone()), &Environment { offline: true, ..environment.clone() });
         match policy {
-            Ok(policy) if policy.fingerprint() == trusted => Ok(Self::new(environment, root, Some(policy), only)),
+            Ok(policy) if policy.fingerprint() == trusted => {
+                Ok(Self::new(environment, root, Some(policy), only))
+            }
             Ok(_) => Err(inert("it, or something that it uses, has changed since it was trusted")),
             Err(_) => Err(inert("it no longer loads as it did when it was trusted")),
         }

@@ -23,13 +23,16 @@ struct Store {
 
 fn load(state: &Utf8Path) -> Result<Store, Finding> {
     let path = state.join(FILE);
-    let bytes = disk::optional(disk::read(&path, 16 * MEGABYTE)).map_err(|error| Finding::io("read the trusted projects", &path, &error))?;
+    let bytes = disk::optional(disk::read(&path, 16 * MEGABYTE))
+        .map_err(|error| Finding::io("read the trusted projects", &path, &error))?;
     match bytes.map(|bytes| serde_json::from_slice::<Store>(&bytes)) {
         None => Ok(Store { version: VERSION, projects: BTreeMap::new() }),
         Some(Ok(store)) if store.version == VERSION => Ok(store),
-        Some(_) => Err(Finding::error("trust", "the list of trusted projects is damaged, or from a newer release")
-            .at(&path)
-            .help("upgrade reconcile, or delete the file and trust each project again")),
+        Some(_) => {
+            Err(Finding::error("trust", "the list of trusted projects is damaged, or from a newer release")
+                .at(&path)
+                .help("upgrade reconcile, or delete the file and trust each project again"))
+        }
     }
 }
 
@@ -38,7 +41,12 @@ pub fn fingerprint(state: &Utf8Path, root: &Utf8Path) -> Result<Option<String>, 
 }
 
 /// None withdraws the trust.
-pub fn record(state: &Utf8Path, root: &Utf8Path, new: Option<String>, patience: Duration) -> Result<(), Finding> {
+pub fn record(
+    state: &Utf8Path,
+    root: &Utf8Path,
+    new: Option<String>,
+    patience: Duration,
+) -> Result<(), Finding> {
     if fingerprint(state, root)? == new {
         return Ok(());
     }

@@ -26,7 +26,9 @@ pub enum Format {
 pub enum Mode {
     Plan,
     Apply,
-    Check { strict: bool },
+    Check {
+        strict: bool,
+    },
     Restore,
     PlanRestore,
     /// The plan of a project's policy, before it is trusted.
@@ -57,6 +59,12 @@ pub struct Report<'a> {
     /// Whether options chose the policy or the files, so that a bare command would do something else.
     pub has_options: bool,
     pub index: Option<IndexWork>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(plan: &'a Plan, mode: Mode) -> Self {
+        Self { plan, mode, heading: None, policy: None, has_options: false, index: None }
+    }
 }
 
 /// Upkeep of the project's index. It is no change to a file, and never drift.

@@ -128,7 +128,9 @@ fn summary(report: &Report) -> Option<String> {
         (Mode::Restore, _) => format!("{files} restored"),
         (Mode::PlanRestore, _) => format!("{files} to restore"),
         (Mode::Apply, _) => format!("{files} changed, {} already right", plan.right),
-        (Mode::Plan | Mode::Trust | Mode::Check { .. }, _) => format!("{files} to change, {} already right", plan.right),
+        (Mode::Plan | Mode::Trust | Mode::Check { .. }, _) => {
+            format!("{files} to change, {} already right", plan.right)
+        }
     }];
     parts.extend((unmet > 0).then(|| format!("{unmet} unmet")));
     parts.extend((errors > 0).then(|| count(errors, "error")));

@@ -18,7 +18,8 @@ fn home(rules: &str) -> Home {
 fn add_project(home: &Home, name: &str, rules: &str) {
     home.folder(&format!("{name}/.git")).folder(&format!("{name}/src"));
     home.write(&format!("{name}/reconcile.toml"), format!("version = 1\n{rules}"));
-    home.write(&format!("{name}/.pi/agents/scout.md"), AGENT).write(&format!("{name}/.claude/agents/scout.md"), AGENT);
+    home.write(&format!("{name}/.pi/agents/scout.md"), AGENT)
+        .write(&format!("{name}/.claude/agents/scout.md"), AGENT);
 }
 
 fn inside(home: &Home, folder: &str, arguments: &[&str]) -> Run {
@@ -36,8 +37,20 @@ fn a_policy_is_inert_until_trusted_and_then_governs_only_its_project() {
     assert_eq!(home.tree(), before);
 
     inside(&home, "shop/src", &["--apply"]).exits(0).says("and the project's ~/shop/reconcile.toml");
-    let changed: Vec<_> = home.tree().into_iter().filter(|(path, content)| before.get(path) != Some(content)).map(|(path, _)| path.replace('\\', "/")).collect();
-    let expected = [".claude/agents/scout.md", ".mcp.json", ".pi/agents/scout.md", ".pi/mcp.json", "AGENTS.md", "CLAUDE.md"];
+    let changed: Vec<_> = home
+        .tree()
+        .into_iter()
+        .filter(|(path, content)| before.get(path) != Some(content))
+        .map(|(path, _)| path.replace('\\', "/"))
+        .collect();
+    let expected = [
+        ".claude/agents/scout.md",
+        ".mcp.json",
+        ".pi/agents/scout.md",
+        ".pi/mcp.json",
+        "AGENTS.md",
+        "CLAUDE.md",
+    ];
     assert_eq!(changed, expected.map(|path| format!("shop/{path}")));
     inside(&home, "shop", &["--check"]).exits(0);
 
@@ -49,7 +62,12 @@ fn a_policy_is_inert_until_trusted_and_then_governs_only_its_project() {
 fn any_change_to_the_policy_or_what_it_uses_needs_trust_again() {
     let home = home("extends = ['base.toml']\n[skills.tips]\nsource = 'tips'");
     home.write("shop/base.toml", "version = 1\n").write("shop/tips/SKILL.md", "tips\n");
-    for (file, addition) in [("reconcile.toml", "\n# more"), ("base.toml", SERVER), ("tips/SKILL.md", "more"), ("base.toml", "broken [")] {
+    for (file, addition) in [
+        ("reconcile.toml", "\n# more"),
+        ("base.toml", SERVER),
+        ("tips/SKILL.md", "more"),
+        ("base.toml", "broken ["),
+    ] {
         inside(&home, "shop", &["trust"]).exits(0);
         inside(&home, "shop", &["--apply"]).exits(0).never_says("not applied");
         let file = format!("shop/{file}");
@@ -117,13 +135,23 @@ fn no_link_leads_a_projects_policy_outside() {
         ("AGENTS.md", ".git/config"),
     ] {
         let home = home(&rules);
-        home.write("shop/tips/SKILL.md", "tips\n").write("other.json", "{}").write(".profile", "").write("shop/.git/config", "");
+        home.write("shop/tips/SKILL.md", "tips\n")
+            .write("other.json", "{}")
+            .write(".profile", "")
+            .write("shop/.git/config", "");
         let link = home.path(&format!("shop/{link}"));
         std::fs::remove_dir_all(&link).ok();
         std::os::unix::fs::symlink(target, &link).unwrap();
-        let outside = || home.tree().into_iter().filter(|(path, _)| !path.starts_with("shop/") || path.contains(".git")).collect::<Vec<_>>();
+        let outside = || {
+            home.tree()
+                .into_iter()
+                .filter(|(path, _)| !path.starts_with("shop/") || path.contains(".git"))
+                .collect::<Vec<_>>()
+        };
         let before = outside();
-        home.run(&["--apply", "--policy", "shop/reconcile.toml"]).exits(1).says("not one of the project's own files");
+        home.run(&["--apply", "--policy", "shop/reconcile.toml"])
+            .exits(1)
+            .says("not one of the project's own files");
         assert_eq!(outside(), before, "{link}");
     }
 }
@@ -142,11 +170,14 @@ fn a_file_that_has_become_a_link_is_not_pruned_through_it() {
 #[test]
 fn a_project_installs_no_hooks_and_gets_no_folder_that_it_did_not_ask_for() {
     let home = Home::pi();
-    home.folder(".claude").write("shop/reconcile.toml", "version = 1\nextends = ['builtin:codegraph']\nindex.enabled = false");
+    home.folder(".claude")
+        .write("shop/reconcile.toml", "version = 1\nextends = ['builtin:codegraph']\nindex.enabled = false");
     home.run(&["--apply", "--policy", "shop/reconcile.toml"]).exits(0);
     assert!(home.exists("shop/.mcp.json") && !home.exists("shop/.pi"));
     assert!(!home.read("shop/.claude/settings.json").contains("hooks"));
-    home.write("shop/reconcile.toml", "version = 1\n[session]").run(&["--policy", "shop/reconcile.toml"]).says("installs no hooks");
+    home.write("shop/reconcile.toml", "version = 1\n[session]")
+        .run(&["--policy", "shop/reconcile.toml"])
+        .says("installs no hooks");
 }
 
 #[test]
@@ -154,7 +185,12 @@ fn the_users_hook_applies_a_trusted_project_and_mentions_an_untrusted_one() {
     let home = home(CLEAN);
     home.policy("[session]").apply();
     home.write("event.json", serde_json::json!({"cwd": home.path("shop")}).to_string());
-    let start = || home.finish(home.command(&["hook", "claude", "start"]).stdin(std::fs::File::open(home.path("event.json")).unwrap()));
+    let start = || {
+        home.finish(
+            home.command(&["hook", "claude", "start"])
+                .stdin(std::fs::File::open(home.path("event.json")).unwrap()),
+        )
+    };
     start().says("reconcile trust");
     inside(&home, "shop", &["trust"]).exits(0);
     start().says("repaired 2 files");
@@ -164,6 +200,11 @@ fn the_users_hook_applies_a_trusted_project_and_mentions_an_untrusted_one() {
 fn the_doctor_covers_a_projects_agents() {
     let home = home(&format!("{SERVER}expose.find = 'direct'\n[agents.a]\ntools.add = ['mcp__docs__find']"));
     let report = home.run(&["doctor", "--policy", "shop/reconcile.toml", "--format", "json"]).exits(1).json();
-    let rows: Vec<_> = report["offers"].as_array().unwrap().iter().map(|offer| format!("{} {}", offer["harness"], offer["agent"]).replace('"', "")).collect();
+    let rows: Vec<_> = report["offers"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|offer| format!("{} {}", offer["harness"], offer["agent"]).replace('"', ""))
+        .collect();
     assert_eq!(rows, ["pi null", "pi scout", "claude null", "claude scout"]);
 }

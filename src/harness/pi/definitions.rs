@@ -27,12 +27,13 @@ pub struct Definition {
 /// By the name that the header gives, in the order in which a later one wins.
 pub fn read(pi: &Pi, files: &Files) -> BTreeMap<String, Vec<Definition>> {
     let mut all = BTreeMap::<_, Vec<_>>::new();
-    for (base, is_users) in [(pi.gentle.home.clone(), true), (pi.project.join(".pi"), false)] {
+    let is_guest = matches!(pi.scope, super::Scope::Guest);
+    for (base, in_scope) in [(pi.gentle.home.clone(), !is_guest), (pi.project.join(".pi"), is_guest)] {
         for folder in ["agents", "subagents"].map(|name| base.join(name)) {
             for (entry, is_folder) in files.list(&folder).unwrap_or_default() {
                 let is_agent = !is_folder && markdown::is_agent_file_name(&entry);
                 if let Some(Ok(file)) = is_agent.then(|| markdown::read_agent(files, &folder.join(&entry))) {
-                    let (name, definition) = Definition::read(file, is_users);
+                    let (name, definition) = Definition::read(file, in_scope);
                     all.entry(name).or_default().push(definition);
                 }
             }
@@ -42,7 +43,7 @@ pub fn read(pi: &Pi, files: &Files) -> BTreeMap<String, Vec<Definition>> {
 }
 
 impl Definition {
-    fn read(file: Rc<File>, is_users: bool) -> (String, Self) {
+    fn read(file: Rc<File>, in_scope: bool) -> (String, Self) {
         let header = Header::parse(file.text());
         let stem = file.path.file_stem().unwrap_or_default();
         let name = header.as_ref().and_then(|header| header.scalar("name")).unwrap_or(stem);
@@ -61,7 +62,7 @@ impl Definition {
         let definition = Self {
             file: file.clone(),
             loads_as: loads_as.map(str::to_owned),
-            is_governed: is_users && header.is_some(),
+            is_governed: in_scope && header.is_some(),
             tools: list.iter().flat_map(ToolList::names).map(str::to_owned).collect(),
             misread: list.iter().flat_map(ToolList::misread).map(str::to_owned).collect(),
             unseen: list.and_then(|list| list.editable().err()).map(|fault| {

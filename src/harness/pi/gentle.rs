@@ -42,7 +42,8 @@ impl Gentle {
         });
         Self {
             home: home.unwrap_or_else(|| pi.to_owned()),
-            config: config.unwrap_or_else(|| default.join("gentle-ai")), ships_agents: true,
+            config: config.unwrap_or_else(|| default.join("gentle-ai")),
+            ships_agents: true,
         }
     }
 

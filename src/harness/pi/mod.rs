@@ -55,7 +55,8 @@ impl Pi {
     }
 
     pub fn in_project(environment: &Environment, root: &Utf8Path) -> Self {
-        let user = Self::find(environment).map(|user| Box::new(Self { scope: Scope::Guest, project: root.to_owned(), ..user }));
+        let user = Self::find(environment)
+            .map(|user| Box::new(Self { scope: Scope::Guest, project: root.to_owned(), ..user }));
         Self {
             folder: root.join(".pi"),
             gentle: Gentle::in_project(&root.join(".pi")),
@@ -135,10 +136,16 @@ impl Harness for Pi {
     fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
         let servers = rules.mcp.iter().flat_map(|rule| servers::review(self, planned, rule));
         let has_say = !rules.mcp.is_empty() || !rules.settings.is_empty() || !rules.skills.is_empty();
-        let ignored = self.running().filter(|pi| has_say && matches!(pi.scope, Scope::Guest) && !pi.trusts_project(planned)).map(|_| {
-            let finding = Finding::note("project-untrusted", "Pi reads a project's servers, settings and skills only once you trust the project in Pi");
-            finding.at(&self.folder).help("start Pi in the project and agree")
-        });
+        let ignored = self
+            .running()
+            .filter(|pi| has_say && matches!(pi.scope, Scope::Guest) && !pi.trusts_project(planned))
+            .map(|_| {
+                let finding = Finding::note(
+                    "project-untrusted",
+                    "Pi reads a project's servers, settings and skills only once you trust the project in Pi",
+                );
+                finding.at(&self.folder).help("start Pi in the project and agree")
+            });
         servers.chain(self.gentle.cost_of_editing(changed, planned)).chain(ignored).collect()
     }
 

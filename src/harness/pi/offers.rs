@@ -34,7 +34,7 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
         offers.push(offer(None, tool, server));
     }
     for (name, namesakes) in definitions::read(pi, files).iter().filter(|_| !rules.agents.is_empty()) {
-        // The policy governs the user's files. A project's only get in their way.
+        // A policy governs the user's files or a project's. The others only get in their way.
         let Some(governed) = namesakes.iter().rfind(|definition| definition.is_governed) else {
             continue;
         };
