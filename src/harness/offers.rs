@@ -86,7 +86,7 @@ pub fn split_tool(name: &str) -> Option<(&str, Option<&str>)> {
 }
 
 impl Rules {
-    /// The tools that the main session is meant to have: those exposed directly, else each server's as a whole.
+    /// The tools that the main session is meant to have: those that a rule exposes directly.
     pub fn session_tools(&self) -> Vec<String> {
         let mut tools = indexmap::IndexSet::new();
         for rule in &self.mcp {

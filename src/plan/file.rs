@@ -59,8 +59,11 @@ pub fn plan<'a>(
         note_lines(target, &file.document, remarks);
         return Ok(None);
     }
-    let pristine = !holdings.claims.is_empty() && (scope.is_pristine)(file);
-    let rewind = holdings.rewind.as_ref().filter(|rewind| !pristine && rewind.fits(&file.document));
+    let rewind = holdings.rewind.as_ref().filter(|rewind| rewind.fits(&file.document));
+    // Our own clean-up can give back the shipped text, which is then no installer's doing.
+    let only_removed = rewind.is_some() && holdings.claims.iter().all(Claim::is_removal);
+    let pristine = !holdings.claims.is_empty() && !only_removed && (scope.is_pristine)(file);
+    let rewind = rewind.filter(|_| !pristine);
     let mut kept = holdings.clone();
     if pristine || (rewind.is_none() && was_replaced(&file.document, &holdings.claims)) {
         kept = Holdings { created: holdings.created, ..Holdings::default() };

@@ -58,8 +58,15 @@ fn settle(parts: &[Part], ledger: &Ledger, purpose: Purpose, files: &Files) -> (
         }
         let mut plan = Plan::default();
         let records = Search { files, coverage: &coverage, purpose }.records(ledger, &mut wanted, &mut plan);
-        let mut planner =
-            Planner { parts, files, coverage: &coverage, purpose, plan, remarks: Remarks::default() };
+        let mut planner = Planner {
+            parts,
+            files,
+            coverage: &coverage,
+            purpose,
+            plan,
+            unmet: unmet_files(&wanted.findings),
+            remarks: Remarks::default(),
+        };
         for (real, target) in
             wanted.targets.iter().filter(|(_, target)| target.certainty != Certainty::Broken)
         {
@@ -122,7 +129,17 @@ struct Planner<'a> {
     coverage: &'a Coverage,
     purpose: Purpose,
     plan: Plan,
+    /// The files in which the survey found a rule that cannot be met.
+    unmet: HashSet<&'a Utf8Path>,
     remarks: Remarks,
+}
+
+fn unmet_files(findings: &[Finding]) -> HashSet<&Utf8Path> {
+    findings
+        .iter()
+        .filter(|finding| finding.level == finding::Level::Unmet)
+        .filter_map(|finding| finding.path.as_deref())
+        .collect()
 }
 
 fn part_of<'a>(parts: &'a [Part<'a>], owner: &Owner) -> Option<&'a Part<'a>> {
@@ -194,9 +211,8 @@ impl Planner<'_> {
                 }
             }
             outcome => {
-                let unmet = self.remarks.findings[remarked..]
-                    .iter()
-                    .any(|finding| finding.level == finding::Level::Unmet);
+                let unmet = self.unmet.contains(&*file.path)
+                    || !unmet_files(&self.remarks.findings[remarked..]).is_empty();
                 self.plan.right += usize::from(!unmet && !target.wants.is_empty() && file.document.exists());
                 if let Some((key, _)) =
                     known.filter(|(_, record)| outcome.is_some() || record.pending.is_some())

@@ -4,7 +4,9 @@ use anstyle::{AnsiColor, Style};
 
 use super::diff::{self, Kind};
 use super::{IndexWork, Mode, Output, Progress, Report, Voice, snippet};
+use crate::document::Slot;
 use crate::finding::{Finding, Level, count};
+use crate::harness::glue;
 use crate::plan::{Action, Change, Reason};
 
 pub const BOLD: Style = Style::new().bold();
@@ -61,7 +63,13 @@ fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
             voice.plain(&edit.rule)
         );
     }
-    if !mode.writes() {
+    // A script of ours is not for reading, unless it replaces someone else's. The JSON report has it.
+    let is_script = [&change.document, &change.file.document]
+        .iter()
+        .all(|side| !side.exists() || glue::is_ours(side.text()));
+    let is_chosen =
+        change.edits.iter().any(|edit| edit.rule.starts_with("skills.") || edit.slot != Slot::File);
+    if !mode.writes() && (is_chosen || !is_script) {
         for line in diff::lines(change, voice) {
             let style = match line.kind {
                 Kind::Header => CYAN,

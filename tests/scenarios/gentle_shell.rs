@@ -196,3 +196,15 @@ fn an_upgrade_to_overlays_keeps_the_tool_granted() {
     assert!(home.read(AGENT).contains("read, X") || overlay["a"]["add"] == json!(["X"]));
     home.run(&["--check"]).exits(0);
 }
+
+#[test]
+fn a_clean_up_that_gives_back_the_shipped_text_is_restored_like_any_other() {
+    let (path, clean) =
+        (".pi/agent/agents/review-a.md", "---\nname: review-a\ntools: read, bash\n---\nReview.\n");
+    let home = shipped("4.8.0", path, clean);
+    let before = home.write(path, clean.replace("bash", "bash, mcp")).tree();
+    home.apply();
+    assert_eq!(home.read(path), clean);
+    home.restore();
+    assert_eq!(home.tree(), before);
+}

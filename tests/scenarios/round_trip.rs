@@ -47,11 +47,11 @@ impl Applied {
         self
     }
 
-    /// The exit status, and all findings but the one about programs, which a scratch home lacks.
+    /// The exit status, and all findings but those about programs, which a scratch home lacks.
     #[track_caller]
     pub fn ends(self, status: i32, codes: &[&str]) -> Self {
         let mut found = self.run.codes();
-        found.retain(|code| code != "program-missing");
+        found.retain(|code| code != "program-missing" && code != "hook-unreachable");
         assert!(self.run.status == Some(status) && found == codes, "not {status} {codes:?}:\n{}", self.run);
         self
     }

@@ -9,6 +9,8 @@ use crate::policy::language::SessionRule;
 
 pub const PI: &str = include_str!("pi.js");
 pub const DSH: &str = include_str!("dsh.js");
+const HEADER: &str =
+    "// Written by reconcile, which undoes any change here. `reconcile --restore` removes it.\n";
 const FORWARD: &str = include_str!("forward.js");
 
 impl SessionRule {
@@ -26,9 +28,11 @@ pub fn bundle(script: &str, program: &str) -> String {
         1,
     );
     let script = script.split_once('\n').map_or(script, |(_, rest)| rest);
-    format!(
-        "// Written by reconcile, which undoes any change here. `reconcile --restore` removes it.\n{forward}{script}"
-    )
+    format!("{HEADER}{forward}{script}")
+}
+
+pub fn is_ours(text: &str) -> bool {
+    text.starts_with(HEADER)
 }
 
 /// Wants the script at a path, if the policy asks for hooks.
