@@ -4,6 +4,7 @@
 mod apply;
 mod cli;
 mod codegraph;
+mod delegate;
 mod disk;
 mod doctor;
 mod document;

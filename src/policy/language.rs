@@ -35,6 +35,8 @@ pub struct PolicyFile {
     pub settings: IndexMap<String, SettingRule>,
     /// Skills to install. A rule's name is that of the skill's folder.
     pub skills: IndexMap<String, SkillRule>,
+    /// Roles of forked subagents, in Pi. A rule's name is that of its slash command.
+    pub roles: IndexMap<String, RoleRule>,
     /// The upkeep of the project's CodeGraph index. Without this table there is none.
     pub index: Option<IndexRule>,
     /// Hooks that apply the policy whenever a session starts. Without this table there are none.
@@ -275,6 +277,17 @@ rule!(SkillRule {
     pub remind: bool,
     /// Globs on the names of subagents to remind likewise.
     pub remind_agents: Vec<Pattern>,
+});
+
+rule!(RoleRule {
+    /// What is added to the subagent's system prompt.
+    pub prompt: Option<String>,
+    /// One line for the list of slash commands.
+    pub description: Option<String>,
+    /// The only tools that the subagent gets: names, or globs with *. Default: Pi's own choice.
+    pub tools: Option<Vec<ToolName>>,
+    /// "provider/id", optionally with a level of thinking such as ":high". Default: the caller's.
+    pub model: Option<String>,
 });
 
 rule!(IndexRule {

@@ -22,14 +22,15 @@ use crate::finding::Finding;
 pub use choice::{Choice, Why};
 pub use language::HarnessName;
 use language::{
-    AgentRule, Backup, BlockRule, Create, IndexRule, LineRule, McpRule, SessionRule, SettingRule, SkillRule,
+    AgentRule, Backup, BlockRule, Create, IndexRule, LineRule, McpRule, RoleRule, SessionRule, SettingRule,
+    SkillRule,
 };
 use layers::{Layer, Table};
 pub use source::{SkillFile, Source};
 use validate::{Problem, Validate};
 use values::{Program, Requirement};
 
-const RULE_SECTIONS: [&str; 6] = ["agents", "blocks", "lines", "mcp", "settings", "skills"];
+const RULE_SECTIONS: [&str; 7] = ["agents", "blocks", "lines", "mcp", "roles", "settings", "skills"];
 const MAX_RULES: usize = 10_000;
 
 /// A rule as it applies to one harness.
@@ -70,6 +71,7 @@ pub struct Rules {
     pub blocks: Vec<Rule<BlockRule>>,
     pub lines: Vec<Rule<LineRule>>,
     pub mcp: Vec<Rule<McpRule>>,
+    pub roles: Vec<Rule<RoleRule>>,
     pub settings: Vec<Rule<SettingRule>>,
     pub skills: Vec<(Rule<SkillRule>, Vec<SkillFile>)>,
     pub index: Option<Upkeep>,
@@ -138,6 +140,7 @@ impl Policy {
                 blocks: policy.resolve("blocks", harness)?,
                 lines: policy.resolve("lines", harness)?,
                 mcp,
+                roles: policy.resolve("roles", harness)?,
                 settings: policy.resolve("settings", harness)?,
                 skills: skills
                     .map(|rule| policy.with_files(rule, harness, environment))
@@ -170,6 +173,13 @@ impl Policy {
                 "a project's policy installs no hooks; those of the user's policy apply it",
             );
             self.findings.push(self.point(finding.help("remove [session] from it"), &["session"], "here"));
+        }
+        let roles: Vec<_> =
+            self.rules.iter_mut().flat_map(|rules| std::mem::take(&mut rules.roles)).collect();
+        if let Some(role) = roles.iter().find(|role| !role.optional) {
+            let finding = Finding::note("unsupported", "a project's policy gives Pi no roles");
+            let finding = finding.help("declare them in the user's policy, which may extend a shared file");
+            self.findings.push(self.point_at_rule(finding, &role.id, "here"));
         }
         self
     }

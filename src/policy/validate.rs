@@ -1,10 +1,15 @@
 //! What a merged rule must say to make sense.
 
 use super::language::{
-    AgentRule, BlockRule, IndexRule, LineRule, McpRule, SessionRule, SettingRule, SkillRule, State,
+    AgentRule, BlockRule, IndexRule, LineRule, McpRule, RoleRule, SessionRule, SettingRule, SkillRule, State,
 };
 use super::pattern::any_matches;
 use crate::document::same;
+
+/// Pi's own slash commands, which would hide a role's, and the two that come with roles.
+const TAKEN_COMMANDS: &str = "\
+    bug chain changelog clone compact copy export fork hotkeys import login logout mcp model name new \
+    quit reload resume scoped-models session settings share subagents thinking tree trust";
 
 /// A key of the rule (empty for the rule as a whole), what is wrong, and the remedy.
 pub struct Problem(pub &'static str, pub String, pub &'static str);
@@ -156,6 +161,35 @@ impl Validate for SkillRule {
         let plain = is_identifier(&name.replace('.', "-")) && !name.starts_with('.');
         require(plain, "", "has a name that cannot be a folder's", "use letters, digits, _ and -")?;
         require(self.source.is_some(), "", "has no `source`", "name the folder that holds SKILL.md")
+    }
+}
+
+impl Validate for RoleRule {
+    fn validate(&self, name: &str) -> Result<(), Problem> {
+        let plain = is_identifier(name) && !name.starts_with('-');
+        require(plain, "", "has a name that cannot be a command's", "use letters, digits, _ and -")?;
+        let is_free = !TAKEN_COMMANDS.split(' ').any(|command| command == name);
+        require(is_free, "", "has the name of a command that Pi has already", "choose another name")?;
+        let has_prompt = self.prompt.as_deref().is_some_and(|prompt| !prompt.trim().is_empty());
+        require(has_prompt, "prompt", "has no `prompt`", "say what the subagent is to do")?;
+        let is_name = |tool: &str| !tool.starts_with(['+', '-']);
+        require(
+            self.tools.iter().flatten().all(|tool| is_name(tool)),
+            "tools",
+            "has a tool that starts with + or -",
+            "list all the tools that the subagent gets, by their plain names",
+        )?;
+        let is_model = |model: &str| {
+            let name = model.split(':').next().unwrap_or_default();
+            !name.split('/').any(str::is_empty) && is_name(name) && !model.contains(char::is_whitespace)
+        };
+        require(
+            self.model.as_deref().is_none_or(is_model),
+            "model",
+            "has a `model` that is not one",
+            "write provider/id, or provider/id:high for a level of thinking",
+        )?;
+        self.description.as_deref().map_or(Ok(()), |line| one_line(Some(line), "description"))
     }
 }
 
