@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::front_matter::body_start;
 use super::{Edited, Fault, Hint, lines, text};
 
+/// Each removal scans the text again.
+const MAX_MARKERS: usize = 200;
+
 #[derive(Clone, Debug)]
 pub struct Block {
     /// From the start of the opening line to the end of the closing one.
@@ -49,11 +52,26 @@ pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
         )
     };
     let mut open: Option<(text::Line, bool)> = None;
+    let mut markers = 0;
     for line in text::prose(text, body_start(text)) {
         if line.text.starts_with("    ") || line.text.starts_with('\t') {
             continue;
         }
         let marker = line.text.trim();
+        markers += usize::from(
+            marker == end
+                || starts.contains(&marker)
+                || family.is_some_and(|family| {
+                    marker.strip_prefix("<!-- ").is_some_and(|name| name.starts_with(family))
+                }),
+        );
+        if markers > MAX_MARKERS {
+            return Err(Fault::malformed(
+                line.start,
+                format!("the file has more than the limit of {MAX_MARKERS} markers for {end}"),
+                "delete the repeated blocks",
+            ));
+        }
         if marker == end {
             match open.take() {
                 Some((opener, true)) => {

@@ -5,6 +5,9 @@ use serde_json::{Map, Value};
 
 use super::{Document, Edited, Fault, Hint};
 
+/// Each removal is checked by reading the document again.
+const MAX_REPEATS: usize = 100;
+
 pub(super) enum Op<'a> {
     /// Sets the key, whose parent exists. `raw` is a spelling of the value to prefer.
     Put {
@@ -128,6 +131,15 @@ pub(super) fn set_member(
         let index = if first { 0 } else { after.map_or(members.len(), |index| index + 1) };
         let insert = |raw| run(document, path, &Op::Insert { index, value: member, raw });
         return insert(hint.raw.as_deref()).or_else(|_| insert(None));
+    }
+    if members.iter().filter(|other| same(other, member)).count() > MAX_REPEATS {
+        let cause =
+            format!("`{}` repeats one member more than the limit of {MAX_REPEATS} times", path.join("."));
+        return Err(Fault::malformed(
+            tree.source(path, None).map_or(0, |(at, _)| at),
+            cause,
+            "delete the repetitions",
+        ));
     }
     let mut edited: Option<Document> = None;
     for index in (0..members.len()).rev().filter(|&index| same(&members[index], member)) {

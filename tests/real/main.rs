@@ -9,6 +9,7 @@ mod support;
 
 mod doctor_pi;
 mod dsh;
+mod faults;
 mod hooks;
 mod pi_agents;
 mod pi_servers;

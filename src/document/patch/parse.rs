@@ -10,6 +10,7 @@ use super::code;
 use crate::document::{Fault, text};
 
 const MAX_DEPTH: usize = 64;
+const MAX_MEMBERS: usize = 5000;
 /// How many values all aliases together may stand for.
 const MAX_ALIASED: usize = 100_000;
 
@@ -225,6 +226,13 @@ impl<'a> Reader<'a> {
                 node.range.end = if bracketed { text.ceil_char_boundary(event.1.start + 1) } else { at }
                     .max(node.range.start);
                 break;
+            }
+            if node.items().len() + node.pairs().len() == MAX_MEMBERS {
+                return Err(Fault::malformed(
+                    event.1.start,
+                    format!("a list or map has more than the limit of {MAX_MEMBERS} members"),
+                    "move some rows into a bundle",
+                ));
             }
             at = if node.flow { past(at, &[','], false) } else { at };
             match &mut node.kind {

@@ -10,6 +10,8 @@ use crate::document::{Fault, text};
 /// The one name under which every spelling of gentle-ai's junk entry is known.
 pub const STAR_ENTRY: &str = "\"*\": false";
 
+const MAX_ENTRIES: usize = 1000;
+
 /// Whose parser reads the header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -88,6 +90,13 @@ impl<'a> ToolList<'a> {
             list.value = colon..colon;
         }
         list.style = list.read(text, &field);
+        if list.entries.len() > MAX_ENTRIES {
+            return Err(Fault::malformed(
+                field.line.start,
+                format!("`{key}` has more than the limit of {MAX_ENTRIES} entries"),
+                "name whole servers instead of their tools",
+            ));
+        }
         Ok(Some(list))
     }
 

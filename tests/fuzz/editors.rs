@@ -1,0 +1,176 @@
+//! Makes a fixed set of edits to whatever text libFuzzer invents. An editor may refuse; it may not
+//! panic, nor change anything else, as judged by checks that it does not share.
+
+#![no_main]
+
+#[allow(dead_code, unused_imports, reason = "only the editors are used")]
+#[path = "../../src/document/mod.rs"]
+mod document;
+
+use document::{Dialect, Document, Format, Hint, Slot, same};
+use serde_json::{Value, json};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    static EDITOR: std::sync::LazyLock<String> =
+        std::sync::LazyLock::new(|| std::env::var("FUZZ_EDITOR").unwrap());
+    match EDITOR.as_str() {
+        "tools" => tools(text),
+        "blocks" => blocks(text),
+        "json" => json(text),
+        _ => patch(text),
+    }
+});
+
+/// The edited document, which holds the value. Taking the edit back must not panic either, and
+/// where it succeeds the slot is as it was.
+fn edit(old: &Document, slot: &Slot, value: Option<&Value>) -> Option<Document> {
+    let equal = |a: Option<&Value>, b: Option<&Value>| a.zip(b).map_or(a == b, |(a, b)| same(a, b));
+    let (prior, hint) = (old.get(slot).ok()?, old.hint(slot));
+    let new = (!equal(prior.as_ref(), value)).then(|| old.set(slot, value, &Hint::default()).ok())??;
+    assert!(equal(new.get(slot).unwrap().as_ref(), value), "{slot}: {:?}", new.text());
+    if let Ok(back) = new.set(slot, prior.as_ref(), &hint) {
+        assert!(equal(back.get(slot).unwrap().as_ref(), prior.as_ref()), "{slot}: {:?}", back.text());
+    }
+    Some(new)
+}
+
+/// Whether `short` is `long` with some items left out.
+fn is_within<T: PartialEq>(short: impl IntoIterator<Item = T>, long: impl IntoIterator<Item = T>) -> bool {
+    let mut long = long.into_iter();
+    short.into_iter().all(|item| long.any(|other| other == item))
+}
+
+fn tools(text: &str) {
+    let old = Document::new(Format::Markdown, Some(text.to_owned()));
+    let words = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<Vec<_>>();
+    let body = |text: &str| text[document::front_matter::body_start(text)..].to_owned();
+    for dialect in [Dialect::Gentle, Dialect::Claude] {
+        let names =
+            |document: &Document| document.get(&Slot::ToolList { list: "tools".into(), dialect }).ok()?;
+        for (name, present) in
+            [("new", true), ("Bash(x y:*)", true), ("a", false), ("b", false), ("\"*\": false", false)]
+        {
+            let slot = Slot::Tool { list: "tools".into(), dialect, name: name.into() };
+            let Some(new) = edit(&old, &slot, present.then_some(&json!(true))) else { continue };
+            let others = |document| {
+                names(document)
+                    .iter()
+                    .flat_map(|names| names.as_array().unwrap().clone())
+                    .filter(|other| other != name)
+                    .collect::<Vec<_>>()
+            };
+            assert_eq!((body(text), others(&old)), (body(new.text()), others(&new)));
+            let was_blank = others(&old).is_empty();
+            assert!(
+                if present {
+                    was_blank || is_within(text.chars(), new.text().chars())
+                } else {
+                    is_within(words(new.text()), words(text))
+                },
+                "{:?}",
+                new.text()
+            );
+        }
+    }
+}
+
+fn blocks(text: &str) {
+    let old = Document::new(Format::Markdown, Some(text.to_owned()));
+    let lines = |text: &str| {
+        text.trim_start_matches('\u{feff}')
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let (start, end) = ("<!-- a-x -->", "<!-- /a -->");
+    let block = Slot::Block { start: start.into(), end: end.into() };
+    // Whatever no opener and closer could enclose must survive.
+    let all = lines(text);
+    let first = all.iter().position(|line| line == start).unwrap_or(all.len());
+    let last =
+        all.iter().rposition(|line| line == end).filter(|last| *last > first).map_or(first, |last| last + 1);
+    for content in [None, Some(json!("one\n\ntwo"))] {
+        let Some(new) = edit(&old, &block, content.as_ref()) else { continue };
+        assert!(is_within(all[..first].iter().chain(&all[last..]), &lines(new.text())), "{:?}", new.text());
+        assert!(content.is_some() || is_within(lines(new.text()), lines(text)));
+    }
+    for becomes in [None, Some("- new")] {
+        let line = Slot::Line { starts_with: "- old".into(), becomes: becomes.map(Into::into) };
+        let exists = matches!(old.get(&line), Ok(Some(_)));
+        let Some(new) = exists.then(|| edit(&old, &line, becomes.map(Value::from).as_ref())).flatten() else {
+            continue;
+        };
+        let rest = |text: &str| {
+            lines(text)
+                .into_iter()
+                .filter(|line| !line.starts_with("- old") && line != "- new")
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(rest(text), rest(new.text()));
+    }
+}
+
+/// Edits of `a.b` and the like below `base`.
+fn tree_edits(base: &[&str]) -> Vec<(Slot, Option<Value>)> {
+    let at = |keys: &[&'static str]| [base, keys].concat();
+    vec![
+        (Slot::key(&at(&["a"])), None),
+        (Slot::key(&at(&["a", "b"])), None),
+        (Slot::key(&at(&["a", "b"])), Some(json!("1: #\n"))),
+        (Slot::key(&at(&["a", "new"])), Some(json!({"x": [1, {"y": null}]}))),
+        (Slot::key(&at(&["l"])), Some(json!(["m", "z"]))),
+        (Slot::member(&at(&["l"]), "new"), Some(json!(true))),
+        (Slot::member(&at(&["l"]), "m"), None),
+    ]
+}
+
+/// A value without the key that an edit is for.
+fn without(mut value: Value, key: &str) -> Value {
+    value.as_object_mut().map(|pairs| pairs.shift_remove(key));
+    value
+}
+
+fn json(text: &str) {
+    let old = Document::new(Format::Json, Some(text.to_owned()));
+    let parse = |text: &str| serde_json::from_str::<Value>(text.strip_prefix('\u{feff}').unwrap_or(text));
+    for (slot, value) in tree_edits(&[]) {
+        let (Some(new), Ok(before)) = (edit(&old, &slot, value.as_ref()), parse(text)) else { continue };
+        let after = parse(new.text()).unwrap();
+        let (Slot::Key { path } | Slot::Member { path, .. }) = &slot else { unreachable!() };
+        if let [outer, inner] = &path[..] {
+            assert!(
+                before[outer].is_null()
+                    || without(before[outer].clone(), inner) == without(after[outer].clone(), inner)
+            );
+        }
+        assert_eq!(without(before, &path[0]), without(after, &path[0]));
+    }
+}
+
+fn patch(text: &str) {
+    let old = Document::new(Format::Patch, Some(text.to_owned()));
+    let Ok(before) = old.entries().map(Option::unwrap_or_default) else { return };
+    let mut edits = [tree_edits(&["row a", "config"]), tree_edits(&["override a", "config"])].concat();
+    edits.extend([
+        (Slot::key(&["row a"]), None),
+        (Slot::key(&["override a"]), None),
+        (Slot::key(&["row new"]), Some(json!({"name": "n"}))),
+    ]);
+    let is_other = |entry: &&Value| {
+        !entry.to_string().contains("\"id\":\"a\"") && !entry.to_string().contains("\"id\":\"new\"")
+    };
+    for (slot, value) in edits {
+        let Some(new) = edit(&old, &slot, value.as_ref()) else { continue };
+        let after = new.entries().unwrap().expect("a patch without a list stops DSH");
+        assert!(
+            is_within(before.iter().filter(is_other), after) && after.len().abs_diff(before.len()) <= 1,
+            "{:?}",
+            new.text()
+        );
+        if matches!((&slot, &value), (Slot::Member { .. }, Some(_))) {
+            assert!(new.text().matches('#').count() >= text.matches('#').count(), "{:?}", new.text());
+        }
+    }
+}
