@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Large texts are compared this many bytes at a time.
+const BLOCK: usize = 4096;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Splice {
     pub at: usize,
@@ -13,12 +16,15 @@ pub struct Splice {
 
 impl Splice {
     pub fn between(from: &str, to: &str) -> Self {
-        let mut at = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
+        let mut at = equal_blocks(from.as_bytes().chunks_exact(BLOCK), to.as_bytes().chunks_exact(BLOCK));
+        at += from.as_bytes()[at..].iter().zip(&to.as_bytes()[at..]).take_while(|(a, b)| a == b).count();
         while !from.is_char_boundary(at) {
             at -= 1;
         }
         let (from, to) = (&from[at..], &to[at..]);
-        let mut tail = from.bytes().rev().zip(to.bytes().rev()).take_while(|(a, b)| a == b).count();
+        let mut tail = equal_blocks(from.as_bytes().rchunks_exact(BLOCK), to.as_bytes().rchunks_exact(BLOCK));
+        let [a, b] = [from, to].map(|text| text.as_bytes()[..text.len() - tail].iter().rev());
+        tail += a.zip(b).take_while(|(a, b)| a == b).count();
         while !from.is_char_boundary(from.len() - tail) {
             tail -= 1;
         }
@@ -33,8 +39,18 @@ impl Splice {
         Some(())
     }
 
+    /// The result for the text that the splice was made from.
+    pub fn applied_to(&self, from: &str) -> String {
+        super::text::replace(from, self.at..self.at + self.len, &self.text)
+    }
+
     /// Where an offset into the text lies once the splice is applied.
     pub fn shift(&self, offset: usize) -> usize {
         if offset >= self.at + self.len { offset - self.len + self.text.len() } else { offset.min(self.at) }
     }
+}
+
+/// How many bytes the leading blocks that are equal hold.
+fn equal_blocks<'a>(a: impl Iterator<Item = &'a [u8]>, b: impl Iterator<Item = &'a [u8]>) -> usize {
+    BLOCK * a.zip(b).take_while(|(a, b)| a == b).count()
 }

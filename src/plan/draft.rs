@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::ledger::{Claim, Holdings, equal};
+use super::version::Version;
 use super::{Action, Edit, Reason};
 use crate::document::{Document, Fault, Hint, Slot, Splice, lines};
 use crate::harness::{File, Goal, Want};
@@ -26,6 +27,10 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(file: &'a File, holdings: Holdings) -> Self {
         Self { file, document: file.document.clone(), holdings, splices: Vec::new(), edits: Vec::new() }
+    }
+
+    pub fn version(&self) -> Version {
+        Version::new(&self.file.document, &self.document)
     }
 
     pub fn claim(&self, slot: &Slot) -> Option<&Claim> {
@@ -130,7 +135,17 @@ impl<'a> Draft<'a> {
         }
         // A file that cannot be read says nothing about what someone has changed.
         self.document.get(&whole.slot)?;
-        let mut trial = self.clone();
+        // The trial takes the text, so that only one draft of it is in memory.
+        let (trial, before) = (self.clone(), self.version());
+        self.document = self.file.document.clone();
+        let undone = self.adopt_if_undone(trial, whole, reason);
+        if !matches!(undone, Ok(true)) {
+            self.document = before.document();
+        }
+        undone
+    }
+
+    fn adopt_if_undone(&mut self, mut trial: Self, whole: &Claim, reason: Reason) -> Result<bool, Fault> {
         for inner in self.holdings.claims.iter().rev().filter(|claim| whole.slot.contains(&claim.slot)) {
             if trial.undo(inner, reason).is_err() {
                 return Ok(false);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::draft::Draft;
 use super::ledger::{Claim, Holdings, Rewind, equal};
 use super::steps::{Steps, change_for};
+use super::version::Version;
 use super::{Edit, Reason};
 use crate::disk;
 use crate::document::{Document, Format, Slot};
@@ -43,7 +44,7 @@ pub struct Remarks {
     /// The rules that found their line.
     pub found_lines: Vec<Arc<str>>,
     /// By real path, the files with their stale claims taken back and our outdated values renewed.
-    pub pruned: HashMap<String, Rc<Document>>,
+    pub pruned: HashMap<String, Version>,
 }
 
 /// None if neither the file nor its record has to change.

@@ -162,7 +162,9 @@ impl Rewind {
     }
 
     pub fn original(&self, written: &str) -> Option<String> {
-        let mut text = written.to_owned();
+        // With room for all that comes back, since a string that grows doubles.
+        let growth: usize = self.splices.iter().map(|splice| splice.text.len()).sum();
+        let mut text = String::with_capacity(written.len() + growth) + written;
         self.splices.iter().rev().try_for_each(|splice| splice.apply(&mut text))?;
         Some(text)
     }

@@ -9,8 +9,9 @@ use camino::Utf8Path;
 use super::file::{self, Failure, Outcome, Remarks, Scope};
 use super::ledger::{Holdings, Ledger, Record};
 use super::records::{Coverage, Search};
+use super::version::Version;
 use super::{BackupPlace, Change, Part, Plan, Purpose, Reason};
-use crate::document::{Document, Slot};
+use crate::document::Slot;
 use crate::finding::{self, Finding};
 use crate::harness::{self, CONTRADICTION, Certainty, File, Files, Owner, Survey, Target, Wanted};
 
@@ -43,13 +44,16 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
 /// What a harness wants depends on what it reads, and it must not be misled by our own edits that
 /// are about to go: the next run would disagree. So a run that prunes surveys the pruned files too.
 fn settle(parts: &[Part], ledger: &Ledger, purpose: Purpose, files: &Files) -> (Plan, Remarks, Wanted) {
-    let mut pruned = HashMap::<String, Rc<Document>>::new();
+    let mut pruned = HashMap::<String, Version>::new();
     let mut passes = 0;
     loop {
         let mut wanted = Wanted::default();
-        let documents = pruned.iter().map(|(real, document)| (real.as_str(), document)).collect();
-        let seen = (!pruned.is_empty()).then(|| files.with(&documents));
+        let seen = (!pruned.is_empty()).then(|| {
+            let documents: Vec<_> = pruned.values().map(Version::document).collect();
+            files.with(&pruned.keys().map(String::as_str).zip(&documents).collect())
+        });
         let coverage = Coverage(survey(parts, seen.as_ref().unwrap_or(files), ledger, &mut wanted));
+        drop(seen);
         for (_, target) in wanted.targets.iter_mut().filter(|(real, _)| pruned.contains_key(*real)) {
             match files.read(&target.file.path, target.file.document.format()) {
                 Ok(live) => target.file = live,
@@ -73,9 +77,7 @@ fn settle(parts: &[Part], ledger: &Ledger, purpose: Purpose, files: &Files) -> (
             planner.plan_file(target, records.get(real).map(|(key, record)| (key.as_str(), *record)));
         }
         let Planner { plan, remarks, .. } = planner;
-        let was_seen = |(real, document): (&String, &Rc<Document>)| {
-            pruned.get(real).is_some_and(|seen| seen.text() == document.text())
-        };
+        let was_seen = |(real, version): (&String, &Version)| pruned.get(real) == Some(version);
         passes += 1;
         if purpose == Purpose::Restore || passes == MAX_PASSES || remarks.pruned.iter().all(was_seen) {
             return (plan, remarks, wanted);

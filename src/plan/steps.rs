@@ -1,6 +1,5 @@
 //! The order of the edits in one file, and what is said about those that are not made.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,7 +7,8 @@ use serde_json::Value;
 use super::Reason;
 use super::draft::Draft;
 use super::ledger::{Claim, equal};
-use crate::document::{Document, Fault, FaultKind, Slot};
+use super::version::Version;
+use crate::document::{Fault, FaultKind, Slot};
 use crate::finding::{Finding, Level};
 use crate::harness::{Goal, Target, Want, Yields};
 
@@ -30,7 +30,7 @@ pub struct Steps<'a> {
     pub filled: Vec<&'a Want>,
     pub findings: Vec<Finding>,
     /// The file with the stale claims taken back and our outdated values renewed, if that changed it.
-    pub pruned: Option<Rc<Document>>,
+    pub pruned: Option<Version>,
     reason: Reason,
     /// Whole slots that were pruned, so that nothing is wanted inside them any more.
     orphaned: Vec<Slot>,
@@ -93,7 +93,7 @@ impl<'a> Steps<'a> {
                 self.fill(want)?;
             }
         }
-        self.pruned = (!self.draft.edits.is_empty()).then(|| self.draft.document.clone());
+        self.pruned = (!self.draft.edits.is_empty()).then(|| self.draft.version());
         // A want that would yield has nothing to note when another insists on the same.
         let is_overruled = |want: &Want| {
             want.yields == Yields::Alone
