@@ -7,6 +7,8 @@ mod drivers;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod claude_doctor;
+mod claude_files;
 mod doctor_pi;
 mod dsh;
 mod faults;

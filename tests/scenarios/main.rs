@@ -5,6 +5,10 @@ mod support;
 
 mod agents;
 mod blocks;
+mod claude;
+mod claude_agents;
+mod claude_large;
+mod claude_settings;
 mod doctor;
 mod doctor_machine;
 mod doctor_probe;

@@ -129,3 +129,31 @@ impl Surroundings {
         self.project.ancestors().find(|folder| folder.join(".git").exists())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first_instructions(existing: &[&str]) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let root = Utf8Path::from_path(folder.path()).unwrap();
+        std::fs::create_dir(root.join(".claude")).unwrap();
+        existing.iter().for_each(|name| std::fs::write(root.join(name), "").unwrap());
+        Paths::project(root).instructions[0].strip_prefix(root).unwrap().to_string()
+    }
+
+    #[test]
+    fn a_projects_new_block_goes_to_a_file_that_loads_and_silences_no_other() {
+        assert_eq!(first_instructions(&[]), "CLAUDE.md");
+        assert_eq!(first_instructions(&["AGENTS.md"]), "AGENTS.md");
+        assert_eq!(first_instructions(&["AGENTS.md", "CLAUDE.md"]), "CLAUDE.md");
+        assert_eq!(first_instructions(&["AGENTS.md", ".claude/CLAUDE.md"]), ".claude/CLAUDE.md");
+    }
+
+    #[test]
+    fn a_projects_servers_are_in_a_shared_file_that_has_no_lock() {
+        let paths = Paths::project("shop".as_ref());
+        assert_eq!(paths.servers, Utf8Path::new("shop/.mcp.json"));
+        assert_eq!((paths.servers_lock, paths.servers_access), (None, Access::Plain));
+    }
+}
