@@ -30,7 +30,7 @@ enum Remedy {
 pub fn build(codegraph: &CodeGraph) -> Result<(), String> {
     let site = codegraph.site;
     if !site.holds(DATABASE) {
-        return remedy(codegraph, &[Remedy::Init, Remedy::Sync, Remedy::Reindex]);
+        return create(codegraph);
     }
     codegraph.wait_for_writer()?;
     if site.condition() != Condition::Damaged && verify(codegraph, None).is_ok() {
@@ -40,8 +40,22 @@ pub fn build(codegraph: &CodeGraph) -> Result<(), String> {
     rebuild(codegraph)
 }
 
+/// A build that never began leaves nothing, least of all a folder that would opt the project in.
+fn create(codegraph: &CodeGraph) -> Result<(), String> {
+    let site = codegraph.site;
+    let had_folder = site.folder.exists();
+    let built = remedy(codegraph, &[Remedy::Init, Remedy::Sync, Remedy::Reindex]);
+    if built.is_err() && !site.holds(DATABASE) {
+        fs::remove_file(site.folder.join(BUILD_MARK)).ok();
+        if !had_folder {
+            fs::remove_dir(&site.folder).ok();
+        }
+    }
+    built
+}
+
 pub fn rebuild(codegraph: &CodeGraph) -> Result<(), String> {
-    // `codegraph index` ends whichever process `daemon.pid` names, and a clone can bring that file.
+    // A daemon would go on reading a database that was removed under it.
     match daemon::greet(codegraph.site) {
         Ok(_) => remedy(codegraph, &[Remedy::Reindex, Remedy::Init, Remedy::Sync]),
         Err(_) => remedy(codegraph, &[Remedy::Init, Remedy::Sync, Remedy::Reindex]),
@@ -67,7 +81,7 @@ fn remedy(codegraph: &CodeGraph, remedies: &[Remedy]) -> Result<(), String> {
             // Without a database of its own, a sync would go up to the parent's.
             _ if examine(site) != Condition::Whole && remedy == Remedy::Sync => continue,
             Remedy::Sync => sync(codegraph),
-            Remedy::Reindex if site.holds("daemon.pid") && daemon::greet(site).is_err() => continue,
+            Remedy::Reindex if !site.holds(DATABASE) || daemon::stranger(site).is_some() => continue,
             Remedy::Reindex => {
                 codegraph.wait_for_writer().and_then(|()| codegraph.run(&["index", "-q"]).map(drop))
             }

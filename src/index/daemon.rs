@@ -13,6 +13,7 @@ use super::program::one_line;
 use super::site::{self, Site};
 use super::spelling::System;
 use crate::disk::{self, MEGABYTE};
+use crate::process;
 
 pub const TOOL: &str = "codegraph_explore";
 
@@ -163,6 +164,13 @@ impl Daemon {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         now.saturating_sub(Duration::from_millis(self.started_at))
     }
+}
+
+/// The live process that `daemon.pid` names with an address that is not this project's. CodeGraph
+/// would connect to that address, and to rebuild would end that process.
+pub fn stranger(site: &Site) -> Option<u32> {
+    let pid = site.record::<Daemon>("daemon.pid")?.pid;
+    (Daemon::of(site).is_none() && process::is_alive(pid)).then_some(pid)
 }
 
 /// The project as its live daemon spells it. Another spelling would look for another pipe.

@@ -13,7 +13,7 @@ use super::records;
 use crate::disk;
 
 /// On reaching this, the older half goes.
-const MAX_SIZE: u64 = 256 * 1024;
+pub const MAX_SIZE: u64 = 256 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {

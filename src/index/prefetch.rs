@@ -20,13 +20,23 @@ const CUT: &str = "[The answer is cut here. Ask CodeGraph for what is missing.]"
 
 /// At most `limit` UTF-16 units, which is how the harnesses count. It never waits for a daemon to start.
 pub fn prefetch(environment: &Environment, upkeep: Upkeep, task: &str, limit: usize) -> Option<String> {
+    within(PATIENCE, environment, upkeep, task, limit)
+}
+
+fn within(
+    patience: Duration,
+    environment: &Environment,
+    upkeep: Upkeep,
+    task: &str,
+    limit: usize,
+) -> Option<String> {
     let started = Instant::now();
     let query = Some(query(task)).filter(|query| upkeep.prefetch && !query.is_empty())?;
     let site = Search::new(&environment.project, Some(&environment.home)).existing()?;
     let answer = match site.condition() {
         Condition::Foreign => return None,
         Condition::Whole => {
-            match daemon::explore(&site, &query, PATIENCE.saturating_sub(started.elapsed())) {
+            match daemon::explore(&site, &query, patience.saturating_sub(started.elapsed())) {
                 Ok(answer) if answer.says_something() => cut(&answer.text, limit).ok_or(Outcome::Empty),
                 Ok(answer) if !answer.is_error => Err(Outcome::Empty),
                 Ok(_) | Err(Failure::Broken(_)) => Err(Outcome::DaemonError),
@@ -75,5 +85,5 @@ fn cut(text: &str, limit: usize) -> Option<String> {
     (!kept.trim().is_empty()).then(|| kept + if is_in_code { FENCE } else { "" } + CUT)
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests;

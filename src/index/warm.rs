@@ -29,6 +29,9 @@ pub fn variables(environment: &Environment, only: &[HarnessName], site: &Site) -
     if let Some(pid) = site.direct_server() {
         return Err(format!("process {pid} serves this project in direct mode"));
     }
+    if let Some(pid) = daemon::stranger(site) {
+        return Err(format!("daemon.pid names process {pid} with a socket that is not this project's"));
+    }
     let body = serde_json::from_value(json!({ "expose": { daemon::TOOL: "direct" } })).ok();
     let rule =
         |body| Rule { id: "index".into(), name: "codegraph".into(), optional: true, explicit: false, body };

@@ -13,6 +13,8 @@ mod doctor_pi;
 mod dsh;
 mod faults;
 mod hooks;
+mod index;
+mod index_repair;
 mod pi_agents;
 mod pi_servers;
 mod smoke;

@@ -17,6 +17,8 @@ mod dsh_agents;
 mod files;
 mod gentle_shell;
 mod hooks;
+mod index;
+mod index_commands;
 mod json;
 mod ledger;
 mod limits;

@@ -17,7 +17,8 @@ mod request;
 mod wire;
 
 pub use model::{Model, Reply};
-pub use process::{Supervise, within};
+pub use process::{Process, Supervise, TIME_LIMIT, within};
+pub use programs::pinned;
 pub use project::Project;
 pub use request::Request;
 
