@@ -13,6 +13,7 @@ mod finding;
 mod harness;
 mod hook;
 mod index;
+mod init;
 mod plan;
 mod policy;
 mod process;

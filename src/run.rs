@@ -43,6 +43,19 @@ pub struct Refusal {
     pub finding: Finding,
 }
 
+/// The harnesses of a check that names folders and no home: the others would be this machine's own.
+fn checked_alone(
+    environment: &Environment,
+    selection: &Selection,
+    purpose: Purpose,
+) -> Option<Vec<HarnessName>> {
+    let is_named = |name: &HarnessName| harness::given_folder(environment, *name).is_some();
+    let named: Vec<_> = HarnessName::ALL.into_iter().filter(is_named).collect();
+    let is_open =
+        purpose == Purpose::Check && environment.given.home.is_none() && selection.harness.is_empty();
+    (is_open && (1..HarnessName::ALL.len()).contains(&named.len())).then_some(named)
+}
+
 impl<'a> Run<'a> {
     /// A restore loads no policy, so that a broken one cannot stand in its way.
     pub fn new(
@@ -69,7 +82,10 @@ impl<'a> Run<'a> {
                     project::nearest(environment).map(|root| Project::trusted(environment, &root, only));
                 (
                     policy,
-                    harness::find(environment, only),
+                    harness::find(
+                        environment,
+                        &checked_alone(environment, selection, purpose).unwrap_or(only.clone()),
+                    ),
                     project.transpose().unwrap_or_else(|finding| {
                         inert = Some(finding);
                         None
@@ -227,6 +243,15 @@ impl<'a> Run<'a> {
             plan.findings
                 .push(finding.help("point --home, --pi-dir, --dsh-dir or --claude-dir at the files"));
         }
+        let alone = checked_alone(self.environment, self.selection, self.purpose);
+        plan.findings.extend(alone.filter(|_| !plan.changes.is_empty()).map(|named| {
+            let names: Vec<_> = named.into_iter().map(HarnessName::key).collect();
+            Finding::note(
+                "folders-only",
+                "only the named folders were checked, but --apply also finds this machine's other harnesses",
+            )
+            .help(format!("to keep it to these, add --harness {}", names.join(",")))
+        }));
         // A checkout that is only checked does not run the programs.
         let elsewhere = self.purpose == Purpose::Check
             && (self.environment.given.moves_a_harness() || self.harnesses.is_empty());

@@ -78,6 +78,8 @@ pub enum Command {
         #[command(subcommand)]
         command: super::index::IndexCommand,
     },
+    /// Write a first policy, at the usual place or at --policy. Overwrites nothing
+    Init(super::init::Options),
     /// Print a JSON Schema
     Schema {
         #[arg(default_value = "policy")]

@@ -5,6 +5,7 @@ mod console;
 mod converge;
 mod doctor;
 mod index;
+mod init;
 mod trust;
 
 use std::process::ExitCode;
@@ -82,6 +83,7 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
         None => converge::run(context, arguments.mode().unwrap_or(Mode::Plan), arguments.index_work()),
         Some(Command::Doctor(options)) => doctor::run(context, options),
         Some(Command::Index { command }) => index::run(context, command)?,
+        Some(Command::Init(options)) => init::run(context, options)?,
         Some(Command::Trust(options)) => trust::run(context, options)?,
         Some(Command::Hook { .. }) => Status::Success,
         Some(Command::Schema { of }) => context.console.say(schema(*of)),

@@ -5,6 +5,7 @@ mod claude;
 mod dsh;
 mod files;
 pub mod glue;
+pub mod live;
 mod markdown;
 pub mod offers;
 mod pi;
@@ -39,6 +40,11 @@ pub trait Harness {
 
     /// What will still not work once the plan is applied. `changed` holds the files as they are now.
     fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding>;
+
+    /// The servers and tool lists that it has today.
+    fn describe(&self, _files: &Files) -> live::Live {
+        live::Live::default()
+    }
 
     /// Each MCP tool that the rules grant to each agent, and whether it would reach the model today.
     fn offers(&self, _rules: &Rules, _files: &Files) -> Vec<offers::Offer> {

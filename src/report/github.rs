@@ -1,27 +1,33 @@
 //! The report as GitHub Actions annotations: one per edit and one per finding.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Mode, Report, Voice};
+use super::{Mode, Report, Voice, printable};
 use crate::finding::{Finding, Level};
-use crate::plan::Action;
+use crate::harness::canonical;
+use crate::plan::{Action, Reason};
 
 pub fn render(report: &Report, voice: &Voice) -> String {
-    let level = if matches!(report.mode, Mode::Check { .. }) { "error" } else { "notice" };
+    let fails = matches!(report.mode, Mode::Check { .. });
+    let level = if fails { "error" } else { "notice" };
     let mut text = String::new();
-    for change in &report.plan.changes {
+    for change in report.plan.changes.iter().filter(|_| fails || !voice.quiet) {
+        // What is appended has no line yet, and GitHub shows nothing past the last one.
+        let last = change.file.text().lines().count().max(1);
         for edit in &change.edits {
             let verb = match edit.action {
                 Action::Add => "add",
                 Action::Remove => "remove",
                 Action::Change => "change",
             };
-            let message = format!("{verb} {}", voice.slot(&edit.slot));
-            text +=
-                &annotation(level, Some((&change.file.real, Some(edit.line))), &edit.rule, &message, voice);
+            let why = if edit.reason == Reason::Prune { " (no longer wanted)" } else { "" };
+            let message = format!("{verb} {}{why}", voice.slot(&edit.slot));
+            let place = (&*change.file.path, Some(edit.line.min(last)));
+            text += &annotation(level, Some(place), &edit.rule, &message, voice);
         }
     }
-    text.extend(report.plan.findings.iter().map(|found| finding(found, voice)));
+    let is_said = |found: &&Finding| !voice.quiet || found.level <= report.mode.failing_level();
+    text.extend(report.plan.findings.iter().filter(is_said).map(|found| finding(found, voice)));
     text
 }
 
@@ -36,7 +42,6 @@ pub fn finding(finding: &Finding, voice: &Voice) -> String {
     annotation(level, place, finding.code, &(voice.masked(&finding.message) + &help), voice)
 }
 
-/// GitHub finds a file by its path in the checkout.
 fn annotation(
     level: &str,
     place: Option<(&Utf8Path, Option<usize>)>,
@@ -44,14 +49,23 @@ fn annotation(
     message: &str,
     voice: &Voice,
 ) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let data = |text: &str| printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let place = place.map(|(path, line)| {
-        let checkout =
-            voice.cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&voice.cwd);
-        let path =
-            path.strip_prefix(checkout).unwrap_or(path).as_str().replace(std::path::MAIN_SEPARATOR, "/");
+        let path = in_checkout(path, &voice.cwd).as_str().replace(std::path::MAIN_SEPARATOR, "/");
         format!("file={},line={},", property(&path), line.unwrap_or(1))
     });
     format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), property(title), data(message))
+}
+
+/// GitHub finds a file by its path in the repository, and only a link's target has lines. The
+/// checkout is the one that the command runs in, else the file's own, else the working directory.
+fn in_checkout(path: &Utf8Path, cwd: &Utf8Path) -> Utf8PathBuf {
+    fn top(path: &Utf8Path) -> Option<&Utf8Path> {
+        path.ancestors().find(|folder| folder.join(".git").exists())
+    }
+    let real = canonical(path);
+    let mut roots = [top(cwd), top(&real), Some(cwd)].into_iter().flatten();
+    let inside = roots.find_map(|root| real.strip_prefix(root).or(path.strip_prefix(root)).ok());
+    inside.unwrap_or(path).to_owned()
 }

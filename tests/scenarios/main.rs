@@ -5,6 +5,7 @@ mod support;
 
 mod agents;
 mod blocks;
+mod checkout;
 mod claude;
 mod claude_agents;
 mod claude_large;
@@ -19,6 +20,7 @@ mod gentle_shell;
 mod hooks;
 mod index;
 mod index_commands;
+mod init;
 mod json;
 mod ledger;
 mod limits;

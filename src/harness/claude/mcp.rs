@@ -10,11 +10,15 @@ use crate::policy::Rule;
 use crate::policy::language::{Exposure, McpRule};
 use crate::policy::values::{Part, Template};
 
-pub fn want(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
+pub fn want_server(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     survey.matched(&rule.id);
     survey.enter(&[&paths.folder, &paths.servers_place]);
     want_entry(paths, survey, rule);
     survey.enter(&[&paths.folder]);
+}
+
+pub fn want(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
+    want_server(paths, survey, rule);
     want_permissions(paths, survey, rule);
     if asks(rule, Exposure::Codemode) {
         survey.report(survey.unsupported(rule, "the exposure \"codemode\"", "it runs no scripts"));

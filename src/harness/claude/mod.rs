@@ -4,6 +4,7 @@ mod agent_file;
 mod agents;
 mod header;
 mod hooks;
+mod live;
 mod mcp;
 mod offers;
 mod paths;
@@ -18,6 +19,7 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::live::Live;
 use super::offers::Offer;
 use super::{File, Files, Harness, Standing, Survey, markdown, skills};
 use crate::environment::Environment;
@@ -30,18 +32,32 @@ pub struct Claude {
     /// The files that rules act on.
     pub paths: Paths,
     around: Surroundings,
+    reach: Reach,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Everything,
+    /// A checkout that keeps `.claude.json` and not the folder, which is never created.
+    Servers,
 }
 
 impl Claude {
-    /// The user's own files, if Claude Code's folder exists.
+    /// The user's own files, if Claude Code's folder exists or `--home` holds its `.claude.json`.
     pub fn find(environment: &Environment) -> Option<Self> {
-        super::home_folder(environment, HarnessName::Claude, paths::VARIABLE, ".claude")?;
-        Some(Self { paths: Paths::user(environment), around: Surroundings::new(environment) })
+        let given = &environment.given;
+        let is_kept = |home: &Utf8PathBuf| home.join(".claude.json").symlink_metadata().is_ok();
+        let reach = match super::home_folder(environment, HarnessName::Claude, paths::VARIABLE, ".claude") {
+            Some(_) => Reach::Everything,
+            None if given.claude_dir.is_none() && given.home.as_ref().is_some_and(is_kept) => Reach::Servers,
+            None => return None,
+        };
+        Some(Self { paths: Paths::user(environment), around: Surroundings::new(environment), reach })
     }
 
     /// The project's own files, whether or not any of them exists yet.
     pub fn in_project(environment: &Environment, root: &Utf8Path) -> Self {
-        Self { paths: Paths::project(root), around: Surroundings::new(environment) }
+        Self { paths: Paths::project(root), around: Surroundings::new(environment), reach: Reach::Everything }
     }
 }
 
@@ -55,6 +71,14 @@ impl Harness for Claude {
     }
 
     fn survey(&self, survey: &mut Survey) {
+        if self.reach == Reach::Servers {
+            survey.rules.mcp.iter().for_each(|rule| mcp::want_server(&self.paths, survey, rule));
+            let finding = Finding::note(
+                "servers-only",
+                "there is no .claude folder beside this file, so only its servers are governed",
+            );
+            return survey.report(finding.at(&self.paths.servers).help("add the folder for the other rules"));
+        }
         for rule in &survey.rules.mcp {
             mcp::want(&self.paths, survey, rule);
         }
@@ -71,6 +95,10 @@ impl Harness for Claude {
 
     fn servers(&self, rules: &Rules, files: &Files) -> Vec<super::offers::Server> {
         offers::servers(self, rules, files)
+    }
+
+    fn describe(&self, files: &Files) -> Live {
+        live::describe(&self.paths, files)
     }
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {

@@ -39,10 +39,14 @@ impl Paths {
         let folder = moved.clone().unwrap_or_else(|| usual.clone());
         let inside = folder.join(".claude.json");
         // The variable moves the file even when it names the usual folder; the option need not mean that.
-        let only_named =
-            given.is_some_and(|given| canonical(&given) == canonical(&usual)) && !inside.exists();
-        let place =
-            if moved.is_none() || only_named { environment.home.join(".claude.json") } else { inside };
+        let beside = folder.with_file_name(".claude.json");
+        let place = match given.filter(|_| !inside.exists()) {
+            // A checkout mirrors a home, and the machine's own folder may be a link into it.
+            Some(given) if given.ends_with(".claude") && beside.exists() => beside,
+            Some(given) if canonical(&given) == canonical(&usual) => environment.home.join(".claude.json"),
+            _ if moved.is_none() => environment.home.join(".claude.json"),
+            _ => inside,
+        };
         let servers = Some(folder.join(".config.json")).filter(|old| old.exists()).unwrap_or(place.clone());
         Self {
             // Claude Code locks beside a link, not beside its target.

@@ -4,6 +4,7 @@ mod agents;
 mod boot;
 mod config;
 mod hook;
+mod live;
 mod mcp;
 mod offers;
 mod profile;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::live::Live;
 use super::offers::Offer;
 use super::{Certainty, File, Files, Harness, Lock, Survey, markdown, skills};
 use crate::document::Format;
@@ -151,6 +153,10 @@ impl Harness for Dsh {
             .iter()
             .flat_map(|(name, profile)| offers::servers(name, profile, rules))
             .collect()
+    }
+
+    fn describe(&self, files: &Files) -> Live {
+        live::describe(self, files)
     }
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {

@@ -4,6 +4,7 @@ mod agents;
 mod definitions;
 mod gentle;
 mod launch;
+mod live;
 mod mcp;
 mod offers;
 mod overlays;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::live::Live;
 use super::offers::{Offer, Server};
 use super::{File, Files, Harness, Lock, Standing, Survey, glue, markdown, settings, skills};
 use crate::document::{Format, front_matter};
@@ -147,6 +149,10 @@ impl Harness for Pi {
                 finding.at(&self.folder).help("start Pi in the project and agree")
             });
         servers.chain(self.gentle.cost_of_editing(changed, planned)).chain(ignored).collect()
+    }
+
+    fn describe(&self, files: &Files) -> Live {
+        live::describe(self, files)
     }
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {

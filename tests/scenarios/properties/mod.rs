@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::Home;
 
-fn config() -> ProptestConfig {
+pub fn config() -> ProptestConfig {
     let given = ProptestConfig::default();
     let is_set = |name| std::env::var_os(name).is_some();
     ProptestConfig {

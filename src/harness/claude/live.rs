@@ -1,0 +1,53 @@
+//! Claude Code's servers and tool lists as they are today.
+
+use serde_json::Value;
+
+use super::agent_file::{self, DISALLOWED, TOOLS};
+use super::{Paths, tool_names};
+use crate::document::Format;
+use crate::harness::Files;
+use crate::harness::live::{Agent, Live, Server, reference};
+use crate::policy::values::Part;
+
+pub fn describe(paths: &Paths, files: &Files) -> Live {
+    let mut live = Live::default();
+    let servers = files.read(&paths.servers, Format::Json).and_then(|file| file.value(&["mcpServers"]));
+    let allowed = files.peek(&paths.settings, &["permissions", "allow"]).unwrap_or_default();
+    for (name, config) in live.keep(servers).flatten().iter().filter_map(Value::as_object).flatten() {
+        let mut server = Server::new(name, &paths.servers, config, read);
+        if let Some(always) = config["alwaysLoad"].as_bool() {
+            server.set(&["exposure"], if always { "direct" } else { "deferred" });
+        }
+        let whole = [format!("mcp__{name}"), format!("mcp__{name}__*")].map(Value::from);
+        if allowed.as_array().into_iter().flatten().any(|rule| whole.contains(rule)) {
+            server.set(&["allow"], true);
+        }
+        live.servers.push(server);
+    }
+    for agent in agent_file::read(&paths.agents, files) {
+        let Some(agent) = live.keep(agent).filter(|agent| agent.loads().is_ok()) else { continue };
+        let [list, denials] = [TOOLS, DISALLOWED].map(|key| live.keep(agent.list(key)).flatten());
+        let is_grantable = |tool: &str| tool_names::is_well_formed(tool) && agent.allows(tool).is_ok();
+        // To remove a listed tool would be an edit.
+        let is_unlisted =
+            |tool: &&str| !list.iter().flatten().any(|listed| tool_names::disallows(tool, listed));
+        live.agents.push(Agent {
+            denied: denials.into_iter().flatten().filter(is_unlisted).map(str::to_owned).collect(),
+            ..Agent::new(&agent.name, &agent.file.path, list.as_deref(), is_grantable)
+        });
+    }
+    live
+}
+
+/// The reverse of `mcp::spell`. A policy has no `${NAME:-default}`.
+fn read(key: &str, value: &Value) -> Option<Vec<Part>> {
+    let mut rest = value.as_str().filter(|_| key != "cwd")?;
+    let mut parts = Vec::new();
+    while let Some((before, after)) = rest.split_once("${") {
+        let (name, next) = after.split_once('}')?;
+        parts.extend([Part::Text(before.to_owned()), reference(name)?]);
+        rest = next;
+    }
+    parts.push(Part::Text(rest.to_owned()));
+    Some(parts)
+}

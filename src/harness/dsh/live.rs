@@ -1,0 +1,91 @@
+//! DSH's servers and tool filters as they are today, profile by profile.
+
+use serde_json::Value;
+
+use super::Dsh;
+use super::agents::{self, Filter};
+use super::profile::{self, Layer, MCP_CLIENT, Profile, Switch};
+use super::tools::{self, Known};
+use crate::document::patch;
+use crate::harness::Files;
+use crate::harness::live::{Agent, Live, Server, reference};
+use crate::harness::offers::split_tool;
+use crate::policy::values::Part;
+
+pub fn describe(dsh: &Dsh, files: &Files) -> Live {
+    let mut live = Live::default();
+    live.profiles = live.keep(profile::names(&dsh.home, files)).map_or(0, |names| names.len());
+    for (_, profile) in dsh.profiles(files) {
+        if let Some(profile) = live.keep(profile) {
+            live.servers.extend(servers(&profile));
+            live.agents.extend(filters(&profile));
+        }
+    }
+    live
+}
+
+fn servers(profile: &Profile) -> Vec<Server> {
+    let rows =
+        profile.rows.iter().filter(|row| row.package == MCP_CLIENT && row.inserted.layer != Layer::Preset);
+    let mut rows: Vec<_> = rows.filter_map(|row| Some((row.server()?, row))).collect();
+    // Of two rows for one name, a rule takes the one that is switched on.
+    rows.sort_by_key(|(name, row)| (*name, row.switch()));
+    rows.dedup_by_key(|(name, _)| *name);
+    let mut servers = Vec::new();
+    for (name, row) in rows {
+        let mut server = Server {
+            enabled: row.switch() == Switch::On,
+            profile: Some(profile.name.clone()),
+            ..Server::new(name, &row.config_from.file.path, &row.config, read)
+        };
+        let is_plain = |id: &&str| id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        if let Some(id) =
+            row.id.as_deref().filter(is_plain).filter(|id| !id.is_empty() && *id != format!("mcp-{name}"))
+        {
+            server.set(&["id"], id);
+        }
+        servers.push(server);
+    }
+    servers
+}
+
+fn filters(profile: &Profile) -> impl Iterator<Item = Agent> {
+    agents::rows(profile).map(|(name, row)| {
+        let filter = Filter::of(&row.config);
+        let is_grantable = |tool: &str| {
+            !filter.deny.contains(&tool)
+                && (split_tool(tool).is_none() || matches!(tools::known(profile, tool), Known::Yes))
+        };
+        let denied = filter.deny.iter().filter(|_| filter.allow.is_none()).map(|&tool| tool.to_owned());
+        Agent {
+            denied: denied.collect(),
+            ..Agent::new(name, &row.config_from.file.path, filter.allow.as_deref(), is_grantable)
+        }
+    })
+}
+
+/// The reverse of `mcp::spell`, which also takes a bare `process.env.NAME`. Other code is never run.
+fn read(_: &str, value: &Value) -> Option<Vec<Part>> {
+    let Some(mut rest) = patch::as_code(value) else {
+        return Some(vec![Part::Text(value.as_str()?.to_owned())]);
+    };
+    let mut parts = Vec::new();
+    loop {
+        let mut texts = serde_json::Deserializer::from_str(rest).into_iter::<String>();
+        let (part, next) = match texts.next()? {
+            Ok(text) => (Part::Text(text), &rest[texts.byte_offset()..]),
+            Err(_) => {
+                let (term, next) = match rest.strip_prefix('(') {
+                    Some(inner) => inner.split_once(')')?,
+                    None => (rest, ""),
+                };
+                (reference(term.strip_prefix("process.env.")?.trim_end_matches(" ?? ''"))?, next)
+            }
+        };
+        parts.push(part);
+        if next.is_empty() {
+            return Some(parts);
+        }
+        rest = next.strip_prefix(" + ")?;
+    }
+}

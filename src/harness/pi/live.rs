@@ -1,0 +1,80 @@
+//! Pi's servers and tool lists as they are today.
+
+use serde_json::Value;
+
+use super::{Pi, agents};
+use crate::document::tool_list::ToolList;
+use crate::document::{Dialect, Format};
+use crate::harness::Files;
+use crate::harness::live::{Agent, Live, Server, reference};
+use crate::policy::language::Exposure;
+use crate::policy::values::Part;
+
+pub fn describe(pi: &Pi, files: &Files) -> Live {
+    let mut live = Live::default();
+    let path = pi.mcp_file();
+    let servers = live.keep(files.read(&path, Format::Json).and_then(|file| file.value(&["mcpServers"])));
+    for (name, config) in servers.flatten().iter().filter_map(Value::as_object).flatten() {
+        let mut server =
+            Server { enabled: config["enabled"] != false, ..Server::new(name, &path, config, read) };
+        let is_exposure = |value: &Value| serde_json::from_value::<Exposure>(value.clone()).is_ok();
+        if is_exposure(&config["exposure"]) {
+            server.set(&["exposure"], config["exposure"].clone());
+        }
+        for (tool, exposure) in config["toolExposure"].as_object().into_iter().flatten() {
+            if is_exposure(exposure) {
+                server.set(&["expose", tool], exposure.clone());
+            }
+        }
+        live.servers.push(server);
+    }
+    let overlay = pi.gentle.overlay(files);
+    for agent in agents::read(&pi.gentle.home, files) {
+        let Some(agents::Agent { name, file }) = live.keep(agent) else { continue };
+        let list =
+            ToolList::parse(file.text(), "tools", Dialect::Gentle).map_err(|fault| file.finding(fault));
+        let list = live.keep(list).flatten();
+        // Other people's overlays are theirs to keep up, and no rule reads them.
+        let ours = overlay.as_ref().and_then(|path| files.peek(path, &[&name])).unwrap_or_default();
+        let overlaid = |key: &str| ours[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let listed: Vec<_> = list.iter().flat_map(ToolList::names).chain(overlaid("add")).collect();
+        let denied: Vec<_> = overlaid("remove").map(str::to_owned).collect();
+        let kept: Vec<_> =
+            listed.into_iter().filter(|tool| !denied.iter().any(|gone| gone == tool)).collect();
+        let is_read = |tool: &str| list.iter().flat_map(ToolList::misread).all(|misread| misread != tool);
+        // An empty list is no list to gentle-shell.
+        let agent = Agent::new(&name, &file.path, Some(&kept[..]).filter(|kept| !kept.is_empty()), is_read);
+        // With overlays, only the last file of a name counts.
+        live.agents.retain(|earlier| overlay.is_none() || earlier.name != name);
+        let in_overlay = (!ours.is_null()).then_some("part of the list is in an overlay");
+        live.agents.push(Agent { denied, partial: agent.partial.or(in_overlay), ..agent });
+    }
+    live
+}
+
+/// The reverse of `mcp::spell`, which also takes the bare `$NAME`.
+fn read(key: &str, value: &Value) -> Option<Vec<Part>> {
+    let mut rest = value.as_str()?;
+    let mut parts = Vec::new();
+    let expands = matches!(key, "env" | "headers");
+    if expands && rest.starts_with('!') {
+        return None;
+    }
+    while let Some((before, after)) = rest.split_once('$').filter(|_| expands) {
+        let (name, next) = match after.strip_prefix('{') {
+            Some(inner) => inner.split_once('}')?,
+            None => after.split_at(
+                after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len()),
+            ),
+        };
+        let (part, next) = match reference(name) {
+            Some(reference) => (reference, next),
+            None if after.starts_with(['$', '!']) => (Part::Text(after[..1].to_owned()), &after[1..]),
+            None => (Part::Text("$".to_owned()), after),
+        };
+        parts.extend([Part::Text(before.to_owned()), part]);
+        rest = next;
+    }
+    parts.push(Part::Text(rest.to_owned()));
+    Some(parts)
+}

@@ -1,0 +1,122 @@
+//! Servers as `mcp` rules, without their secrets.
+
+use serde_json::{Value, json};
+
+use super::draft::{Entry, Form};
+use super::spell;
+use crate::harness::live::{Live, Server};
+use crate::policy::HarnessName;
+use crate::policy::values::Part;
+use crate::report::secrets;
+
+const SECRET: &str = "may hold a secret";
+const INEXPRESSIBLE: &str = "is not something that a policy can say";
+/// All that may stand beside a reference in a value that is kept.
+const SCHEMES: [&str; 4] = ["", "bearer", "basic", "token"];
+
+/// The profiles in which a server is the same share an entry.
+pub fn entries(harness: HarnessName, live: &Live) -> Vec<Entry> {
+    let mut groups: Vec<(Entry, Vec<String>)> = Vec::new();
+    for server in &live.servers {
+        let entry = entry(harness, server);
+        let profile = server.profile.as_deref().map(spell::glob);
+        let is_same = |other: &Entry| {
+            (&other.name, &other.forms, &other.own) == (&entry.name, &entry.forms, &entry.own)
+        };
+        match groups.iter_mut().find(|(other, _)| is_same(other)) {
+            Some((other, profiles)) => {
+                other.files.extend(entry.files);
+                profiles.extend(profile);
+            }
+            None => groups.push((entry, profile.into_iter().collect())),
+        }
+    }
+    let narrow = |(mut entry, profiles): (Entry, Vec<String>)| {
+        entry.own.extend((profiles.len() < live.profiles).then(|| spell::pair(&["profiles"], profiles)));
+        entry
+    };
+    groups.into_iter().map(narrow).collect()
+}
+
+fn entry(harness: HarnessName, server: &Server) -> Entry {
+    let mut entry = Entry::new("mcp", harness, &server.name, vec![server.file.clone()]);
+    entry.own = server.own.iter().map(|(path, value)| spell::pair(path, value.clone())).collect();
+    match form(server) {
+        Ok(mut form) if !server.enabled => {
+            form.push("enabled = false # the server is not switched on today".to_owned());
+            entry.forms = vec![form];
+        }
+        Ok(form) => {
+            let keep = "existing = \"keep\" # today's entry spells a value in another way".to_owned();
+            entry.forms = vec![form.clone(), [form, vec![keep]].concat()];
+        }
+        Err(why) => entry.excuse = why,
+    }
+    entry
+}
+
+fn form(server: &Server) -> Result<Form, &'static str> {
+    let config = &server.config;
+    let is_known = |kind: &Value| matches!(kind.as_str(), Some("stdio" | "http" | "streamable-http"));
+    if !spell::is_bare(&server.name) {
+        return Err("a policy takes only letters, digits, _ and - in a server's name");
+    }
+    if !["type", "transport"].iter().filter_map(|key| config.get(key)).all(is_known) {
+        return Err("a policy knows only stdio and streamable HTTP servers");
+    }
+    let (keys, table): (&[&str], _) = match (config.get("command"), config.get("url")) {
+        (Some(_), None) => (&["command", "args", "cwd"], "env"),
+        (None, Some(_)) => (&["url"], "headers"),
+        _ => return Err("it does not have exactly one of `command` and `url`"),
+    };
+    let line = |path: &[&str], value: Result<Value, &str>| match value {
+        Ok(value) => spell::pair(path, value),
+        Err(why) => spell::comment(&format!("{} is left out: it {why}", spell::path(path))),
+    };
+    let launch = keys.iter().filter_map(|key| Some(line(&[key], launch(server, key, config.get(key)?))));
+    let variables = config[table].as_object().into_iter().flatten();
+    Ok(launch
+        .chain(variables.map(|(name, value)| line(&[table, name], variable(server, table, value))))
+        .collect())
+}
+
+fn launch(server: &Server, key: &str, value: &Value) -> Result<Value, &'static str> {
+    let values =
+        if key == "args" { value.as_array().ok_or(INEXPRESSIBLE)? } else { std::slice::from_ref(value) };
+    let read: Vec<_> =
+        values.iter().map(|value| (server.reader)(key, value)).collect::<Option<_>>().ok_or(INEXPRESSIBLE)?;
+    // One letter is too short to be taken for a secret, so a reference does not hide its neighbours.
+    let bare = |parts: &Vec<Part>| -> String {
+        parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect()
+    };
+    let words: Vec<_> = read.iter().map(bare).collect();
+    let sample = if key == "args" { json!({ key: words }).to_string() } else { words.concat() };
+    if secrets::masked(&sample) != sample {
+        return Err(SECRET);
+    }
+    let texts: Vec<_> =
+        read.iter().map(|parts| spell::template(parts)).collect::<Option<_>>().ok_or(INEXPRESSIBLE)?;
+    let is_address = |url: &str| {
+        ["http://", "https://"]
+            .iter()
+            .any(|scheme| url.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()))
+            || url.starts_with("${")
+    };
+    match (key, texts.concat()) {
+        ("args", _) => Ok(texts.into()),
+        (_, text) if text.trim().is_empty() || (key == "url" && !is_address(&text)) => Err(INEXPRESSIBLE),
+        (_, text) => Ok(text.into()),
+    }
+}
+
+/// No look tells a password from a setting, so only references are kept.
+fn variable(server: &Server, table: &str, value: &Value) -> Result<Value, &'static str> {
+    let parts = (server.reader)(table, value).ok_or(INEXPRESSIBLE)?;
+    let is_reference = |part: &Part| matches!(part, Part::Reference(_));
+    let is_scheme =
+        |part: &Part| matches!(part, Part::Text(text) if SCHEMES.contains(&&*text.trim().to_lowercase()));
+    if !parts.iter().any(is_reference) || !parts.iter().all(|part| is_reference(part) || is_scheme(part)) {
+        return Err(SECRET);
+    }
+    spell::template(&parts).map(Value::from).ok_or(INEXPRESSIBLE)
+}

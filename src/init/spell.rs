@@ -1,0 +1,71 @@
+//! Names and values as a policy spells them.
+
+use serde_json::Value;
+
+use crate::policy::HarnessName;
+use crate::policy::values::{Part, Template};
+use crate::report::printable;
+
+/// JSON's strings are TOML's, but for one control character. Only flat values come here.
+pub fn value(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!("[{}]", items.iter().map(self::value).collect::<Vec<_>>().join(", ")),
+        other => other.to_string().replace('\u{7f}', "\\u007f"),
+    }
+}
+
+pub fn is_bare(key: &str) -> bool {
+    !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+pub fn path(keys: &[impl AsRef<str>]) -> String {
+    let key = |key: &str| if is_bare(key) { key.to_owned() } else { value(&key.into()) };
+    keys.iter().map(|name| key(name.as_ref())).collect::<Vec<_>>().join(".")
+}
+
+pub fn pair(keys: &[impl AsRef<str>], content: impl Into<Value>) -> String {
+    format!("{} = {}", path(keys), value(&content.into()))
+}
+
+/// A name from a file must not be able to end the comment.
+pub fn comment(text: &str) -> String {
+    format!("# {}", printable(text))
+}
+
+/// A glob that matches this name and no other.
+pub fn glob(name: &str) -> String {
+    if !name.contains(['*', '?', '[', '{']) {
+        return name.to_owned();
+    }
+    let escape = |c: char| match c {
+        '*' | '?' | '[' | '{' | '}' => format!("[{c}]"),
+        '\\' => r"\\".to_owned(),
+        c => c.to_string(),
+    };
+    name.chars().map(escape).collect()
+}
+
+/// None where the escapes of a policy would change the meaning, as for a `$` before a reference.
+pub fn template(parts: &[Part]) -> Option<String> {
+    let mut joined: Vec<Part> = Vec::new();
+    for part in parts.iter().filter(|part| **part != Part::Text(String::new())) {
+        match (joined.last_mut(), part) {
+            (Some(Part::Text(text)), Part::Text(more)) => *text += more,
+            _ => joined.push(part.clone()),
+        }
+    }
+    let spell = |part: &Part| match part {
+        Part::Text(text) => text.replace("${", "$${"),
+        Part::Reference(name) => format!("${{{name}}}"),
+    };
+    let text: String = joined.iter().map(spell).collect();
+    Template::try_from(text.clone()).is_ok_and(|read| read.parts() == joined).then_some(text)
+}
+
+pub fn titles(harnesses: &[HarnessName]) -> String {
+    let titles: Vec<_> = harnesses.iter().map(|harness| harness.title()).collect();
+    match titles.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => titles.concat(),
+    }
+}
