@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# usage: install.sh [pi|claude|codegraph|dsh]...
+# usage: install.sh [pi|claude|codegraph|dsh|ci]...
 # Installs Node, chezmoi, hyperfine and the named programs (default: all, about 1.3 GB) into
 # $RECONCILE_PROGRAMS (default target/programs), and prints that folder. Whatever is there at the
-# pinned version stays.
+# pinned version stays. `ci` is pre-commit, actionlint and ansible-core.
 set -euo pipefail
-[ $# -gt 0 ] || set -- pi claude codegraph dsh
+[ $# -gt 0 ] || set -- pi claude codegraph dsh ci
 for name; do
-  [[ $name =~ ^(pi|claude|codegraph|dsh)$ ]] || { echo "usage: $0 [pi|claude|codegraph|dsh]..." >&2; exit 2; }
+  [[ $name =~ ^(pi|claude|codegraph|dsh|ci)$ ]] || { echo "usage: $0 [pi|claude|codegraph|dsh|ci]..." >&2; exit 2; }
 done
 
 folder=${RECONCILE_PROGRAMS:-$(dirname "$0")/../../target/programs}
@@ -14,6 +14,7 @@ mkdir -p "$folder/bin"
 folder=$(cd "$folder" && pwd)
 
 tools=(nodejs=24 chezmoi=2.70 hyperfine=1.20)
+ci=(pre-commit=4.7 actionlint=1.7 ansible-core=2.20)
 pi=(@earendil-works/pi-coding-agent@1.10.0)
 claude=(@anthropic-ai/claude-code@2.1.358)
 codegraph=(@colbymchenry/codegraph@1.6.1)
@@ -26,22 +27,25 @@ dsh=(
   @deepseek-ai/cordis-plugin-{loader@1.0.2,timer@1.1.3}
 )
 
+# has_conda PREFIX LAST_PROGRAM PACKAGE=VERSION...
 # Links in bin/ are made last, so an interrupted install does not count as one.
-has_tools() {
+has_conda() {
   local pin
-  for pin in "${tools[@]}"; do
-    compgen -G "$folder/conda/conda-meta/${pin/=/-}.*.json" >/dev/null || return 1
+  for pin in "${@:3}"; do
+    compgen -G "$folder/$1/conda-meta/${pin/=/-}.*.json" >/dev/null || return 1
   done
-  [ -x "$folder/bin/hyperfine" ]
+  [ -x "$folder/bin/$2" ]
 }
 
-install_tools() {
-  has_tools && return
-  command -v micromamba >/dev/null || { echo "$0: micromamba is needed to install ${tools[*]}" >&2; exit 1; }
-  echo "installing ${tools[*]}"
-  rm -rf "${folder:?}"/{conda,bin/hyperfine}
-  micromamba create --yes --quiet --prefix "$folder/conda" --channel conda-forge "${tools[@]}"
-  ln -sf ../conda/bin/{node,chezmoi,hyperfine} "$folder/bin/"
+# install_conda PREFIX "PROGRAM..." PACKAGE=VERSION...
+install_conda() {
+  local prefix=$1 last=${2##* } program
+  has_conda "$prefix" "$last" "${@:3}" && return
+  command -v micromamba >/dev/null || { echo "$0: micromamba is needed to install ${*:3}" >&2; exit 1; }
+  echo "installing ${*:3}"
+  rm -rf "${folder:?}"/{"$prefix","bin/$last"}
+  micromamba create --yes --quiet --prefix "$folder/$prefix" --channel conda-forge "${@:3}"
+  for program in $2; do ln -sf "../$prefix/bin/$program" "$folder/bin/"; done
 }
 
 # has_packages PROGRAM PACKAGE@VERSION...
@@ -64,7 +68,7 @@ install_packages() {
   ln -s "../$name/node_modules/.bin/$name" "$folder/bin/$name"
 }
 
-install_tools >&2
+install_conda conda "node chezmoi hyperfine" "${tools[@]}" >&2
 jobs=()
 for name; do
   case $name in
@@ -72,6 +76,7 @@ for name; do
     claude) install_packages claude "${claude[@]}" ;;
     codegraph) install_packages codegraph "${codegraph[@]}" ;;
     dsh) install_packages dsh "${dsh[@]}" ;;
+    ci) install_conda ci "pre-commit actionlint ansible-playbook" "${ci[@]}" ;;
   esac >&2 &
   jobs+=($!)
 done

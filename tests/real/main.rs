@@ -7,6 +7,7 @@ mod drivers;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ci;
 mod claude_doctor;
 mod claude_files;
 mod doctor_pi;

@@ -18,7 +18,7 @@ mod wire;
 
 pub use model::{Model, Reply};
 pub use process::{Process, Supervise, TIME_LIMIT, within};
-pub use programs::pinned;
+pub use programs::{command, pinned};
 pub use project::Project;
 pub use request::Request;
 
