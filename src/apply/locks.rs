@@ -54,16 +54,20 @@ pub fn take(lock: &Lock, mark: &str, patience: Duration) -> Result<Held, Finding
     }
 }
 
-/// Removes the lock if a run of ours died holding it.
-pub fn clear_if_ours(lock: &Lock, mark: &str) {
-    let ours = match lock {
+pub fn is_ours(lock: &Lock, mark: &str) -> bool {
+    match lock {
         #[cfg(unix)]
         Lock::Directory(path) => path
             .metadata()
             .is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o1777 == OUR_MODE),
-        _ => content(lock).is_some_and(|content| content.is_empty() || content.contains(mark)),
-    };
-    if ours || is_stale(lock) {
+        Lock::PidFile(_) => content(lock) == Some(format!("{}\n", std::process::id())),
+        _ => content(lock).is_some_and(|content| content.contains(mark)),
+    }
+}
+
+/// Removes the lock if a run of ours died holding it, or between creating and filling it.
+pub fn clear_if_ours(lock: &Lock, mark: &str) {
+    if is_ours(lock, mark) || content(lock).is_some_and(|content| content.is_empty()) || is_stale(lock) {
         remove(lock).ok();
     }
 }

@@ -13,8 +13,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::finding::{self, Finding};
 use crate::harness::Lock;
-use crate::plan::Plan;
 use crate::plan::ledger::Ledger;
+use crate::plan::{Change, Plan};
 use round::{Outcome, Round};
 use state::State;
 
@@ -35,7 +35,8 @@ pub struct Job<'a> {
 /// Converges, and returns the plan of what was done. With nothing to do it only reads.
 pub fn apply(job: &Job, ledger: &Ledger) -> Plan {
     let plan = (job.plan)(ledger);
-    if plan.is_void() || (!plan.has_work() && (job.remember)(ledger) == ledger.policy) {
+    let is_tidy = || !State::was_abandoned(job.state) && unused_folders(ledger).is_empty();
+    if plan.is_void() || (!plan.has_work() && (job.remember)(ledger) == ledger.policy && is_tidy()) {
         return plan;
     }
     let mut done = Plan::default();
@@ -68,6 +69,7 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
             Round { state: &state, held: &held, patience: job.patience }.write(&plan.changes, &mut ledger)?;
         drop(held);
         done.right = plan.right.saturating_sub(done.changes.len());
+        done.findings.extend(keep_stuck(&plan.changes, &state, &mut ledger));
         let mut outdated = Vec::new();
         for (change, outcome) in plan.changes.into_iter().zip(outcomes) {
             match outcome {
@@ -112,16 +114,47 @@ fn clear_leftovers(state: &State, ledger: &Ledger) {
     }
 }
 
+/// A lock that could not be released leaves its records pending, so that the next run clears it.
+fn keep_stuck(changes: &[Change], state: &State, ledger: &mut Ledger) -> Vec<Finding> {
+    let mut stuck: Vec<&Lock> = changes.iter().flat_map(|change| &change.record.locks).collect();
+    stuck.dedup();
+    stuck.retain(|lock| locks::is_ours(lock, &state.mark));
+    for record in
+        ledger.files.values_mut().filter(|record| record.locks.iter().any(|lock| stuck.contains(&lock)))
+    {
+        record.pending = Some(record.done.clone());
+    }
+    let finding = |lock: &&Lock| {
+        Finding::error("io", "cannot release the harness's lock")
+            .at(lock.path())
+            .help("run again, which removes it")
+    };
+    stuck.iter().map(finding).collect()
+}
+
 /// Forgets the files in which nothing is ours, and removes the folders that we made for them.
 fn release(ledger: &mut Ledger) {
     ledger.files.retain(|_, record| record.pending.is_some() || !record.done.claims.is_empty());
-    let in_use: HashSet<&Utf8Path> =
-        ledger.files.keys().flat_map(|file| Utf8Path::new(file).ancestors()).collect();
-    let unused: Vec<Utf8PathBuf> =
-        ledger.folders.iter().rev().filter(|folder| !in_use.contains(folder.as_path())).cloned().collect();
-    for folder in unused {
+    for folder in unused_folders(ledger) {
         // One that holds someone else's files stays, and is theirs from now on.
-        fs::remove_dir(&folder).ok();
-        ledger.folders.remove(&folder);
+        let is_empty = || {
+            folder.read_dir().is_ok_and(|mut entries| {
+                entries.all(|entry| {
+                    entry.is_ok_and(|entry| ledger.folders.iter().any(|own| *own == entry.path()))
+                })
+            })
+        };
+        if fs::remove_dir(&folder).is_ok() || folder.is_symlink() || !is_empty() {
+            ledger.folders.remove(&folder);
+        }
     }
+}
+
+/// Innermost first.
+fn unused_folders(ledger: &Ledger) -> Vec<Utf8PathBuf> {
+    let is_unused = |folder: &&Utf8PathBuf| {
+        let inside = format!("{folder}{}", std::path::MAIN_SEPARATOR);
+        !ledger.files.range(inside.clone()..).next().is_some_and(|(file, _)| file.starts_with(&inside))
+    };
+    ledger.folders.iter().rev().filter(is_unused).cloned().collect()
 }

@@ -13,6 +13,9 @@ use crate::finding::Finding;
 use crate::harness::Access;
 use crate::plan::ledger::Ledger;
 
+/// Exists while a run holds the lock.
+const SCRATCH: &str = ".reconcile-tmp";
+
 pub struct State {
     folder: Utf8PathBuf,
     /// Marks our temporary files and locks. Whatever bears it when we get the lock is a dead run's.
@@ -68,6 +71,11 @@ impl State {
             .and_then(|_| durable::create_folder(&scratch, Access::Private));
         empty.map_err(|error| Finding::io("use the state folder", folder, &error))?;
         Ok(state)
+    }
+
+    /// Whether a run may have died and left temporary files.
+    pub fn was_abandoned(folder: &Utf8Path) -> bool {
+        folder.join(SCRATCH).exists()
     }
 
     pub fn load(&self) -> Result<Ledger, Finding> {
@@ -126,7 +134,7 @@ impl State {
     }
 
     fn scratch(&self) -> Utf8PathBuf {
-        self.folder.join(".reconcile-tmp")
+        self.folder.join(SCRATCH)
     }
 }
 

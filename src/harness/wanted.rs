@@ -116,6 +116,8 @@ pub struct Target {
     pub locks: Vec<Lock>,
     pub access: Access,
     pub certainty: Certainty,
+    /// Whether a rule covers the file. One that finds nothing to remove has no want to show for it.
+    pub is_covered: bool,
 }
 
 impl Target {
@@ -126,6 +128,7 @@ impl Target {
             locks: Vec::new(),
             access: Access::Plain,
             certainty: Certainty::Complete,
+            is_covered: false,
         }
     }
 }
@@ -214,7 +217,13 @@ impl Survey<'_> {
             return self.report(Bounds::trespass(file).rule(rule));
         }
         let want = Want { slot, goal, yields, rule: rule.clone(), owner: self.owner.clone() };
-        self.target(file).wants.push(want);
+        self.cover(file).wants.push(want);
+    }
+
+    pub fn cover(&mut self, file: &Rc<File>) -> &mut Target {
+        let target = self.target(file);
+        target.is_covered = true;
+        target
     }
 
     pub fn matched(&mut self, rule: &Arc<str>) {

@@ -215,7 +215,7 @@ impl Planner<'_> {
             outcome => {
                 let unmet = self.unmet.contains(&*file.path)
                     || !unmet_files(&self.remarks.findings[remarked..]).is_empty();
-                self.plan.right += usize::from(!unmet && !target.wants.is_empty() && file.document.exists());
+                self.plan.right += usize::from(!unmet && target.is_covered && file.document.exists());
                 if let Some((key, _)) =
                     known.filter(|(_, record)| outcome.is_some() || record.pending.is_some())
                 {

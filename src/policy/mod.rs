@@ -53,6 +53,29 @@ impl<T> Deref for Rule<T> {
     }
 }
 
+impl Rule<AgentRule> {
+    /// Pi turns `-` and `.` in the name of an MCP tool into `_`, and ignores any other spelling.
+    fn spelled_for(mut self, harness: HarnessName) -> Self {
+        let respell = |name: &str| {
+            let differs = harness == HarnessName::Pi
+                && name.starts_with("mcp__")
+                && name.contains(['-', '.'])
+                && !name.contains('[');
+            differs.then(|| name.replace(['-', '.'], "_"))
+        };
+        let AgentRule { tools, holds, .. } = &mut self.body;
+        for tool in tools.add.iter_mut().chain(tools.exactly.iter_mut().flatten()) {
+            *tool = respell(tool).and_then(|name| name.try_into().ok()).unwrap_or_else(|| tool.clone());
+        }
+        for patterns in [&mut tools.remove].into_iter().chain(holds) {
+            let respelled: Vec<_> =
+                patterns.iter().filter_map(|pattern| respell(pattern.as_str())?.try_into().ok()).collect();
+            patterns.extend(respelled);
+        }
+        self
+    }
+}
+
 impl Rule<McpRule> {
     pub fn server(&self) -> &str {
         self.body.server.as_deref().unwrap_or(&self.name)
@@ -136,7 +159,11 @@ impl Policy {
             policy.rules[harness as usize] = Rules {
                 index: policy.single("index", harness)?.map(|rule| Upkeep::new(&rule, harness)),
                 session: policy.single("session", harness)?,
-                agents: policy.resolve("agents", harness)?,
+                agents: policy
+                    .resolve::<AgentRule>("agents", harness)?
+                    .into_iter()
+                    .map(|rule| rule.spelled_for(harness))
+                    .collect(),
                 blocks: policy.resolve("blocks", harness)?,
                 lines: policy.resolve("lines", harness)?,
                 mcp,

@@ -140,12 +140,12 @@ fn the_name_that_the_doctor_proposes_is_the_one_pi_gives() {
         agent(&home, "scout", &tools.join(", "));
         home.policy(&format!("[agents.all]\ntools.add = {}", json!(tools)));
     };
-    grant(&["read", "mcp__my-docs__find-it", &format!("mcp__my_docs__{long}")]);
-    agree(&project, &["--probe"], Some("scout"), &["tool-misspelled"; 2]);
+    grant(&["read", &format!("mcp__my_docs__{long}")]);
+    agree(&project, &["--probe"], Some("scout"), &["tool-misspelled"]);
 
     let report = project.reconcile(&["doctor"]).stdout;
     let proposals = report.split("help: grant ").skip(1).filter_map(|rest| rest.split(' ').next());
-    grant(&proposals.collect::<Vec<_>>());
+    grant(&proposals.chain(["mcp__my_docs__find_it"]).collect::<Vec<_>>());
     agree(&project, &["--probe"], Some("scout"), &["yes"; 2]);
 }
 

@@ -230,3 +230,20 @@ fn agents_are_selected_by_name_or_else_by_file_in_both_folders() {
         assert_eq!(applied.files[&format!(".pi/agent/{path}")].contains("a, X"), selected, "{path}");
     }
 }
+
+#[test]
+fn an_mcp_tool_is_spelled_as_pi_names_it() {
+    let (home, file) = (crate::support::Home::pi(), ".pi/agent/agents/a.md");
+    home.write(file, "---\ntools: read, mcp__old_docs__a\n---\nBody\n");
+    home.policy("[agents.a]\ntools.add = ['mcp__my-docs__find.all']\ntools.remove = ['mcp__old-docs__*']")
+        .apply();
+    assert_eq!(home.read(file), "---\ntools: read, mcp__my_docs__find_all\n---\nBody\n");
+}
+
+#[test]
+fn a_rule_with_nothing_left_to_remove_passes_a_check() {
+    let home = crate::support::Home::pi();
+    home.write(".pi/agent/agents/a.md", "---\ntools: read\n---\nBody\n")
+        .policy("[agents.a]\ntools.remove = ['bash']");
+    home.run(&["--check"]).exits(0).says("1 file already right");
+}

@@ -258,7 +258,7 @@ fn a_name_must_be_listed_as_pi_spells_it() {
     let entry = json!({"command": "codegraph", "toolExposure": {"find-it": "direct"}});
     home.write(MCP, json!({"mcpServers": {"my-docs": entry}}).to_string());
     for (granted, verdict) in
-        [("mcp__my-docs__find-it", "tool-misspelled"), ("mcp__my_docs__find_it", "yes"), ("mcp__*", "yes")]
+        [("mcp__my-docs__find-it", "yes"), ("mcp__my_docs__find_it", "yes"), ("mcp__*", "yes")]
     {
         home.policy(&format!("[agents.all]\ntools.exactly = ['{granted}']")).apply();
         assert_eq!(verdicts(&doctor(&home, &[])), [verdict], "{granted}");

@@ -83,10 +83,8 @@ fn want_tools(survey: &mut Survey, agent: &Agent) -> Result<(), Finding> {
         let slot = Slot::ToolList { list: TOOLS.into(), dialect: Dialect::Claude };
         survey.want(file, rule, slot, Goal::Exists(tools.into()));
     }
-    // With nothing left to remove, the file still counts as one that is right.
-    let gone = rules.removals().map(|(pattern, rule)| (pattern.as_str(), rule));
+    survey.cover(file);
     let goals = [
-        (gone.filter(|(tool, _)| !listed.contains(tool)).collect(), Goal::AsIs),
         (covered, Goal::AsIs),
         (rules.settled().collect(), Goal::AsIs),
         (added, Goal::Is(true.into())),

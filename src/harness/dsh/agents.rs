@@ -45,6 +45,7 @@ pub fn want(survey: &mut Survey, profile: &Profile, all: &[Profile]) {
         if selected.is_empty() || !selected.agree(survey, name) {
             continue;
         }
+        survey.cover(&profile.patch);
         let shared = row.config_from.file.path == profile.home_patch.path;
         let profiles = if shared { all } else { std::slice::from_ref(profile) };
         let agent = Agent { name, row, profile, profiles, rules };

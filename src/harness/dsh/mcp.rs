@@ -69,6 +69,7 @@ fn want_server(
         None => return Ok(None),
     };
     let row = &profile.rows[index];
+    survey.cover(&profile.patch);
     let own = Slot::key(&[&row.inserted.key]);
     if rule.declares() && row.inserted.layer == Layer::Profile {
         survey.want(&profile.patch, &rule.id, own, Goal::Exists(json!({ "name": MCP_CLIENT, "config": {} })));

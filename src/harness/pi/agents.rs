@@ -118,6 +118,7 @@ impl Tools<'_> {
         if rules.is_empty() || !rules.agree(survey, &agent.name) {
             return;
         }
+        survey.cover(file);
         let exactly = rules.exactly().filter(|(tools, _)| !tools.is_empty());
         if listed.is_empty() && exactly.is_none() {
             return report_default_tools(survey, agent, list.as_ref(), &rules);
