@@ -101,6 +101,11 @@ impl Environment {
         self.xdg("XDG_CONFIG_HOME", ".config").join("policy.toml")
     }
 
+    /// Where fetched policies are kept.
+    pub fn cache(&self) -> Utf8PathBuf {
+        self.xdg("XDG_CACHE_HOME", ".cache")
+    }
+
     /// An absolute path for one that is relative to the working directory or starts with `~`.
     pub fn expand(&self, path: &str) -> Utf8PathBuf {
         match Utf8Path::new(path).strip_prefix("~") {

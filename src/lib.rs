@@ -9,6 +9,7 @@ mod disk;
 mod doctor;
 mod document;
 mod environment;
+mod fetch;
 mod finding;
 mod harness;
 mod hook;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::apply::{self, Job};
 use crate::environment::Environment;
+use crate::fetch::{self, Commits, Fetched};
 use crate::finding::{self, Finding, Level};
 use crate::harness::{self, Harness};
 use crate::plan::ledger::{Ledger, Record};
@@ -32,6 +33,8 @@ pub struct Run<'a> {
     pub project: Option<Project>,
     /// Why a project's policy has no part in the run.
     pub inert: Option<Finding>,
+    /// What the cache lacked of the policy.
+    pub fetched: Fetched,
     selection: &'a Selection,
     ledger: Ledger,
     purpose: Purpose,
@@ -57,17 +60,33 @@ fn checked_alone(
 }
 
 impl<'a> Run<'a> {
-    /// A restore loads no policy, so that a broken one cannot stand in its way.
     pub fn new(
         environment: &'a Environment,
         selection: &'a Selection,
         purpose: Purpose,
     ) -> Result<Self, Refusal> {
+        let run = Self::at(environment, selection, purpose, Commits::Pinned)?;
+        // `--home` may name a checkout, where a command that only looks must leave nothing behind.
+        if environment.given.home.is_none() {
+            run.fetched.keep(environment);
+        }
+        Ok(run)
+    }
+
+    /// A restore loads no policy, so that a broken one cannot stand in its way.
+    pub fn at(
+        environment: &'a Environment,
+        selection: &'a Selection,
+        purpose: Purpose,
+        commits: Commits,
+    ) -> Result<Self, Refusal> {
         let ledger = Ledger::load(&environment.state).map_err(|finding| Refusal { choice: None, finding })?;
         let choice = Choice::new(environment, selection.policy.as_deref(), ledger.policy.as_deref());
-        let load =
-            || choice.load(environment).map_err(|finding| Refusal { choice: Some(choice.clone()), finding });
-        let policy = (purpose != Purpose::Restore).then(load).transpose()?;
+        let load = || {
+            fetch::load(&choice, environment, commits)
+                .map_err(|finding| Refusal { choice: Some(choice.clone()), finding })
+        };
+        let (policy, fetched) = (purpose != Purpose::Restore).then(load).transpose()?.unzip();
         let (only, mut inert) = (&selection.harness, None);
         let (policy, harnesses, project) = match project::root_of(&choice.source, environment) {
             // To name a project's policy is to agree to it, for this run and that project alone.
@@ -93,8 +112,19 @@ impl<'a> Run<'a> {
                 )
             }
         };
-        let policy = policy.unwrap_or_default();
-        Ok(Self { environment, choice, policy, harnesses, project, inert, selection, ledger, purpose })
+        let (policy, fetched) = (policy.unwrap_or_default(), fetched.unwrap_or_default());
+        Ok(Self {
+            environment,
+            choice,
+            policy,
+            harnesses,
+            project,
+            inert,
+            fetched,
+            selection,
+            ledger,
+            purpose,
+        })
     }
 
     /// The user's policy, then the project's.
@@ -117,11 +147,25 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// A project's `[index]` takes the place of the user's.
+    /// A project's `[index]` takes the place of the user's, unless that is locked.
     pub fn upkeep(&self, harness: HarnessName) -> Option<Upkeep> {
         let speaks =
             self.project.as_ref().map(|project| &project.policy).filter(|policy| policy.has_section("index"));
-        speaks.unwrap_or(&self.policy).rules(harness).index
+        speaks.filter(|_| !self.policy.is_locked("index")).unwrap_or(&self.policy).rules(harness).index
+    }
+
+    /// No error, as between layers: the project is not the user's to correct.
+    pub fn locked_index(&self) -> Option<Finding> {
+        let project = &self.project.as_ref().filter(|project| project.policy.has_section("index"))?.policy;
+        let locker =
+            self.policy.origins(&["index", "locked"]).last().filter(|_| self.policy.is_locked("index"))?;
+        let differs =
+            HarnessName::ALL.iter().any(|&harness| project.rules(harness).index != self.upkeep(harness));
+        let finding = Finding::note(
+            "locked",
+            format!("the project's [index] is not used, because {locker} locks yours"),
+        );
+        differs.then(|| project.point_at_rule(finding, "index", "here"))
     }
 
     pub fn requires(&self) -> Vec<(String, Program)> {
@@ -172,7 +216,9 @@ impl<'a> Run<'a> {
             remember: &remember,
             patience,
         };
-        self.with_surroundings(apply::apply(&job, &self.ledger))
+        let mut plan = apply::apply(&job, &self.ledger);
+        plan.findings.extend(self.fetched.keep(self.environment));
+        self.with_surroundings(plan)
     }
 
     /// The harnesses in whose folders we have made edits.
@@ -230,7 +276,9 @@ impl<'a> Run<'a> {
 
     /// Adds the findings that depend on the machine, which the changes never do.
     fn with_surroundings(&self, mut plan: Plan) -> Plan {
-        plan.findings.extend(self.missing_harnesses().into_iter().chain(self.inert.clone()));
+        plan.findings.extend(
+            self.missing_harnesses().into_iter().chain(self.inert.clone()).chain(self.locked_index()),
+        );
         if self.purpose == Purpose::Check
             && plan.right == 0
             && plan.changes.is_empty()

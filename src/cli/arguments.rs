@@ -80,6 +80,8 @@ pub enum Command {
     },
     /// Write a first policy, at the usual place or at --policy. Overwrites nothing
     Init(super::init::Options),
+    /// Print the merged policy, with the origin of each rule
+    Policy,
     /// Print a JSON Schema
     Schema {
         #[arg(default_value = "policy")]
@@ -87,6 +89,8 @@ pub enum Command {
     },
     /// Show what this project's reconcile.toml would do, and let it
     Trust(super::trust::Options),
+    /// Fetch the policies that are extended from git, pin their commits and show the plan
+    Update(super::update::Options),
     /// What the installed session hooks call. Reads the event on standard input; always exits with 0
     Hook {
         #[arg(id = "caller", value_name = "HARNESS")]
@@ -103,6 +107,8 @@ pub enum Schema {
     Report,
     Doctor,
     Index,
+    Merged,
+    Update,
 }
 
 impl Arguments {

@@ -6,7 +6,9 @@ mod converge;
 mod doctor;
 mod index;
 mod init;
+mod policy;
 mod trust;
+mod update;
 
 use std::process::ExitCode;
 
@@ -18,6 +20,8 @@ use crate::policy::language::PolicyFile;
 use crate::report::Mode;
 use crate::report::doctor::JsonDiagnosis;
 use crate::report::json::{self, JsonReport};
+use crate::report::policy::JsonPolicies;
+use crate::report::update::JsonUpdate;
 use crate::run::Selection;
 use arguments::{Arguments, Command, Schema};
 use console::Console;
@@ -85,6 +89,8 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
         Some(Command::Index { command }) => index::run(context, command)?,
         Some(Command::Init(options)) => init::run(context, options)?,
         Some(Command::Trust(options)) => trust::run(context, options)?,
+        Some(Command::Policy) => policy::run(context),
+        Some(Command::Update(options)) => update::run(context, options),
         Some(Command::Hook { .. }) => Status::Success,
         Some(Command::Schema { of }) => context.console.say(schema(*of)),
         Some(Command::Completions { shell }) => {
@@ -104,6 +110,8 @@ fn schema(of: Schema) -> String {
         Schema::Index => {
             settings.for_serialize().into_generator().into_root_schema_for::<index::JsonStatus>()
         }
+        Schema::Merged => settings.for_serialize().into_generator().into_root_schema_for::<JsonPolicies>(),
+        Schema::Update => settings.for_serialize().into_generator().into_root_schema_for::<JsonUpdate>(),
         Schema::Report => settings.for_serialize().into_generator().into_root_schema_for::<JsonReport>(),
     })
 }

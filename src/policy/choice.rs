@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::git::Repositories;
 use super::{Policy, Source, builtin};
 use crate::environment::Environment;
 use crate::finding::Finding;
@@ -39,8 +40,8 @@ impl Choice {
         }
     }
 
-    pub fn load(&self, environment: &Environment) -> Result<Policy, Finding> {
-        Policy::load(&self.source, environment).map_err(|finding| {
+    pub fn load(&self, environment: &Environment, from: &dyn Repositories) -> Result<Policy, Finding> {
+        Policy::load_from(&self.source, environment, from).map_err(|finding| {
             match (self.why, finding.code, finding.snippets.is_empty()) {
                 (Why::Remembered, "io", true) => finding.help(
                     "this is the policy last applied with --policy; choose another with --apply --policy",

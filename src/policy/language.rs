@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::extends::Base;
 use super::pattern::Pattern;
 use super::values::{Requirement, Template, ToolName, Variable};
 
@@ -21,8 +22,8 @@ pub struct PolicyFile {
     /// The version of the policy format.
     #[schemars(range(min = 1, max = VERSION))]
     pub version: Option<u32>,
-    /// Policies to build on, earliest first: "builtin:NAME", or a path relative to this file.
-    pub extends: Vec<String>,
+    /// Policies to build on, earliest first: "builtin:NAME", a path relative to this file, or a table with `git`.
+    pub extends: Vec<Base>,
     /// Rules for the tool lists of agents.
     pub agents: IndexMap<String, AgentRule>,
     /// Rules for blocks of Markdown between two marker lines.
@@ -102,6 +103,8 @@ macro_rules! rule {
             $($fields)*
             /// false turns the rule off.
             enabled: Option<bool>,
+            /// true makes it an error for a later layer to change the rule.
+            locked: Option<bool>,
             /// true keeps the rule quiet when it matches nothing.
             optional: Option<bool>,
             /// The harnesses that the rule is for. Default: every harness found.

@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::extends::Base;
+use super::git::{GitPath, Repositories, Repository};
 use super::language::{HarnessName, PolicyFile, VERSION};
 use super::source::Source;
 use super::toml_file::TomlFile;
@@ -35,21 +37,32 @@ pub struct Layer {
 
 impl Layer {
     pub fn get(&self, keys: &[&str]) -> Option<&Value> {
-        let (first, rest) = keys.split_first()?;
-        rest.iter().try_fold(self.tree.get(*first)?, |value, key| value.get(key))
+        get(&self.tree, keys)
     }
+}
+
+pub fn get<'a>(tree: &'a Table, keys: &[&str]) -> Option<&'a Value> {
+    let (first, rest) = keys.split_first()?;
+    rest.iter().try_fold(tree.get(*first)?, |value, key| value.get(key))
 }
 
 /// The layers of a policy, earliest first. One that is reached twice keeps its first place, so that
 /// it does not undo what came in between.
-pub fn load(source: &Source, environment: &Environment) -> Result<Vec<Layer>, Finding> {
-    let mut loader = Loader { environment, layers: Vec::new(), seen: Vec::new(), chain: Vec::new() };
+pub fn load(
+    source: &Source,
+    environment: &Environment,
+    from: &dyn Repositories,
+) -> Result<Vec<Layer>, Finding> {
+    let mut loader =
+        Loader { root: source, environment, from, layers: Vec::new(), seen: Vec::new(), chain: Vec::new() };
     loader.visit(source.clone())?;
     Ok(loader.layers)
 }
 
 struct Loader<'a> {
+    root: &'a Source,
     environment: &'a Environment,
+    from: &'a dyn Repositories,
     layers: Vec<Layer>,
     seen: Vec<Source>,
     chain: Vec<Source>,
@@ -72,8 +85,9 @@ impl Loader<'_> {
                 format!("`extends` may be at most {MAX_DEPTH} levels deep and reach {MAX_LAYERS} policies");
             return Err(Finding::error("limit", message).help("merge some of the policies"));
         }
-        let file =
-            TomlFile::new("policy", source.to_string(), source.path().map(Into::into), source.read()?)?;
+        // A fetched file has no path here, but a report without snippets still has to name it.
+        let place = (!matches!(source, Source::Builtin(_))).then(|| source.to_string().into());
+        let file = TomlFile::new("policy", source.to_string(), place, source.read(self.from)?)?;
         let (typed, tree) = file.parse::<PolicyFile>(VERSION)?;
         if typed.version.is_none_or(|version| version == 0) {
             let finding =
@@ -82,17 +96,34 @@ impl Loader<'_> {
         }
         self.seen.push(identity.clone());
         self.chain.push(identity);
-        for name in &typed.extends {
-            self.visit(source.relative(name, self.environment)).map_err(|finding| {
-                match finding.snippets.is_empty() {
-                    true => file.point(in_words(finding), file.span(&["extends"]), "extended here"),
-                    false => finding,
-                }
+        for (index, base) in typed.extends.iter().enumerate() {
+            self.locate(base, &source).and_then(|base| self.visit(base)).map_err(|finding| match finding
+                .snippets
+                .is_empty()
+            {
+                true => file.point(
+                    in_words(finding),
+                    file.span(&["extends", &index.to_string()]),
+                    "extended here",
+                ),
+                false => finding,
             })?;
         }
         self.chain.pop();
         self.layers.push(Layer { source, file, tree });
         Ok(())
+    }
+
+    fn locate(&self, base: &Base, by: &Source) -> Result<Source, Finding> {
+        match base {
+            Base::Named(name) => by.relative(name, self.environment, self.from),
+            Base::Git(base) => {
+                let repository =
+                    Repository::named(&base.git, base.rev.as_ref(), [by, self.root], self.environment)?;
+                let path = base.path.as_deref().unwrap_or("policy.toml");
+                Ok(Source::Git(GitPath::open(repository, path, self.from)?.into()))
+            }
+        }
     }
 }
 
@@ -141,10 +172,9 @@ pub fn merge(base: &mut Value, over: &Value) {
     }
 }
 
-/// All layers as one tree.
-pub fn merged(layers: &[Layer]) -> Table {
-    let mut merged = Table::new();
-    for (section, value) in layers.iter().flat_map(|layer| &layer.tree) {
+/// Lays a layer over those before it.
+pub fn lay(merged: &mut Table, layer: &Layer) {
+    for (section, value) in &layer.tree {
         let slot = merged.entry(section).or_insert(Value::Null);
         match (slot, value) {
             (Value::Object(rules), Value::Object(over))
@@ -172,6 +202,4 @@ pub fn merged(layers: &[Layer]) -> Table {
             (slot, _) => merge(slot, value),
         }
     }
-    merged.shift_remove("extends");
-    merged
 }

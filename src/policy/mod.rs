@@ -2,16 +2,17 @@
 
 pub mod builtin;
 mod choice;
+mod extends;
+pub mod git;
 pub mod language;
 mod layers;
+mod locked;
 pub mod pattern;
+mod rules;
 mod source;
 pub mod toml_file;
 mod validate;
 pub mod values;
-
-use std::ops::Deref;
-use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -20,114 +21,18 @@ use crate::disk;
 use crate::environment::Environment;
 use crate::finding::Finding;
 pub use choice::{Choice, Why};
+use git::{Cached, Repositories};
 pub use language::HarnessName;
-use language::{
-    AgentRule, Backup, BlockRule, Create, IndexRule, LineRule, McpRule, RoleRule, SessionRule, SettingRule,
-    SkillRule,
-};
+use language::{AgentRule, Backup, McpRule, SkillRule};
 use layers::{Layer, Table};
+pub use rules::{Rule, Rules, Upkeep};
 pub use source::{SkillFile, Source};
 use validate::{Problem, Validate};
 use values::{Program, Requirement};
 
-const RULE_SECTIONS: [&str; 7] = ["agents", "blocks", "lines", "mcp", "roles", "settings", "skills"];
+pub const RULE_SECTIONS: [&str; 7] = ["agents", "blocks", "lines", "mcp", "roles", "settings", "skills"];
+const SINGLE_RULES: [&str; 2] = ["index", "session"];
 const MAX_RULES: usize = 10_000;
-
-/// A rule as it applies to one harness.
-#[derive(Debug)]
-pub struct Rule<T> {
-    /// `section.name`
-    pub id: Arc<str>,
-    pub name: String,
-    pub optional: bool,
-    /// Whether the rule names this harness, as opposed to being for every harness found.
-    pub explicit: bool,
-    pub body: T,
-}
-
-impl<T> Deref for Rule<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.body
-    }
-}
-
-impl Rule<AgentRule> {
-    /// Pi turns `-` and `.` in the name of an MCP tool into `_`, and ignores any other spelling.
-    fn spelled_for(mut self, harness: HarnessName) -> Self {
-        let respell = |name: &str| {
-            let differs = harness == HarnessName::Pi
-                && name.starts_with("mcp__")
-                && name.contains(['-', '.'])
-                && !name.contains('[');
-            differs.then(|| name.replace(['-', '.'], "_"))
-        };
-        let AgentRule { tools, holds, .. } = &mut self.body;
-        for tool in tools.add.iter_mut().chain(tools.exactly.iter_mut().flatten()) {
-            *tool = respell(tool).and_then(|name| name.try_into().ok()).unwrap_or_else(|| tool.clone());
-        }
-        for patterns in [&mut tools.remove].into_iter().chain(holds) {
-            let respelled: Vec<_> =
-                patterns.iter().filter_map(|pattern| respell(pattern.as_str())?.try_into().ok()).collect();
-            patterns.extend(respelled);
-        }
-        self
-    }
-}
-
-impl Rule<McpRule> {
-    pub fn server(&self) -> &str {
-        self.body.server.as_deref().unwrap_or(&self.name)
-    }
-
-    /// Whether the rule creates the server, as opposed to adjusting one that exists.
-    pub fn declares(&self) -> bool {
-        self.command.is_some() || self.url.is_some()
-    }
-}
-
-/// The enabled rules for one harness.
-#[derive(Debug, Default)]
-pub struct Rules {
-    pub agents: Vec<Rule<AgentRule>>,
-    pub blocks: Vec<Rule<BlockRule>>,
-    pub lines: Vec<Rule<LineRule>>,
-    pub mcp: Vec<Rule<McpRule>>,
-    pub roles: Vec<Rule<RoleRule>>,
-    pub settings: Vec<Rule<SettingRule>>,
-    pub skills: Vec<(Rule<SkillRule>, Vec<SkillFile>)>,
-    pub index: Option<Upkeep>,
-    pub session: Option<Rule<SessionRule>>,
-}
-
-/// `[index]` for one harness, with its defaults filled in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Upkeep {
-    pub create: Create,
-    pub sync: bool,
-    pub warm: bool,
-    pub prefetch: bool,
-}
-
-impl Upkeep {
-    fn new(rule: &IndexRule, harness: HarnessName) -> Self {
-        let create = if harness == HarnessName::Pi { Create::Manifest } else { Create::OptIn };
-        let [sync, warm, prefetch] =
-            [rule.sync, rule.warm, rule.prefetch].map(|switch| switch.unwrap_or(true));
-        Self { create: rule.create.unwrap_or(create), sync, warm, prefetch }
-    }
-}
-
-impl Rules {
-    /// The rules that are expected to select something.
-    pub fn selecting(&self) -> impl Iterator<Item = &Arc<str>> {
-        fn required<T>(rules: &[Rule<T>]) -> impl Iterator<Item = &Arc<str>> {
-            rules.iter().filter(|rule| !rule.optional).map(|rule| &rule.id)
-        }
-        required(&self.agents).chain(required(&self.blocks)).chain(required(&self.lines))
-    }
-}
 
 /// The default is the empty policy, whose plan is a restore.
 #[derive(Debug, Default)]
@@ -142,9 +47,19 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Never fetches: what comes from git must be pinned and in the cache.
     pub fn load(source: &Source, environment: &Environment) -> Result<Self, Finding> {
-        let layers = layers::load(source, environment)?;
-        let mut policy = Self { tree: layers::merged(&layers), layers, ..Self::default() };
+        Self::load_from(source, environment, &Cached::new(source, environment))
+    }
+
+    pub fn load_from(
+        source: &Source,
+        environment: &Environment,
+        from: &dyn Repositories,
+    ) -> Result<Self, Finding> {
+        let layers = layers::load(source, environment, from)?;
+        let mut policy =
+            Self { tree: locked::merged(&layers, environment, from)?, layers, ..Self::default() };
         if RULE_SECTIONS.iter().map(|section| policy.section(section).count()).sum::<usize>() > MAX_RULES {
             let message = format!("{source} has more than the limit of {MAX_RULES} rules");
             return Err(
@@ -170,7 +85,7 @@ impl Policy {
                 roles: policy.resolve("roles", harness)?,
                 settings: policy.resolve("settings", harness)?,
                 skills: skills
-                    .map(|rule| policy.with_files(rule, harness, environment))
+                    .map(|rule| policy.with_files(rule, harness, environment, from))
                     .collect::<Result<_, _>>()?,
             };
         }
@@ -189,6 +104,25 @@ impl Policy {
 
     pub fn has_section(&self, name: &str) -> bool {
         self.tree.contains_key(name)
+    }
+
+    pub fn is_locked(&self, section: &str) -> bool {
+        self.tree.get(section).is_some_and(locked::is_locked)
+    }
+
+    /// All layers as one.
+    pub fn tree(&self) -> &Table {
+        &self.tree
+    }
+
+    /// The layers, earliest first.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.layers.iter().map(|layer| &layer.source)
+    }
+
+    /// The layers that set a key, earliest first.
+    pub fn origins(&self, keys: &[&str]) -> impl Iterator<Item = &Source> {
+        self.layers.iter().filter(|layer| layer.get(keys).is_some()).map(|layer| &layer.source)
     }
 
     /// Hooks are the user's to install; they then apply a project's policy as well.
@@ -211,11 +145,14 @@ impl Policy {
         self
     }
 
-    /// Changes with any file that the policy is made of. What is built in comes with reconcile itself.
+    /// Changes with any file or commit that the policy is made of. What is built in comes with reconcile itself.
     pub fn fingerprint(&self) -> String {
         let layers = self.layers.iter().map(|layer| match &layer.source {
             Source::Builtin(name) => format!("builtin {name}\n"),
-            _ => format!("layer {}\n", disk::digest(layer.file.text.as_bytes())),
+            Source::Git(file) => {
+                format!("git {} {}\n", file.commit, disk::digest(layer.file.text.as_bytes()))
+            }
+            Source::File(_) => format!("layer {}\n", disk::digest(layer.file.text.as_bytes())),
         });
         let files = self
             .rules
@@ -272,7 +209,9 @@ impl Policy {
         let shared = table.iter().filter(|(key, _)| !is_harness(key));
         let mut resolved: Table = shared.map(|(key, value)| (key.clone(), value.clone())).collect();
         if let Some(own) = table.get(harness.key()).and_then(Value::as_object) {
-            if let Some(nested) = own.keys().find(|key| is_harness(key) || *key == "harness") {
+            if let Some(nested) =
+                own.keys().find(|key| is_harness(key) || matches!(key.as_str(), "harness" | "locked"))
+            {
                 let finding =
                     Finding::error("policy", format!("`{nested}` cannot stand inside `{}`", harness.key()));
                 let keys = [keys, &[harness.key(), nested]].concat();
@@ -332,6 +271,7 @@ impl Policy {
         rule: Rule<SkillRule>,
         harness: HarnessName,
         environment: &Environment,
+        from: &dyn Repositories,
     ) -> Result<(Rule<SkillRule>, Vec<SkillFile>), Finding> {
         let own = ["skills", &rule.name, harness.key(), "source"];
         let shared = ["skills", &rule.name, "source"];
@@ -340,8 +280,8 @@ impl Policy {
         let folder = self
             .origin(keys)
             .zip(rule.source.as_ref())
-            .map(|(layer, path)| layer.source.relative(path, environment));
-        let files = folder.map_or(Ok(Vec::new()), |folder| folder.skill_files());
+            .map(|(layer, path)| layer.source.relative(path, environment, from));
+        let files = folder.map_or(Ok(Vec::new()), |folder| folder?.skill_files(from));
         let files = files.map_err(|finding| self.point(layers::in_words(finding), keys, "named here"))?;
         if !files.iter().any(|file| file.path == "SKILL.md") {
             let finding = Finding::error("policy", format!("the `source` of {} holds no SKILL.md", rule.id));
@@ -372,9 +312,10 @@ impl Policy {
         Ok(backup)
     }
 
-    /// Rules that consist of `enabled = false` alone: a misspelt name leaves the real rule on.
+    /// Rules that consist of `enabled` or `locked` alone: a misspelt name leaves the real rule as it was.
     fn idle_switches(&self) -> Vec<Finding> {
-        let is_idle = |rule: &Table| rule.len() == 1 && rule.contains_key("enabled");
+        let is_idle =
+            |rule: &Table| !rule.is_empty() && rule.keys().all(|key| key == "enabled" || key == "locked");
         let mut findings = Vec::new();
         for section in RULE_SECTIONS {
             for (name, _) in self.section(section).filter(|(_, rule)| is_idle(rule)) {

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
 use super::builtin;
+use super::git::{GitPath, Repositories};
 use super::toml_file::nearest;
 use crate::disk::{self, MEGABYTE};
 use crate::environment::Environment;
@@ -13,13 +14,14 @@ use crate::finding::Finding;
 
 const MAX_POLICY: u64 = 4 * MEGABYTE;
 const MAX_SKILL: u64 = 16 * MEGABYTE;
-const MAX_SKILL_FILES: usize = 1000;
+pub(super) const MAX_SKILL_FILES: usize = 1000;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     Builtin(String),
     /// An absolute path.
     File(Utf8PathBuf),
+    Git(Box<GitPath>),
 }
 
 #[derive(Clone, Debug)]
@@ -30,11 +32,37 @@ pub struct SkillFile {
     pub executable: bool,
 }
 
+/// The files of a skill as they are gathered.
+#[derive(Default)]
+pub(super) struct Skill {
+    files: Vec<SkillFile>,
+    size: u64,
+}
+
+impl Skill {
+    pub fn add(&mut self, file: SkillFile) -> Result<(), Finding> {
+        self.size += file.bytes.len() as u64;
+        if self.size > MAX_SKILL || self.files.len() == MAX_SKILL_FILES {
+            let message =
+                format!("a skill may have at most {MAX_SKILL_FILES} files and {} MB", MAX_SKILL / MEGABYTE);
+            return Err(Finding::error("limit", message).help("point `source` at the skill's own folder"));
+        }
+        self.files.push(file);
+        Ok(())
+    }
+
+    pub fn sorted(mut self) -> Vec<SkillFile> {
+        self.files.sort_by(|a, b| a.path.cmp(&b.path));
+        self.files
+    }
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Builtin(name) => write!(f, "builtin:{name}"),
             Self::File(path) => write!(f, "{path}"),
+            Self::Git(file) => write!(f, "{file}"),
         }
     }
 }
@@ -50,7 +78,7 @@ impl Source {
 
     pub fn path(&self) -> Option<&Utf8Path> {
         match self {
-            Self::Builtin(_) => None,
+            Self::Builtin(_) | Self::Git(_) => None,
             Self::File(path) => Some(path),
         }
     }
@@ -62,18 +90,31 @@ impl Source {
 
     /// What this policy means by a name or a path. A linked policy looks beside its target, where
     /// a dotfiles repository keeps the rest.
-    pub(super) fn relative(&self, name: &str, environment: &Environment) -> Self {
-        match self.identity() {
+    pub(super) fn relative(
+        &self,
+        name: &str,
+        environment: &Environment,
+        from: &dyn Repositories,
+    ) -> Result<Self, Finding> {
+        Ok(match self.identity() {
+            Self::Git(file) if !name.starts_with("builtin:") => Self::Git(file.beside(name, from)?.into()),
             Self::File(path) if !name.starts_with("builtin:") && !name.starts_with('~') => {
                 Self::File(environment.expand(path.with_file_name("").join(name).as_str()))
             }
             Self::Builtin(_) if !name.starts_with("builtin:") => Self::Builtin(name.to_owned()),
             _ => Self::named(name, environment),
-        }
+        })
     }
 
-    pub(super) fn read(&self) -> Result<Vec<u8>, Finding> {
+    pub(super) fn read(&self, from: &dyn Repositories) -> Result<Vec<u8>, Finding> {
         match self {
+            Self::Git(file) => match file.read(from)? {
+                bytes if bytes.len() as u64 <= MAX_POLICY => Ok(bytes),
+                _ => {
+                    let message = format!("{file} is larger than the limit of {} MB", MAX_POLICY / MEGABYTE);
+                    Err(Finding::error("limit", message).help("check the path"))
+                }
+            },
             Self::File(path) => {
                 disk::read(path, MAX_POLICY).map_err(|error| Finding::io("read the policy", path, &error))
             }
@@ -88,7 +129,7 @@ impl Source {
     }
 
     /// The files of the skill folder that this source names.
-    pub(super) fn skill_files(&self) -> Result<Vec<SkillFile>, Finding> {
+    pub(super) fn skill_files(&self, from: &dyn Repositories) -> Result<Vec<SkillFile>, Finding> {
         let folder = match self {
             Self::Builtin(folder) => {
                 let file = |(path, text): (&str, &str)| SkillFile {
@@ -98,10 +139,11 @@ impl Source {
                 };
                 return Ok(builtin::folder(folder).map(file).collect());
             }
+            Self::Git(folder) => return folder.skill(from),
             Self::File(folder) => folder,
         };
         let failed = |path: &Utf8Path, error: std::io::Error| Finding::io("read the skill", path, &error);
-        let (mut files, mut size) = (Vec::new(), 0);
+        let mut skill = Skill::default();
         let walk = WalkDir::new(folder).follow_links(true).into_iter();
         for entry in
             walk.filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | ".DS_Store")))
@@ -120,20 +162,10 @@ impl Source {
             let read =
                 disk::open(&path, disk::Links::Follow).and_then(|file| disk::read_open(file, MAX_SKILL));
             let (bytes, metadata) = read.map_err(|error| failed(&path, error))?;
-            size += metadata.len();
-            if size > MAX_SKILL || files.len() == MAX_SKILL_FILES {
-                let message = format!(
-                    "a skill may have at most {MAX_SKILL_FILES} files and {} MB",
-                    MAX_SKILL / MEGABYTE
-                );
-                return Err(Finding::error("limit", message)
-                    .at(folder)
-                    .help("point `source` at the skill's own folder"));
-            }
             let path = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-            files.push(SkillFile { path, bytes, executable: disk::is_executable(&metadata) });
+            let file = SkillFile { path, bytes, executable: disk::is_executable(&metadata) };
+            skill.add(file).map_err(|finding| finding.at(folder))?;
         }
-        files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(files)
+        Ok(skill.sorted())
     }
 }

@@ -49,17 +49,25 @@ impl TomlFile {
         Ok((typed.map_err(|error| self.explain(&error, "`reconcile schema` describes every key"))?, tree))
     }
 
-    /// The span of a key, or of the nearest table around it. Found only when there is something to say.
+    /// The span of a key or an array's member, or of the nearest table around it. Found only when there
+    /// is something to say.
     pub fn span(&self, keys: &[&str]) -> Range<usize> {
         let (root, _) = DeTable::parse_recoverable(&self.text);
-        let (mut table, mut span) = (Some(root.get_ref()), 0..0);
+        let root = DeValue::Table(root.into_inner());
+        let (mut value, mut span) = (&root, 0..0);
         for key in keys {
-            let Some((found, value)) =
-                table.and_then(|table| table.iter().find(|(name, _)| name.get_ref() == key))
-            else {
-                break;
+            let found = match value {
+                DeValue::Table(table) => table
+                    .iter()
+                    .find(|(name, _)| name.get_ref() == key)
+                    .map(|(name, value)| (value, name.span())),
+                DeValue::Array(items) => {
+                    key.parse().ok().and_then(|index: usize| items.get(index)).map(|item| (item, item.span()))
+                }
+                _ => None,
             };
-            (table, span) = (value.get_ref().as_table(), found.span());
+            let Some(found) = found else { break };
+            (value, span) = (found.0.get_ref(), found.1);
         }
         span
     }
@@ -150,6 +158,12 @@ fn in_toml_words(message: &str) -> String {
         other => other,
     };
     format!("expected {expected}, found {found}")
+}
+
+/// A string as TOML on one line, with nothing in it that could steer a terminal.
+pub fn quoted(text: &str) -> String {
+    let escaped = |c: char| if c.is_control() { format!("\\u{:04X}", u32::from(c)) } else { c.to_string() };
+    Value::from(text).to_string().chars().map(escaped).collect()
 }
 
 /// Advice for a name that is not among the known ones.

@@ -9,6 +9,7 @@ use crate::finding::Finding;
 use crate::harness::project::Bounds;
 use crate::harness::{self, Harness, canonical};
 use crate::plan::ledger::Ledger;
+use crate::policy::git::NOT_CACHED;
 use crate::policy::{HarnessName, Policy, Source};
 
 pub const FILE: &str = "reconcile.toml";
@@ -98,6 +99,9 @@ impl Project {
                 Ok(Self::new(environment, root, Some(policy), only))
             }
             Ok(_) => Err(inert("it, or something that it uses, has changed since it was trusted")),
+            Err(finding) if finding.code == NOT_CACHED => {
+                Err(inert("a policy that it extends has yet to be fetched"))
+            }
             Err(_) => Err(inert("it no longer loads as it did when it was trusted")),
         }
     }

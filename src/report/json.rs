@@ -87,24 +87,31 @@ impl Finding {
     }
 }
 
-pub fn render(report: &Report, voice: &Voice) -> String {
-    pretty(&JsonReport {
-        format_version: FORMAT_VERSION,
-        policy: report.policy.clone(),
-        applied: matches!(report.mode, Mode::Apply | Mode::Restore),
-        changes: report.plan.changes.iter().map(|planned| change(planned, voice)).collect(),
-        unchanged: report.plan.right,
-        index: report.index.as_ref().map(|work| Index {
-            root: work.root.to_string(),
-            steps: work.steps.iter().map(|(name, _)| *name).collect(),
-            progress: work.progress,
-        }),
-        findings: report.plan.findings.iter().map(|finding| Finding::new(finding, voice)).collect(),
-    })
+impl JsonReport {
+    pub fn new(report: &Report, voice: &Voice) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            policy: report.policy.clone(),
+            applied: matches!(report.mode, Mode::Apply | Mode::Restore),
+            changes: report.plan.changes.iter().map(|planned| change(planned, voice)).collect(),
+            unchanged: report.plan.right,
+            index: report.index.as_ref().map(|work| Index {
+                root: work.root.to_string(),
+                steps: work.steps.iter().map(|(name, _)| *name).collect(),
+                progress: work.progress,
+            }),
+            findings: report.plan.findings.iter().map(|finding| Finding::new(finding, voice)).collect(),
+        }
+    }
 }
 
+pub fn render(report: &Report, voice: &Voice) -> String {
+    pretty(&JsonReport::new(report, voice))
+}
+
+/// JSON allows DEL as it is, but the stream that strips colour would drop it.
 pub fn pretty(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+    serde_json::to_string_pretty(value).unwrap_or_default().replace('\x7f', "\\u007f") + "\n"
 }
 
 fn change(change: &plan::Change, voice: &Voice) -> Change {

@@ -4,9 +4,11 @@ mod diff;
 pub mod doctor;
 pub mod github;
 pub mod json;
+pub mod policy;
 pub mod secrets;
 mod snippet;
 pub mod text;
+pub mod update;
 
 use camino::Utf8PathBuf;
 

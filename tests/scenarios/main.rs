@@ -34,3 +34,4 @@ mod races;
 mod round_trip;
 mod schemas;
 mod secrets;
+mod teams;

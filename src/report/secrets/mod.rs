@@ -4,6 +4,7 @@
 //! by its place in a URL, or by its looks.
 
 mod looks;
+mod rule;
 mod scan;
 mod syntax;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use std::ops::Range;
 
 use crate::document::text;
 pub use looks::is_secret_path;
+pub use rule::masked_rule;
 
 /// How far before a piece of text its key may stand.
 const CONTEXT: usize = 64 * 1024;

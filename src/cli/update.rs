@@ -1,0 +1,105 @@
+//! `reconcile update`.
+
+use super::{Context, Status};
+use crate::fetch::{self, Commits};
+use crate::finding::{self, Finding, Level};
+use crate::plan::{Plan, Purpose};
+use crate::policy::Source;
+use crate::policy::git::pins::{self, Pins};
+use crate::project::{self, FILE, trust};
+use crate::report::update::{Lock, UpdateReport};
+use crate::report::{Mode, Report};
+use crate::run::{Refusal, Run, Selection};
+use crate::{disk, harness};
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// Only show what would move, and leave the lock file as it is
+    #[arg(long)]
+    plan: bool,
+}
+
+pub fn run(context: &Context, options: &Options) -> Status {
+    let Context { environment, console, .. } = context;
+    // A pin is for every harness, so the plan is too.
+    let selection = Selection { policy: context.selection.policy.clone(), harness: Vec::new() };
+    let (heading, choice, plan, lock) =
+        match Run::at(environment, &selection, Purpose::Converge, Commits::Newest) {
+            Ok(mut run) => {
+                // One policy is updated at a time, so a project's has no part unless it is that one.
+                if project::root_of(&run.choice.source, environment).is_none() {
+                    (run.project, run.inert) = (None, None);
+                }
+                let mut plan = run.plan();
+                let lock = match plan.is_void() {
+                    true => None,
+                    false => pin(&run, options, &mut plan.findings).unwrap_or_else(|finding| {
+                        plan = Plan::failed(finding);
+                        None
+                    }),
+                };
+                plan.findings.extend(about_the_project(&run, lock.as_ref()));
+                finding::sort(&mut plan.findings);
+                (Some(run.heading()), Some(run.choice), plan, lock)
+            }
+            Err(Refusal { choice, finding }) => (
+                choice.as_ref().map(|choice| format!("Policy: {choice}")),
+                choice,
+                Plan::failed(finding),
+                None,
+            ),
+        };
+    let report = Report {
+        heading,
+        policy: choice.map(|choice| choice.source.to_string()),
+        has_options: selection.policy.is_some() || environment.given.moves_a_harness(),
+        ..Report::new(&plan, Mode::Plan)
+    };
+    let output = UpdateReport { report, lock }.render(&console.voice);
+    console.print(&output).max(Status::of(&plan.findings, Level::Error))
+}
+
+/// The cache comes first, so that no hook finds a pin without its commit.
+fn pin(run: &Run, options: &Options, findings: &mut Vec<Finding>) -> Result<Option<Lock>, Finding> {
+    let (source, new) = (&run.choice.source, run.fetched.pins.clone());
+    let Some(path) = pins::path(source) else { return Ok(None) };
+    let old = match Pins::replaceable(source) {
+        Err(_) if new.0.is_empty() => return Ok(None),
+        old => old?,
+    };
+    let is_current = old.as_ref().map_or(new.0.is_empty(), |old| *old == new);
+    let written = !is_current && !options.plan;
+    let is_outside =
+        |root| !disk::resolve(&path).is_ok_and(|real| real.starts_with(harness::canonical(root)));
+    if written && run.project.as_ref().is_some_and(|project| is_outside(&project.bounds.root)) {
+        let finding = Finding::error("lock-file", "a link leads the project's lock file out of the project");
+        return Err(finding.at(&path).help("replace the link with a file"));
+    }
+    if !options.plan {
+        findings.extend(run.fetched.keep(run.environment));
+    }
+    if written {
+        fetch::write_pins(&path, &new)?;
+    }
+    Ok(Some(Lock { path, old: old.unwrap_or_default(), new, written }))
+}
+
+fn about_the_project(run: &Run, lock: Option<&Lock>) -> Option<Finding> {
+    let Some(project) = &run.project else {
+        let file = project::nearest(run.environment)?.join(FILE);
+        let is_pinned = pins::path(&Source::File(file.clone())).is_some_and(|path| path.exists());
+        let message = match is_pinned {
+            true => "this project's policy has pins of its own, which stay as they are",
+            false => "this project's policy is not the one that was updated",
+        };
+        let help = format!("`reconcile update --policy {file}` updates it");
+        return Some(Finding::note("not-updated", message).at(&file).help(help));
+    };
+    let root = &project.bounds.root;
+    let trusted = trust::fingerprint(&run.environment.state, root).ok().flatten()?;
+    (lock?.written && trusted != project.policy.fingerprint()).then(|| {
+        Finding::warning("untrusted", "with its new pins, this project's policy needs to be trusted again")
+            .at(&root.join(FILE))
+            .help("`reconcile trust` shows what it would do, and trusts it")
+    })
+}

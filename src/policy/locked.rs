@@ -1,0 +1,88 @@
+//! `locked = true`: a later layer may say the same again, and nothing else.
+
+use serde_json::Value;
+
+use super::git::Repositories;
+use super::layers::{self, Layer, Table};
+use super::{RULE_SECTIONS, SINGLE_RULES};
+use crate::environment::Environment;
+use crate::finding::Finding;
+
+/// All layers as one tree.
+pub fn merged(
+    layers: &[Layer],
+    environment: &Environment,
+    from: &dyn Repositories,
+) -> Result<Table, Finding> {
+    let mut tree = Table::new();
+    for (index, layer) in layers.iter().enumerate() {
+        let earlier = &layers[..index];
+        let locked: Vec<_> = rules(&layer.tree)
+            .filter_map(|keys| {
+                Some((layers::get(&tree, &keys).filter(|rule| is_locked(rule))?.clone(), keys))
+            })
+            .collect();
+        layers::lay(&mut tree, layer);
+        for (before, keys) in locked {
+            let after = layers::get(&tree, &keys).unwrap_or(&Value::Null);
+            // The same `source` in another file is another folder.
+            let folder = |layer: &Layer, keys: &[&str]| {
+                let folder = layer.source.relative(layer.get(keys)?.as_str()?, environment, from);
+                Some(folder.ok().map(|folder| folder.identity()))
+            };
+            let is_moved = |inside: &&[&str]| {
+                let keys = [&keys[..], inside].concat();
+                folder(layer, &keys)
+                    .is_some_and(|new| Some(new) != earlier.iter().rev().find_map(|old| folder(old, &keys)))
+            };
+            let sources: [&[&str]; 4] =
+                [&["source"], &["pi", "source"], &["dsh", "source"], &["claude", "source"]];
+            let moved = || sources.into_iter().find(is_moved).map(<[_]>::to_vec);
+            if let Some(inside) = difference(&before, after, 0).or_else(moved) {
+                return Err(overridden(&keys, &inside, earlier, layer));
+            }
+        }
+    }
+    tree.shift_remove("extends");
+    Ok(tree)
+}
+
+pub fn is_locked(rule: &Value) -> bool {
+    rule.get("locked") == Some(&true.into())
+}
+
+/// The keys of each rule in a tree.
+fn rules(tree: &Table) -> impl Iterator<Item = Vec<&str>> {
+    let named = RULE_SECTIONS.into_iter().flat_map(|section| {
+        let rules = tree.get(section).and_then(Value::as_object).into_iter().flatten();
+        rules.map(move |(name, _)| vec![section, name.as_str()])
+    });
+    named.chain(SINGLE_RULES.into_iter().filter(|name| tree.contains_key(*name)).map(|name| vec![name]))
+}
+
+/// The keys of the first value that differs.
+fn difference<'a>(before: &'a Value, after: &'a Value, depth: usize) -> Option<Vec<&'a str>> {
+    let (Value::Object(old), Value::Object(new)) = (before, after) else {
+        return (before != after).then(Vec::new);
+    };
+    new.keys().chain(old.keys()).find_map(|key| {
+        let inside = match (old.get(key), new.get(key)) {
+            (Some(old), Some(new)) => difference(old, new, depth + 1)?,
+            (None, Some(Value::Bool(true))) if depth == 0 && key == "enabled" => return None,
+            _ => Vec::new(),
+        };
+        Some([vec![key.as_str()], inside].concat())
+    })
+}
+
+fn overridden(rule: &[&str], inside: &[&str], earlier: &[Layer], layer: &Layer) -> Finding {
+    let (id, lock) = (rule.join("."), [rule, &["locked"]].concat());
+    let locker = earlier.iter().find(|layer| layer.get(&lock) == Some(&true.into())).unwrap_or(layer);
+    let message =
+        format!("{} changes `{}` of {id}, which {} locks", layer.source, inside.join("."), locker.source);
+    let finding = Finding::error("locked", message)
+        .rule(&id.into())
+        .help("remove the change, or have the lock lifted where it is set");
+    let finding = layer.file.point(finding, layer.file.span(&[rule, inside].concat()), "changed here");
+    locker.file.point(finding, locker.file.span(&lock), "locked here")
+}
