@@ -82,6 +82,11 @@ pub enum Command {
     Init(super::init::Options),
     /// Print the merged policy, with the origin of each rule
     Policy,
+    /// Check, dispatch and verify delegated work
+    Brief {
+        #[command(subcommand)]
+        command: super::brief::BriefCommand,
+    },
     /// Print a JSON Schema
     Schema {
         #[arg(default_value = "policy")]
@@ -105,6 +110,8 @@ pub enum Command {
 pub enum Schema {
     Policy,
     Report,
+    Brief,
+    BriefReport,
     Doctor,
     Index,
     Merged,

@@ -1,6 +1,7 @@
 //! Arguments and exit codes.
 
 mod arguments;
+mod brief;
 mod console;
 mod converge;
 mod doctor;
@@ -14,6 +15,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::delegate::brief::language::Brief;
+use crate::delegate::brief::report::JsonBriefs;
 use crate::environment::Environment;
 use crate::finding::{Finding, Level};
 use crate::policy::language::PolicyFile;
@@ -85,6 +88,7 @@ pub fn run() -> ExitCode {
 fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding> {
     Ok(match &arguments.command {
         None => converge::run(context, arguments.mode().unwrap_or(Mode::Plan), arguments.index_work()),
+        Some(Command::Brief { command }) => brief::run(context, command),
         Some(Command::Doctor(options)) => doctor::run(context, options),
         Some(Command::Index { command }) => index::run(context, command)?,
         Some(Command::Init(options)) => init::run(context, options)?,
@@ -106,6 +110,8 @@ fn schema(of: Schema) -> String {
     let settings = schemars::generate::SchemaSettings::draft07();
     json::pretty(&match of {
         Schema::Policy => settings.into_generator().into_root_schema_for::<PolicyFile>(),
+        Schema::Brief => settings.into_generator().into_root_schema_for::<Brief>(),
+        Schema::BriefReport => settings.for_serialize().into_generator().into_root_schema_for::<JsonBriefs>(),
         Schema::Doctor => settings.for_serialize().into_generator().into_root_schema_for::<JsonDiagnosis>(),
         Schema::Index => {
             settings.for_serialize().into_generator().into_root_schema_for::<index::JsonStatus>()

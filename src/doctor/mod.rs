@@ -5,7 +5,7 @@ mod http;
 mod launch;
 mod modes;
 mod probe;
-mod programs;
+pub mod programs;
 mod stdio;
 
 use std::collections::HashMap;

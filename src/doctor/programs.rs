@@ -82,7 +82,7 @@ impl<'a> Programs<'a> {
     }
 }
 
-fn ask(program: &Path, limit: Duration) -> Option<Version> {
+pub fn ask(program: &Path, limit: Duration) -> Option<Version> {
     ["--version", "-V"].into_iter().find_map(|flag| {
         let outcome = process::run(Command::new(program).arg(flag), limit).ok()?;
         // A usage message is full of numbers too.

@@ -11,6 +11,8 @@ const FILES: &[(&str, &str)] = embed![
     "codegraph.toml",
     "dsh-codegraph.toml",
     "gentle-shell.toml",
+    "lean-ctx.toml",
+    "skills/dispatch-brief/SKILL.md",
     "skills/codegraph-workflow/SKILL.md"
 ];
 

@@ -7,6 +7,7 @@ mod drivers;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod briefs;
 mod ci;
 mod claude_doctor;
 mod claude_files;

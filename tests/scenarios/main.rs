@@ -5,6 +5,9 @@ mod support;
 
 mod agents;
 mod blocks;
+mod briefs;
+mod briefs_guard;
+mod briefs_verify;
 mod checkout;
 mod claude;
 mod claude_agents;

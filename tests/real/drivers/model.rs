@@ -19,6 +19,12 @@ pub enum Reply {
         tool: String,
         input: Value,
     },
+    /// Text and a tool call in one reply, for Pi and DSH.
+    Both {
+        text: String,
+        tool: String,
+        input: Value,
+    },
     /// An HTTP status. Harnesses retry 429 and 5xx, and give up at once on 400.
     Error(u16),
     /// Nothing, until the harness hangs up.
@@ -143,6 +149,9 @@ impl Shared {
         match (self.decide)(&request) {
             Reply::Text(text) => protocol.text(&request, number, &text).send(stream),
             Reply::Call { tool, input } => protocol.call(&request, number, &tool, &input).send(stream),
+            Reply::Both { text, tool, input } => {
+                wire::both(&request, number, &text, &tool, &input).send(stream)
+            }
             Reply::Error(status) => Response::error(status).send(stream),
             Reply::Hang => io::copy(&mut stream, &mut io::sink()).map(drop),
         }

@@ -95,6 +95,12 @@ impl Protocol {
     }
 }
 
+pub fn both(request: &Request, number: usize, text: &str, tool: &str, input: &Value) -> Response {
+    let function = json!({"name": tool, "arguments": input.to_string()});
+    let call = json!({"index": 0, "id": format!("call_{number}"), "type": "function", "function": function});
+    completion(request, json!({"role": "assistant", "content": text, "tool_calls": [call]}), "tool_calls")
+}
+
 fn completion(request: &Request, delta: Value, reason: &str) -> Response {
     let chunk = |delta: Value, reason: Option<&str>| {
         json!({

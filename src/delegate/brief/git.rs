@@ -1,0 +1,95 @@
+//! Questions to git. None of them writes to the repository, not even to refresh its index.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::disk;
+use crate::finding::Finding;
+
+/// Git sets these for its hooks. They would point every question at the hook's own repository.
+const REDIRECTS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+
+/// The root of the checkout that holds a folder.
+pub fn root(folder: &Utf8Path) -> Result<Utf8PathBuf, Finding> {
+    let root = ask(folder, &["rev-parse", "--show-toplevel"]).map_err(|finding| match finding.code {
+        "git" => finding.help("a brief needs a git checkout: run this inside one, or pass --project"),
+        _ => finding,
+    })?;
+    let root = Utf8PathBuf::from(line(&root));
+    disk::resolve(&root).map_err(|error| Finding::io("find the repository", &root, &error))
+}
+
+pub fn ask(folder: impl AsRef<Path>, arguments: &[&str]) -> Result<Vec<u8>, Finding> {
+    let mut command = Command::new("git");
+    command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
+    for name in REDIRECTS {
+        command.env_remove(name);
+    }
+    let output = command.current_dir(&folder).stdin(Stdio::null()).output().map_err(|error| {
+        Finding::error("program-missing", format!("cannot start git: {error}")).help("install git")
+    })?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    let cause = said.lines().next().unwrap_or_default().trim_start_matches("fatal: ");
+    let message = format!("git {} failed in {}: {cause}", arguments[0], folder.as_ref().display());
+    Err(Finding::error("git", message).help("run `git status` there to see what is wrong"))
+}
+
+/// A one-line answer, where failing means that there is none.
+pub fn value(folder: impl AsRef<Path>, arguments: &[&str]) -> Option<String> {
+    ask(folder, arguments).ok().map(|answer| line(&answer))
+}
+
+fn line(answer: &[u8]) -> String {
+    String::from_utf8_lossy(answer).trim_end_matches(['\r', '\n']).to_owned()
+}
+
+/// The entries of an answer to `-z`.
+pub fn entries(answer: &[u8]) -> impl Iterator<Item = &[u8]> {
+    answer.split(|&byte| byte == 0).filter(|entry| !entry.is_empty())
+}
+
+/// A file's name as text. Bytes that are not UTF-8 are escaped, so that two names stay two.
+pub fn name(bytes: &[u8]) -> String {
+    bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+}
+
+pub fn path(bytes: &[u8]) -> PathBuf {
+    #[cfg(unix)]
+    return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
+    #[cfg(not(unix))]
+    return OsStr::new(&name(bytes)).into();
+}
+
+/// The tracked files with uncommitted edits.
+pub fn dirty(root: &Utf8Path) -> Result<BTreeSet<String>, Finding> {
+    let status = ask(root, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"])?;
+    Ok(entries(&status).filter_map(|entry| entry.get(3..)).map(name).collect())
+}
+
+/// The commits from `old` to `new`, each with the files that it touches. None if `old` is not in
+/// the history of `new`.
+pub fn commits(root: &Utf8Path, old: Option<&str>, new: &str) -> Result<Option<Vec<Commit>>, Finding> {
+    if old.is_some_and(|old| value(root, &["merge-base", "--is-ancestor", old, new]).is_none()) {
+        return Ok(None);
+    }
+    let range = old.map_or(new.to_owned(), |old| format!("{old}..{new}"));
+    let commit = |id: &str| {
+        let options =
+            ["diff-tree", "-r", "-m", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only"];
+        let files = ask(root, &[&options[..], &[id]].concat())?;
+        Ok(Commit { id: id.chars().take(10).collect(), files: entries(&files).map(name).collect() })
+    };
+    line(&ask(root, &["rev-list", &range, "--"])?).lines().map(commit).collect::<Result<_, _>>().map(Some)
+}
+
+pub struct Commit {
+    pub id: String,
+    pub files: Vec<String>,
+}

@@ -1,0 +1,124 @@
+//! `brief run`: the lanes that wait for nothing run side by side and are verified, and so on until
+//! none is left. No gate runs while a child is still writing.
+
+use std::thread;
+
+use super::child::{self, Transcript};
+use super::guard::Terms;
+use super::language::Lane;
+use super::lean_ctx::LeanCtx;
+use super::record::Record;
+use super::report::{Outcome, Report, Verdict};
+use super::{Checkout, fails, preflight, prompt, refuse_in_child};
+use crate::delegate::pi::{self, Model, Pi};
+use crate::finding::Finding;
+
+struct Dispatcher<'a> {
+    checkout: &'a Checkout<'a>,
+    pi: Pi,
+    /// From the command line; it outranks a brief's.
+    model: Option<&'a Model>,
+    lean_ctx: Option<LeanCtx>,
+    announce: &'a dyn Fn(&str),
+}
+
+impl Checkout<'_> {
+    pub fn run(
+        &self,
+        files: &[String],
+        model: Option<&Model>,
+        announce: &dyn Fn(&str),
+    ) -> Result<Report, Finding> {
+        refuse_in_child()?;
+        let lanes = self.load(files)?;
+        let mut waiting: Vec<_> = lanes.iter().collect();
+        let mut report = self.inspect(&waiting);
+        if fails(&report.findings) {
+            return Ok(report);
+        }
+        let (pi, lean_ctx) = (Pi::find(self.environment)?, LeanCtx::find(&self.root));
+        let dispatcher = Dispatcher { checkout: self, pi, model, lean_ctx, announce };
+        let mut models: Vec<_> = lanes.iter().filter_map(|lane| dispatcher.model(lane)).collect();
+        models.dedup();
+        models.iter().try_for_each(|model| dispatcher.pi.check_key(model))?;
+
+        report.briefs.clear();
+        while !waiting.is_empty() {
+            let (wave, rest): (Vec<&Lane>, _) =
+                waiting.iter().partition(|lane| lane.awaited(&waiting).is_empty());
+            waiting = rest;
+            let wave: Vec<_> = wave.into_iter().filter(|lane| dispatcher.admit(lane, &mut report)).collect();
+            if let Err(error) = dispatcher.wave(&wave, &mut report) {
+                report.findings.push(error);
+                report.briefs.extend(wave.iter().map(|lane| Outcome::new(lane, Verdict::Rejected)));
+            }
+        }
+        report.briefs.sort_by_key(|outcome| lanes.iter().position(|lane| lane.path == outcome.path));
+        Ok(report)
+    }
+}
+
+impl Dispatcher<'_> {
+    fn model(&self, lane: &Lane) -> Option<Model> {
+        self.model.cloned().or_else(|| lane.brief.model.as_ref()?.parse().ok()).or_else(Model::of_caller)
+    }
+
+    /// Whether a lane whose turn has come can start. The lanes before it may have changed its files.
+    fn admit(&self, lane: &Lane, report: &mut Report) -> bool {
+        let is_awaited = |outcome: &&Outcome| lane.prerequisites().any(|path| path == outcome.path);
+        let failed =
+            report.briefs.iter().filter(is_awaited).find(|outcome| outcome.verdict != Verdict::Accepted);
+        let (verdict, mut findings) = match failed.and_then(|outcome| outcome.path.file_name()) {
+            Some(name) => {
+                let finding =
+                    Finding::unmet("lane-skipped", format!("not started, since {name} was not accepted"));
+                (Verdict::Skipped, vec![finding.at(&lane.path).help("run it again once that one is")])
+            }
+            None => (Verdict::Rejected, preflight::inspect(lane, &[lane], &self.checkout.root)),
+        };
+        findings.retain(|finding| fails(std::slice::from_ref(finding)));
+        let is_admitted = findings.is_empty();
+        report.briefs.extend((!is_admitted).then(|| Outcome::new(lane, verdict)));
+        report.findings.extend(findings);
+        is_admitted
+    }
+
+    /// The record stays in memory, out of every child's reach.
+    fn wave(&self, lanes: &[&Lane], report: &mut Report) -> Result<(), Finding> {
+        if lanes.is_empty() {
+            return Ok(());
+        }
+        let (root, state, pi) = (&self.checkout.root, self.checkout.state(), &self.pi);
+        let record = Record::make(root, state, lanes)?;
+        let ended: Vec<(String, Transcript)> = thread::scope(|scope| {
+            let start = |&lane: &&'_ Lane| {
+                let (id, model) = (prompt::fresh_id(&lane.brief), self.model(lane));
+                (self.announce)(&format!("{}: started {id}", lane.name()));
+                let terms = Terms {
+                    brief: lane.brief.clone(),
+                    root: root.clone(),
+                    id,
+                    lean_ctx: self.lean_ctx.clone(),
+                };
+                let path = lane.path.clone();
+                scope.spawn(move || {
+                    (terms.id.clone(), child::dispatch(pi, model.as_ref(), &path, &terms, state))
+                })
+            };
+            let children: Vec<_> = lanes.iter().map(start).collect();
+            let end = |child: thread::ScopedJoinHandle<_>| {
+                child.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            children.into_iter().map(end).collect()
+        });
+        let outcome = |(lane, (id, transcript)): (&&Lane, (String, Transcript))| {
+            let verdict = if transcript.failure.is_some() { Verdict::Rejected } else { Verdict::Ready };
+            report.findings.extend(transcript.failure);
+            let answer = transcript.said.iter().rfind(|reply| !reply.trim().is_empty());
+            let answer = answer.map(|answer| pi::cap(answer.trim(), None));
+            Outcome { agent_id: Some(id), answer, blocked: transcript.blocked, ..Outcome::new(lane, verdict) }
+        };
+        let outcomes = lanes.iter().zip(ended).map(outcome).collect();
+        self.checkout.judge(&record, lanes, outcomes, report)
+    }
+}

@@ -1,0 +1,121 @@
+//! Briefs: the desired state for one piece of delegated work, checked before it and verified after.
+
+mod child;
+mod echo;
+mod gate;
+mod git;
+pub mod guard;
+mod lanes;
+pub mod language;
+mod lean_ctx;
+mod preflight;
+mod prompt;
+mod record;
+mod removals;
+pub mod report;
+mod scope;
+mod shell;
+mod snapshot;
+mod verify;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::pi;
+use crate::disk;
+use crate::environment::Environment;
+use crate::finding::{Finding, Level};
+use language::Lane;
+use lean_ctx::LeanCtx;
+use prompt::Prompt;
+use record::Record;
+use report::{Outcome, Report, Verdict};
+
+/// The git checkout that briefs are about.
+pub struct Checkout<'a> {
+    environment: &'a Environment,
+    root: Utf8PathBuf,
+}
+
+impl<'a> Checkout<'a> {
+    pub fn find(environment: &'a Environment) -> Result<Self, Finding> {
+        Ok(Self { environment, root: git::root(&environment.project)? })
+    }
+
+    /// The preflight. Briefs that are checked together share a record, and so are verified as lanes.
+    pub fn check(&self, files: &[String]) -> Result<Report, Finding> {
+        refuse_in_child()?;
+        let lanes = self.load(files)?;
+        let lanes: Vec<_> = lanes.iter().collect();
+        let mut report = self.inspect(&lanes);
+        if !fails(&report.findings) {
+            let record = Record::make(&self.root, self.state(), &lanes)?;
+            report.briefs.iter_mut().for_each(|outcome| outcome.record = Some(record.id.clone()));
+        }
+        Ok(report)
+    }
+
+    pub fn render(&self, file: &str) -> Result<Report, Finding> {
+        let lane = Lane::load(&self.path(file)?)?;
+        let mut report = self.inspect(&[&lane]);
+        if fails(&report.findings) {
+            return Ok(report);
+        }
+        let is_current =
+            |record: &Record| record.briefs.get(&lane.path).is_some_and(|text| **text == *lane.file.text);
+        let record = Record::load(&self.root, self.state(), &lane.path)?.filter(is_current);
+        if record.is_none() {
+            let finding = Finding::warning("record-missing", "this text of the brief has not been checked");
+            report
+                .findings
+                .push(finding.at(&lane.path).help("run `reconcile brief check` before the work starts"));
+        }
+        let (id, lean_ctx) = (prompt::fresh_id(&lane.brief), LeanCtx::find(&self.root));
+        let (brief, root, is_recorded) = (&lane.brief, self.root.as_path(), record.is_some());
+        let prompt = Some(Prompt { brief, root, id: &id, lean_ctx: lean_ctx.as_ref(), is_recorded }.render());
+        let record = record.map(|record| record.id);
+        report.briefs =
+            vec![Outcome { prompt, record, agent_id: Some(id), ..Outcome::new(&lane, Verdict::Ready) }];
+        Ok(report)
+    }
+
+    fn state(&self) -> &Utf8Path {
+        &self.environment.state
+    }
+
+    fn path(&self, file: &str) -> Result<Utf8PathBuf, Finding> {
+        let path = self.environment.expand(file);
+        disk::resolve(&path).map_err(|error| Finding::io("read the brief", &path, &error))
+    }
+
+    /// In the order given, each once.
+    fn paths(&self, files: &[String]) -> Result<indexmap::IndexSet<Utf8PathBuf>, Finding> {
+        files.iter().map(|file| self.path(file)).collect()
+    }
+
+    fn load(&self, files: &[String]) -> Result<Vec<Lane>, Finding> {
+        self.paths(files)?.iter().map(|path| Lane::load(path)).collect()
+    }
+
+    /// One unfit brief holds back all that are given with it.
+    fn inspect(&self, lanes: &[&Lane]) -> Report {
+        let findings: Vec<_> = lanes.iter().map(|lane| preflight::inspect(lane, lanes, &self.root)).collect();
+        let others =
+            if findings.iter().any(|found| fails(found)) { Verdict::Skipped } else { Verdict::Ready };
+        let verdicts = findings.iter().map(|found| if fails(found) { Verdict::Rejected } else { others });
+        let briefs = lanes.iter().zip(verdicts).map(|(lane, verdict)| Outcome::new(lane, verdict)).collect();
+        Report { briefs, findings: findings.concat() }
+    }
+}
+
+fn fails(findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| finding.level <= Level::Unmet)
+}
+
+/// A new record would make whatever the child has done the starting point.
+fn refuse_in_child() -> Result<(), Finding> {
+    match std::env::var_os(pi::CHILD).is_some_and(|value| !value.is_empty() && value != "0") {
+        true => Err(Finding::error("child-delegates", "a child cannot check or run briefs")
+            .help("leave that to its parent")),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,122 @@
+//! What the preflight keeps for verification: the checkout as it was, and the briefs as they read.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+use std::{fs, io};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+use super::language::Lane;
+use super::snapshot::Snapshot;
+use crate::apply::durable::{self, Like, Staged};
+use crate::apply::state;
+use crate::disk::{self, MEGABYTE};
+use crate::finding::Finding;
+use crate::harness::Access;
+
+const VERSION: u32 = 1;
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    version: u32,
+    /// The digest of the stored record, which therefore cannot be replaced or edited unnoticed.
+    #[serde(skip)]
+    pub id: String,
+    /// The text of each brief that was checked along with this one.
+    pub briefs: BTreeMap<Utf8PathBuf, String>,
+    /// The text of their files.
+    pub originals: BTreeMap<String, String>,
+    pub snapshot: Snapshot,
+}
+
+impl Record {
+    /// Records the checkout, and stores that under the name of each lane.
+    pub fn make(root: &Utf8Path, state: &Utf8Path, lanes: &[&Lane]) -> Result<Self, Finding> {
+        let folder = folder(state)?;
+        forget_old(&folder);
+        let files = || lanes.iter().flat_map(|lane| lane.brief.files());
+        let mut record = Self {
+            version: VERSION,
+            id: String::new(),
+            briefs: lanes.iter().map(|lane| (lane.path.clone(), lane.file.text.to_string())).collect(),
+            originals: files().filter_map(|name| Some((name.to_owned(), text(&root.join(name))?))).collect(),
+            snapshot: Snapshot::take(root, state, files(), &Snapshot::default())?,
+        };
+        let mut save = || -> io::Result<()> {
+            let bytes = serde_json::to_vec(&record)?;
+            record.id = short_digest(&bytes);
+            lanes.iter().map(|lane| place(root, state, &lane.path)).try_for_each(|path| {
+                let temporary = path.with_extension(format!("{}.tmp", std::process::id()));
+                Staged::write(temporary, &bytes, Like::New(Access::Private))?.rename(&path)
+            })
+        };
+        save().map_err(|error| Finding::io("write the record", &folder, &error))?;
+        Ok(record)
+    }
+
+    pub fn load(root: &Utf8Path, state: &Utf8Path, brief: &Utf8Path) -> Result<Option<Self>, Finding> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let path = place(root, state, brief);
+        let bytes = disk::optional(disk::read(&path, 2048 * MEGABYTE));
+        let Some(bytes) = bytes.map_err(|error| Finding::io("read the record", &path, &error))? else {
+            return Ok(None);
+        };
+        let refuse = |message: String| Finding::error("record-unreadable", message).at(&path);
+        match (serde_json::from_slice(&bytes), serde_json::from_slice::<Self>(&bytes)) {
+            (Ok(Versioned { version }), _) if version > VERSION => {
+                let message =
+                    format!("the record has version {version}, and this reconcile reads up to {VERSION}");
+                Err(refuse(message).help("upgrade reconcile"))
+            }
+            (_, Ok(record)) if record.briefs.contains_key(brief) => {
+                Ok(Some(Self { id: short_digest(&bytes), ..record }))
+            }
+            _ => Err(refuse("the record is damaged".to_owned())
+                .help("review the work with `git diff`; `reconcile brief check` starts a new record")),
+        }
+    }
+
+    /// The briefs as they read when they were checked.
+    pub fn lanes(&self) -> Result<Vec<Lane>, Finding> {
+        self.briefs.iter().map(|(path, text)| Lane::parse(path, text.clone().into_bytes())).collect()
+    }
+}
+
+/// The private folder of all that briefs keep.
+pub fn folder(state: &Utf8Path) -> Result<Utf8PathBuf, Finding> {
+    let folder = state.join("briefs");
+    let created = state::create(state).and_then(|()| durable::create_folder(&folder, Access::Private));
+    created.map_err(|error| Finding::io("use the state folder", state, &error))?;
+    Ok(folder)
+}
+
+/// The content of a file that is text of a reasonable size.
+pub fn text(path: &Utf8Path) -> Option<String> {
+    String::from_utf8(disk::read(path, 4 * MEGABYTE).ok()?).ok()
+}
+
+fn place(root: &Utf8Path, state: &Utf8Path, brief: &Utf8Path) -> Utf8PathBuf {
+    state.join("briefs").join(format!("{}.json", short_digest(format!("{root}\0{brief}").as_bytes())))
+}
+
+fn short_digest(bytes: &[u8]) -> String {
+    disk::digest(bytes)[..16].to_owned()
+}
+
+fn forget_old(folder: &Utf8Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let age = entry
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok()
+            .and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > KEPT_FOR) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}

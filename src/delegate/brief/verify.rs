@@ -1,0 +1,111 @@
+//! Judges finished work: the scope first, since a gate may write files, and then each gate.
+
+use camino::Utf8Path;
+
+use super::language::{self, Lane};
+use super::record::Record;
+use super::report::{Outcome, Report, Verdict};
+use super::scope::{self, Scope};
+use super::snapshot::Snapshot;
+use super::{Checkout, fails, gate, removals};
+use crate::document::text;
+use crate::finding::Finding;
+
+impl Checkout<'_> {
+    /// `record`, if given, is the id that the preflight printed.
+    pub fn verify(&self, files: &[String], id: Option<&str>) -> Result<Report, Finding> {
+        let mut groups: Vec<(Record, Vec<_>)> = Vec::new();
+        for path in self.paths(files)? {
+            let record = Record::load(&self.root, self.state(), &path)?.ok_or_else(|| unrecorded(&path))?;
+            match groups.iter_mut().find(|(known, _)| known.id == record.id) {
+                Some((_, paths)) => paths.push(path),
+                None => groups.push((record, vec![path])),
+            }
+        }
+        let mut report = Report::default();
+        for (record, paths) in groups {
+            let lanes = record.lanes()?;
+            let lanes: Vec<_> = lanes.iter().collect();
+            let asked = lanes.iter().filter(|lane| paths.contains(&lane.path));
+            match id.filter(|id| *id != record.id) {
+                None => {
+                    let outcomes = asked.map(|lane| Outcome::new(lane, Verdict::Ready)).collect();
+                    self.judge(&record, &lanes, outcomes, &mut report)?;
+                }
+                // Its gate is not to be trusted either, so none is run.
+                Some(id) => {
+                    let message =
+                        format!("the record is {}, not {id}: someone has made a new one since", record.id);
+                    let finding = Finding::unmet("record-replaced", message).at(&paths[0]);
+                    report.findings.push(finding.help("review the brief and the work with `git diff`"));
+                    report.briefs.extend(asked.map(|lane| Outcome::new(lane, Verdict::Rejected)));
+                }
+            }
+        }
+        Ok(report)
+    }
+
+    /// Turns each outcome that is still `Ready` into a verdict. `lanes` are all those of the record.
+    pub(super) fn judge(
+        &self,
+        record: &Record,
+        lanes: &[&Lane],
+        mut outcomes: Vec<Outcome>,
+        report: &mut Report,
+    ) -> Result<(), Finding> {
+        let root = self.root.as_path();
+        let take = |earlier| {
+            Snapshot::take(root, self.state(), lanes.iter().flat_map(|lane| lane.brief.files()), earlier)
+        };
+        let after = take(&record.snapshot)?;
+        let scope = Scope { root, lanes, before: &record.snapshot, after: &after };
+        let changes = scope.changes();
+        let mut findings = scope.judge(&changes)?;
+        findings.extend(lanes.iter().filter_map(|lane| rewritten(lane)));
+        findings.extend(removals::review(root, record, &changes));
+        let is_in_scope = !fails(&findings);
+
+        for outcome in &mut outcomes {
+            let Some(lane) = lanes.iter().find(|lane| lane.path == outcome.path) else { continue };
+            outcome.record = Some(record.id.clone());
+            outcome.changes =
+                changes.iter().filter(|change| lane.brief.owns(&change.path)).cloned().collect();
+            if outcome.verdict == Verdict::Ready {
+                let (gate, failure) = gate::run(lane, root)?;
+                outcome.verdict =
+                    if is_in_scope && gate.passed { Verdict::Accepted } else { Verdict::Rejected };
+                outcome.gate = Some(gate);
+                findings.extend(failure);
+            }
+        }
+        if outcomes.iter().any(|outcome| outcome.gate.is_some()) {
+            let written = Scope { before: &after, after: &take(&after)?, ..scope }.changes();
+            let names: Vec<_> = written.iter().map(|change| &change.path).collect();
+            let finding =
+                Finding::warning("gate-wrote", format!("the gate itself changed {}", scope::some(&names)));
+            let help =
+                "another verification would count that as the child's; have git ignore the gate's output";
+            findings.extend((!names.is_empty()).then(|| finding.help(help)));
+        }
+        report.briefs.extend(outcomes);
+        report.findings.extend(findings);
+        Ok(())
+    }
+}
+
+fn unrecorded(path: &Utf8Path) -> Finding {
+    match language::read(path) {
+        Err(error) => Finding::io("read the brief", path, &error),
+        Ok(_) => Finding::error("record-missing", "this checkout has no record for the brief")
+            .at(path)
+            .help("run `reconcile brief check` before the work starts"),
+    }
+}
+
+fn rewritten(lane: &Lane) -> Option<Finding> {
+    let now = language::read(&lane.path).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let finding = Finding::unmet("brief-changed", "the brief was changed or removed after its check")
+        .at(&lane.path)
+        .help("the work was judged by the brief as it was checked; put that text back");
+    now.is_none_or(|now| text::without_bom(&now) != &*lane.file.text).then_some(finding)
+}
