@@ -241,9 +241,9 @@ impl<'a> Run<'a> {
 
     /// Hooks find reconcile and its state as any command without options does.
     fn unreachable_hooks(&self) -> Vec<Finding> {
-        let sessions =
-            self.harnesses.iter().filter_map(|harness| self.policy.rules(harness.name()).session.as_ref());
-        let programs: BTreeSet<_> = sessions.map(|session| session.program()).collect();
+        let rules = self.harnesses.iter().map(|harness| (harness.name(), self.policy.rules(harness.name())));
+        let glued = rules.filter(|(name, rules)| *name == HarnessName::Pi || rules.session.is_some());
+        let programs: BTreeSet<_> = glued.filter_map(|(_, rules)| harness::glue::program(rules)).collect();
         let is_missing = |program: &&&str| {
             which::which(if program.starts_with("~/") {
                 self.environment.expand(program).into_string()

@@ -87,6 +87,11 @@ pub enum Command {
         #[command(subcommand)]
         command: super::brief::BriefCommand,
     },
+    /// Hand work to a Pi that is forked from a conversation and runs in tmux
+    Subagent {
+        #[command(subcommand)]
+        command: super::subagent::SubagentCommand,
+    },
     /// Print a JSON Schema
     Schema {
         #[arg(default_value = "policy")]
@@ -116,6 +121,7 @@ pub enum Schema {
     Index,
     Merged,
     Update,
+    Subagent,
 }
 
 impl Arguments {

@@ -8,6 +8,7 @@ mod doctor;
 mod index;
 mod init;
 mod policy;
+mod subagent;
 mod trust;
 mod update;
 
@@ -92,6 +93,7 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
         Some(Command::Doctor(options)) => doctor::run(context, options),
         Some(Command::Index { command }) => index::run(context, command)?,
         Some(Command::Init(options)) => init::run(context, options)?,
+        Some(Command::Subagent { command }) => subagent::run(context, command)?,
         Some(Command::Trust(options)) => trust::run(context, options)?,
         Some(Command::Policy) => policy::run(context),
         Some(Command::Update(options)) => update::run(context, options),
@@ -118,6 +120,9 @@ fn schema(of: Schema) -> String {
         }
         Schema::Merged => settings.for_serialize().into_generator().into_root_schema_for::<JsonPolicies>(),
         Schema::Update => settings.for_serialize().into_generator().into_root_schema_for::<JsonUpdate>(),
+        Schema::Subagent => {
+            settings.for_serialize().into_generator().into_root_schema_for::<subagent::JsonSubagents>()
+        }
         Schema::Report => settings.for_serialize().into_generator().into_root_schema_for::<JsonReport>(),
     })
 }

@@ -1,5 +1,5 @@
 //! Work that is handed to a child Pi. The engine never imports this.
 
 pub mod brief;
-#[allow(dead_code)]
 pub mod pi;
+pub mod subagent;

@@ -13,7 +13,8 @@ const FILES: &[(&str, &str)] = embed![
     "gentle-shell.toml",
     "lean-ctx.toml",
     "skills/dispatch-brief/SKILL.md",
-    "skills/codegraph-workflow/SKILL.md"
+    "skills/codegraph-workflow/SKILL.md",
+    "subagents.toml"
 ];
 
 /// The policy of a user who has chosen none.

@@ -2,7 +2,7 @@
 # usage: install.sh [pi|claude|codegraph|dsh|ci]...
 # Installs Node, chezmoi, hyperfine and the named programs (default: all, about 1.3 GB) into
 # $RECONCILE_PROGRAMS (default target/programs), and prints that folder. Whatever is there at the
-# pinned version stays. `ci` is pre-commit, actionlint and ansible-core.
+# pinned version stays. `ci` is pre-commit, actionlint and ansible-core. With Pi come tmux and zellij.
 set -euo pipefail
 [ $# -gt 0 ] || set -- pi claude codegraph dsh ci
 for name; do
@@ -15,6 +15,7 @@ folder=$(cd "$folder" && pwd)
 
 tools=(nodejs=24 chezmoi=2.70 hyperfine=1.20)
 ci=(pre-commit=4.7 actionlint=1.7 ansible-core=2.20)
+terminals=(tmux=3.6 zellij=0.43)
 pi=(@earendil-works/pi-coding-agent@1.10.0)
 claude=(@anthropic-ai/claude-code@2.1.358)
 codegraph=(@colbymchenry/codegraph@1.6.1)
@@ -32,7 +33,7 @@ dsh=(
 has_conda() {
   local pin
   for pin in "${@:3}"; do
-    compgen -G "$folder/$1/conda-meta/${pin/=/-}.*.json" >/dev/null || return 1
+    compgen -G "$folder/$1/conda-meta/${pin/=/-}[.a-z]*.json" >/dev/null || return 1
   done
   [ -x "$folder/bin/$2" ]
 }
@@ -72,7 +73,10 @@ install_conda conda "node chezmoi hyperfine" "${tools[@]}" >&2
 jobs=()
 for name; do
   case $name in
-    pi) install_packages pi "${pi[@]}" ;;
+    pi)
+      install_conda terminals "tmux zellij" "${terminals[@]}"
+      install_packages pi "${pi[@]}"
+      ;;
     claude) install_packages claude "${claude[@]}" ;;
     codegraph) install_packages codegraph "${codegraph[@]}" ;;
     dsh) install_packages dsh "${dsh[@]}" ;;

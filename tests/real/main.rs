@@ -20,3 +20,4 @@ mod index_repair;
 mod pi_agents;
 mod pi_servers;
 mod smoke;
+mod subagents;

@@ -37,4 +37,5 @@ mod races;
 mod round_trip;
 mod schemas;
 mod secrets;
+mod subagents;
 mod teams;

@@ -87,6 +87,7 @@ impl Harness for Claude {
         skills::want(survey, &self.paths.skills);
         markdown::want_instructions(survey, &self.paths.instructions);
         agents::want(&self.paths, survey);
+        super::glue::refuse_roles(survey);
     }
 
     fn review(&self, rules: &Rules, planned: &Files, _changed: &[Rc<File>]) -> Vec<Finding> {

@@ -127,6 +127,7 @@ impl Harness for Dsh {
         skills::want(survey, &self.home.join("skills"));
         markdown::want_instructions(survey, &[self.home.join("AGENTS.md")]);
         report_unsupported(survey);
+        super::glue::refuse_roles(survey);
     }
 
     fn review(&self, rules: &Rules, planned: &Files, _: &[Rc<File>]) -> Vec<Finding> {

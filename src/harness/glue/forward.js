@@ -5,6 +5,10 @@ import { createInterface } from "node:readline";
 
 const COMMAND = "reconcile";
 
+export function program() {
+  return COMMAND.startsWith("~/") ? join(homedir(), COMMAND.slice(2)) : COMMAND;
+}
+
 /**
  * Starts reconcile with one JSON value as its input, and hands each line of JSON that it prints to
  * `onReply`. `ended` never rejects: it gives why reconcile failed, or undefined.
@@ -14,8 +18,7 @@ const COMMAND = "reconcile";
  * @param {(reply: any) => void} onReply
  */
 export function start(args, input, onReply) {
-  const program = COMMAND.startsWith("~/") ? join(homedir(), COMMAND.slice(2)) : COMMAND;
-  const child = spawn(program, args, { stdio: ["pipe", "pipe", "ignore"], windowsHide: true });
+  const child = spawn(program(), args, { stdio: ["pipe", "pipe", "ignore"], windowsHide: true });
   /** @type {Promise<string | undefined>} */
   const ended = new Promise((resolve) => {
     child.on("error", (error) => resolve(`${COMMAND} could not be started (${error.message})`));

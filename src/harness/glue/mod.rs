@@ -1,21 +1,50 @@
-//! The JavaScript that Pi and DSH load. It only forwards events; decisions are made in `hook/`.
+//! The JavaScript that Pi and DSH load. It only forwards events; decisions are made in `hook/` and `delegate/`.
 
 use camino::Utf8Path;
 use serde_json::Value;
 
 use super::{Goal, Survey};
 use crate::document::{Format, Slot};
+use crate::finding::Level;
+use crate::policy::Rules;
 use crate::policy::language::SessionRule;
 
 pub const PI: &str = include_str!("pi.js");
 pub const DSH: &str = include_str!("dsh.js");
+const SUBAGENTS: &str = include_str!("subagents.js");
+/// The tool that `subagents.js` registers.
+pub const SUBAGENT_TOOL: &str = "subagent";
+const PROGRAM: &str = "reconcile";
 const HEADER: &str =
     "// Written by reconcile, which undoes any change here. `reconcile --restore` removes it.\n";
 const FORWARD: &str = include_str!("forward.js");
 
 impl SessionRule {
     pub fn program(&self) -> &str {
-        self.command.as_deref().unwrap_or("reconcile")
+        self.command.as_deref().unwrap_or(PROGRAM)
+    }
+}
+
+/// What a harness's glue calls, if the rules give it any.
+pub fn program(rules: &Rules) -> Option<&str> {
+    rules.session.as_ref().map(|session| session.program()).or((!rules.roles.is_empty()).then_some(PROGRAM))
+}
+
+/// Pi's extension for roles. It holds only their names and descriptions; the rest is read at each call.
+pub fn subagents(rules: &Rules) -> String {
+    let described = rules.roles.iter().map(|role| {
+        let default = || format!("Hand a task to a subagent in the role {}", role.name);
+        (role.name.clone(), Value::from(role.description.clone().unwrap_or_else(default)))
+    });
+    let roles = format!("const ROLES = {};", Value::Object(described.collect()));
+    bundle(&SUBAGENTS.replacen("const ROLES = {};", &roles, 1), program(rules).unwrap_or(PROGRAM))
+}
+
+/// For the harnesses that have no such extension.
+pub fn refuse_roles(survey: &mut Survey) {
+    for rule in &survey.rules.roles {
+        let finding = survey.unsupported(rule, "the role", "only Pi's sessions can be forked into subagents");
+        survey.report(finding.level(if rule.explicit { Level::Unmet } else { Level::Note }));
     }
 }
 

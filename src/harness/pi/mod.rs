@@ -2,12 +2,14 @@
 
 mod agents;
 mod definitions;
+mod extensions;
 mod gentle;
 mod launch;
 mod live;
 mod mcp;
 mod offers;
 mod overlays;
+mod roles;
 mod servers;
 
 use std::rc::Rc;
@@ -96,11 +98,14 @@ impl Pi {
         let folder = self.folder.join("extensions");
         survey.enter(&[&self.folder]);
         glue::want(survey, &folder.join("reconcile.js"), glue::PI);
+        roles::want(self, survey);
         let indexes = ["index.js", "index.ts"].map(|name| folder.join(name));
-        if let Some(index) = indexes.iter().find(|index| survey.rules.session.is_some() && index.exists()) {
+        if let Some(index) =
+            indexes.iter().find(|index| glue::program(survey.rules).is_some() && index.exists())
+        {
             let finding = Finding::warning(
                 "hooks-off",
-                "this file hides the other extensions in its folder, the session hook too",
+                "this file hides the other extensions in its folder, reconcile's too",
             );
             survey.report(finding.at(index).help("rename it, or move it into a folder of its own"));
         }
