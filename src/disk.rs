@@ -97,3 +97,11 @@ pub fn is_executable(metadata: &Metadata) -> bool {
     #[cfg(not(unix))]
     return metadata.is_dir();
 }
+
+#[cfg_attr(not(unix), allow(unused_variables, reason = "modes exist only on Unix"))]
+pub fn is_private(metadata: &Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o077 == 0;
+    #[cfg(not(unix))]
+    return false;
+}

@@ -39,6 +39,7 @@ pub struct Environment {
     pub project_trusted: Option<bool>,
     /// Whether the network is out of bounds, as it is for a hook.
     pub offline: bool,
+    pub in_hook: bool,
     /// The options as given, made absolute.
     pub given: Places,
 }
@@ -61,6 +62,7 @@ impl Environment {
             cwd,
             project_trusted: None,
             offline: false,
+            in_hook: false,
             given: Places::default(),
         };
         let expand = |path: &Option<Utf8PathBuf>| path.as_ref().map(|path| this.expand(path.as_str()));

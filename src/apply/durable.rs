@@ -113,6 +113,7 @@ pub fn create_new(path: &Utf8Path, access: Access) -> io::Result<File> {
             Access::Plain => 0o666,
             Access::Executable => 0o777,
             Access::Private => 0o600,
+            Access::PrivateExecutable => 0o700,
         },
     );
     let file = options.write(true).create_new(true).open(path)?;

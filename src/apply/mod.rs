@@ -13,7 +13,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::finding::{self, Finding};
 use crate::harness::Lock;
-use crate::plan::ledger::Ledger;
+use crate::plan::ledger::{Ledger, Memory};
 use crate::plan::{Change, Plan};
 use round::{Outcome, Round};
 use state::State;
@@ -26,8 +26,8 @@ const LOCK_FIRST_FROM: usize = 2;
 pub struct Job<'a> {
     pub state: &'a Utf8Path,
     pub plan: &'a dyn Fn(&Ledger) -> Plan,
-    /// The policy that the ledger should remember, given the ledger as this run leaves it.
-    pub remember: &'a dyn Fn(&Ledger) -> Option<String>,
+    /// What the ledger should remember, given the ledger as this run leaves it.
+    pub remember: &'a dyn Fn(&Ledger) -> Memory,
     /// How long to wait for a lock.
     pub patience: Duration,
 }
@@ -36,7 +36,7 @@ pub struct Job<'a> {
 pub fn apply(job: &Job, ledger: &Ledger) -> Plan {
     let plan = (job.plan)(ledger);
     let is_tidy = || !State::was_abandoned(job.state) && unused_folders(ledger).is_empty();
-    if plan.is_void() || (!plan.has_work() && (job.remember)(ledger) == ledger.policy && is_tidy()) {
+    if plan.is_void() || (!plan.has_work() && (job.remember)(ledger) == ledger.memory && is_tidy()) {
         return plan;
     }
     let mut done = Plan::default();
@@ -87,7 +87,7 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
             }
         }
         release(&mut ledger);
-        ledger.policy = (job.remember)(&ledger);
+        ledger.memory = (job.remember)(&ledger);
         if before.is_none_or(|before| before != ledger) {
             state.save(&ledger)?;
         }

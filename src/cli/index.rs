@@ -142,7 +142,7 @@ fn status(context: &Context) -> Result<Status, Finding> {
     let work = match (status.working, steps.is_empty()) {
         (true, _) => "running".to_owned(),
         (false, true) => "none due".to_owned(),
-        (false, false) => format!("due: {}", steps.join(", ")),
+        (false, false) => format!("at the next start: {}", steps.join(", ")),
     };
     let log = status.prefetches;
     let outcomes: Vec<_> = log.outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();

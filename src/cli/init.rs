@@ -62,7 +62,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     if !options.stdout {
         findings.extend(init::write(&path, &policy, &super::schema(Schema::Policy))?);
         findings.extend(
-            init::outranked(&path, environment, ledger.policy.as_deref()).filter(|_| bounds.is_none()),
+            init::outranked(&path, environment, ledger.memory.policy.as_deref()).filter(|_| bounds.is_none()),
         );
     }
     finding::sort(&mut findings);

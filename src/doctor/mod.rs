@@ -21,8 +21,9 @@ use launch::Launch;
 use probe::Probes;
 use programs::Programs;
 
-/// The findings of a plan that can mean that a row is missing from the table.
-const GAPS: [&str; 4] = [CONTRADICTION, "io", "malformed-file", "rule-unmatched"];
+/// The findings of a plan that can mean that a row is missing from the table, or that drift stays.
+const GAPS: [&str; 6] =
+    [CONTRADICTION, "io", "malformed-file", "rule-unmatched", "hook-unreachable", "hooks-off"];
 
 #[derive(Debug, Default)]
 pub struct Diagnosis {

@@ -39,6 +39,9 @@ impl<'a> Programs<'a> {
             let message = format!("{command} {fault}, so the {server} server cannot start");
             let help = match required {
                 Some((name, program)) if name == command => program.remedy(),
+                _ if command.starts_with('~') => {
+                    "this harness does not expand ~; write the whole path, or ${HOME}".to_owned()
+                }
                 _ if command.contains(' ') => {
                     "give the program alone as `command`, and the rest as `args`".to_owned()
                 }

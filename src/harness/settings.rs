@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::{File, Goal, Survey, contradiction};
 use crate::document::Slot;
+use crate::finding::Finding;
 use crate::policy::Rule;
 use crate::policy::language::SettingRule;
 
@@ -12,6 +13,16 @@ pub fn want(survey: &mut Survey, file: &Rc<File>, rule: &Rule<SettingRule>) {
     if let Some(other) = survey.rules.settings.iter().find(|other| blocks_the_way(other, rule)) {
         let about = Slot::key(key).to_string();
         return survey.report(contradiction(survey.policy, [&other.id, &rule.id], &about));
+    }
+    if let [dotted] = key
+        && dotted.contains('.')
+    {
+        let finding = Finding::warning(
+            "dotted-key",
+            format!("{} sets one top-level key with a dot in its name", rule.id),
+        );
+        let help = format!("for a nested key, write key = {:?}", dotted.split('.').collect::<Vec<_>>());
+        survey.report(survey.policy.point_at_rule(finding.rule(&rule.id).help(help), &rule.id, "this rule"));
     }
     if let Some(value) = &rule.value {
         survey.want_unless_set(file, &rule.id, Slot::key(key), Goal::Is(value.clone()), rule.existing.into());

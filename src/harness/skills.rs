@@ -20,8 +20,12 @@ pub fn want(survey: &mut Survey, folder: &Utf8Path) {
                     Goal::Is(content.text().into()),
                     Yields::from(rule.existing),
                 );
-                survey.target(&file).access =
-                    if source.executable { Access::Executable } else { Access::Plain };
+                survey.target(&file).access = match (source.executable, source.private) {
+                    (true, true) => Access::PrivateExecutable,
+                    (true, false) => Access::Executable,
+                    (false, true) => Access::Private,
+                    (false, false) => Access::Plain,
+                };
             }
         }
     }

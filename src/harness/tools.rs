@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Survey, contradiction};
+use crate::finding::Finding;
 use crate::policy::Rule;
 use crate::policy::language::AgentRule;
 use crate::policy::pattern::{Pattern, any_matches, selects};
@@ -14,6 +15,8 @@ pub struct ToolRules<'a> {
     /// Rules whose `holds` names a tool that the policy takes away. They cannot select the agent a
     /// second time, so what they added the first time stays.
     spent: Vec<&'a AgentsRule>,
+    /// Listed tools that a rule would remove but for the case of their letters.
+    missed: Vec<(String, &'a Arc<str>)>,
 }
 
 impl AgentRule {
@@ -51,12 +54,33 @@ impl<'a> ToolRules<'a> {
         let is_spent = |rule: &&AgentsRule| {
             rule.holds.iter().flatten().any(|held| conditional().any(|other| other.revokes(held.as_str())))
         };
-        Self { spent: waiting.iter().copied().filter(is_spent).collect(), selected }
+        let nearly = |tool: &&str| {
+            let removes = |rule: &&&AgentsRule| {
+                rule.tools.remove.iter().any(|name| name.as_str().eq_ignore_ascii_case(tool))
+            };
+            let rule =
+                selected.iter().find(removes).filter(|_| !selected.iter().any(|rule| rule.revokes(tool)))?;
+            Some(((*tool).to_owned(), &rule.id))
+        };
+        Self {
+            spent: waiting.iter().copied().filter(is_spent).collect(),
+            missed: listed.iter().filter_map(nearly).collect(),
+            selected,
+        }
     }
 
     /// Records that the rules found their agent. False if two of them disagree about it.
     pub fn agree(&self, survey: &mut Survey, agent: &str) -> bool {
         self.selected.iter().chain(&self.spent).for_each(|rule| survey.matched(&rule.id));
+        for (tool, rule) in &self.missed {
+            let message = format!(
+                "{agent} keeps {tool}: {rule} removes it in another case, and {} tells the two apart",
+                survey.owner.harness.title()
+            );
+            survey.report(
+                Finding::warning("tool-case", message).rule(rule).help(format!("write it as {tool}")),
+            );
+        }
         let dispute = self.grants().find_map(|(tool, granter)| Some((tool, granter, self.revoker(tool)?)));
         if let Some((tool, granter, revoker)) = dispute {
             let about = format!("the tool {tool} of {agent}");

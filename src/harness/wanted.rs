@@ -58,6 +58,7 @@ pub enum Access {
     Plain,
     Executable,
     Private,
+    PrivateExecutable,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -268,6 +269,17 @@ pub const CONTRADICTION: &str = "contradiction";
 
 pub fn contradiction(policy: &Policy, rules: [&Arc<str>; 2], about: &str) -> Finding {
     let [first, second] = rules;
+    if first == second {
+        let finding = Finding::error(
+            CONTRADICTION,
+            format!("{first} wants two things of {about}, a file that several harnesses or profiles share"),
+        );
+        return policy.point_at_rule(
+            finding.help("make the rule say the same for all of them, or give each a file of its own"),
+            first,
+            "this rule",
+        );
+    }
     let finding =
         Finding::error(CONTRADICTION, format!("{first} and {second} contradict each other about {about}"))
             .help("narrow one of them, or turn it off with `enabled = false`");

@@ -82,8 +82,12 @@ pub fn run(harness: HarnessName, event: Event, places: &Places, selection: &Sele
     let handle = || {
         let input = read_input()?;
         let places = Places { project: places.project.clone().or(input.cwd.clone()), ..places.clone() };
-        let environment =
-            Environment { project_trusted: input.trusted, offline: true, ..Environment::new(&places).ok()? };
+        let environment = Environment {
+            project_trusted: input.trusted,
+            offline: true,
+            in_hook: true,
+            ..Environment::new(&places).ok()?
+        };
         let voice = Voice { mask: true, home: environment.home.clone(), ..Voice::default() };
         let call = Call { harness, input, environment, selection, voice, watchdog: Some(watchdog) };
         match harness {

@@ -6,7 +6,7 @@ use super::Call;
 use crate::document::Format;
 use crate::finding::{self, Finding, Level, count};
 use crate::index::{self, Started};
-use crate::plan::{Action, Change, Purpose};
+use crate::plan::{Action, Change, Purpose, Reason};
 use crate::policy::HarnessName;
 use crate::run::Run;
 
@@ -32,9 +32,10 @@ pub fn run(call: &Call) -> Outcome {
         Err(refusal) => return summarise(call, &[], vec![refusal.finding]),
     };
     // Another harness is repaired too, so that it is right before it starts, but only once the user has applied to it.
-    let managed = run.managed();
+    let managed: Vec<_> = run.managed().into_iter().filter(|name| !run.was_restored(*name)).collect();
     run.harnesses.retain(|harness| harness.name() == call.harness || managed.contains(&harness.name()));
-    if !managed.contains(&call.harness) && was_removed(&run, call.harness) {
+    if run.was_restored(call.harness) || (!managed.contains(&call.harness) && was_removed(&run, call.harness))
+    {
         return Outcome::default();
     }
     let plan = run.apply(PATIENCE);
@@ -46,7 +47,7 @@ pub fn run(call: &Call) -> Outcome {
     Outcome { work, builds, ..summarise(call, &plan.changes, findings) }
 }
 
-/// A harness that has been running since before a restore still calls its hook.
+/// A harness that has been running since before its hook was pruned still calls it.
 fn was_removed(run: &Run, harness: HarnessName) -> bool {
     let plan = run.plan();
     let mut edits =
@@ -77,6 +78,15 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Out
             String::new()
         };
         parts.push(format!("repaired {}{when}", count(changes.len(), "file")));
+        let pruned = changes
+            .iter()
+            .flat_map(|change| &change.edits)
+            .filter(|edit| edit.reason == Reason::Prune)
+            .count();
+        parts.extend(
+            (pruned > 0)
+                .then(|| format!("took back {} that the policy no longer wants", count(pruned, "edit"))),
+        );
     }
     parts.extend(findings.first().map(|finding| in_one_line(call, finding)));
     parts.extend((findings.len() > 1).then(|| format!("run `reconcile` for {} more", findings.len() - 1)));

@@ -96,7 +96,8 @@ fn with_server(site: &Site) -> Result<(File, Option<Document>), Finding> {
     let set = |document: &Document, path: &[&str], value| {
         document.set(&Slot::key(path), Some(&value), &Hint::default()).map_err(|fault| file.finding(fault))
     };
-    let server = json!({ "type": "stdio", "command": "codegraph", "args": ["serve", "--mcp"] });
+    let server =
+        json!({ "type": "stdio", "command": "codegraph", "args": ["serve", "--mcp"], "alwaysLoad": true });
     let merged = match file.value(&SERVER[..1])? {
         Some(_) => set(&file.document, &SERVER, server)?,
         None => set(&file.document, &SERVER[..1], json!({ SERVER[1]: server }))?,

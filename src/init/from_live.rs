@@ -15,6 +15,7 @@ use crate::harness::project::Bounds;
 use crate::harness::{Access, CONTRADICTION, Files, Harness};
 use crate::plan::ledger::Ledger;
 use crate::plan::{self, Part, Plan, Purpose, Reason};
+use crate::policy::git::Cached;
 use crate::policy::{Choice, HarnessName, Policy, Rule, Source, builtin};
 
 pub struct Scene<'a> {
@@ -80,16 +81,26 @@ impl Scene<'_> {
             Finding::io("try the policy out", &path, &error)
                 .help("set TMPDIR to a folder that can be written")
         })?;
-        let policy = Policy::load(&Source::File(path.clone()), self.environment);
+        // The draft has no lock file of its own yet.
+        let pins = self.in_force();
+        let policy = Policy::load_from(
+            &Source::File(path.clone()),
+            self.environment,
+            &Cached::new(&pins, self.environment),
+        );
         std::fs::remove_file(path).ok();
         policy
     }
 
+    fn in_force(&self) -> Source {
+        Choice::new(self.environment, None, self.ledger.memory.policy.as_deref()).source
+    }
+
     /// The draft on top of the policy that is in force, which goes on declaring its own servers.
     fn on_previous(&self, mut draft: Draft) -> Option<Draft> {
-        let chosen = Choice::new(self.environment, None, self.ledger.policy.as_deref()).source;
         let load = |source: Source| Some((Policy::load(&source, self.environment).ok()?, source));
-        let (policy, source) = load(chosen).or_else(|| load(Source::Builtin(builtin::DEFAULT.to_owned())))?;
+        let (policy, source) =
+            load(self.in_force()).or_else(|| load(Source::Builtin(builtin::DEFAULT.to_owned())))?;
         draft.entries.retain(|entry| {
             let mut rules = policy.rules(entry.harness).mcp.iter();
             entry.section != "mcp" || !rules.any(|rule| rule.declares() && rule.server() == entry.name)

@@ -12,6 +12,7 @@ use crate::disk::{self, MEGABYTE};
 use crate::document::{Document, Format, Hint, Slot, Splice, same};
 use crate::finding::Finding;
 use crate::harness::{Lock, Owner};
+use crate::policy::HarnessName;
 
 const VERSION: u32 = 1;
 const MAX_SIZE: u64 = 512 * MEGABYTE;
@@ -19,14 +20,25 @@ const MAX_SIZE: u64 = 512 * MEGABYTE;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     version: u32,
-    /// The policy last applied with `--policy`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub policy: Option<String>,
+    #[serde(default)]
+    pub memory: Memory,
     /// The folders that we created.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub folders: BTreeSet<Utf8PathBuf>,
     /// By real path.
     pub files: BTreeMap<String, Record>,
+}
+
+/// What the user last asked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// The policy last applied with `--policy`.
+    pub policy: Option<String>,
+    /// The policy of the last apply, if variables had a say in finding it.
+    pub found: Option<String>,
+    /// The harnesses that were restored and not applied to since.
+    pub restored: BTreeSet<HarnessName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,7 +113,7 @@ pub fn equal(a: Option<&Value>, b: Option<&Value>) -> bool {
 
 impl Default for Ledger {
     fn default() -> Self {
-        Self { version: VERSION, policy: None, folders: BTreeSet::new(), files: BTreeMap::new() }
+        Self { version: VERSION, memory: Memory::default(), folders: BTreeSet::new(), files: BTreeMap::new() }
     }
 }
 

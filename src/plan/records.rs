@@ -89,7 +89,12 @@ impl Search<'_> {
         }
         // The name leads to another file now. That deletes no rule, so the old file waits for a
         // restore; and a copy that took a link's place holds our edits as well.
-        let is_copy = record.done.rewind.as_ref().is_some_and(|rewind| rewind.fits(&named.document));
+        let took_its_place = || {
+            !record.path.is_symlink()
+                && record.claims().any(|claim| claim.wrote.is_some() && claim.stands(&named.document))
+        };
+        let is_copy = record.done.rewind.as_ref().is_some_and(|rewind| rewind.fits(&named.document))
+            || took_its_place();
         let copy = (is_copy && !has_own_record).then(|| (named.real.to_string(), named));
         let original = (self.purpose == Purpose::Restore).then(|| read(old)).flatten();
         copy.into_iter().chain(original.map(|file| (key.to_owned(), file))).collect()

@@ -80,7 +80,7 @@ fn overridden(rule: &[&str], inside: &[&str], earlier: &[Layer], layer: &Layer) 
     let locker = earlier.iter().find(|layer| layer.get(&lock) == Some(&true.into())).unwrap_or(layer);
     let message =
         format!("{} changes `{}` of {id}, which {} locks", layer.source, inside.join("."), locker.source);
-    let finding = Finding::error("locked", message)
+    let finding = Finding::error("rule-locked", message)
         .rule(&id.into())
         .help("remove the change, or have the lock lifted where it is set");
     let finding = layer.file.point(finding, layer.file.span(&[rule, inside].concat()), "changed here");

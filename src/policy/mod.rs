@@ -102,6 +102,10 @@ impl Policy {
         &self.rules[harness as usize]
     }
 
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.layers.iter().map(|layer| &layer.source)
+    }
+
     pub fn has_section(&self, name: &str) -> bool {
         self.tree.contains_key(name)
     }
@@ -116,10 +120,6 @@ impl Policy {
     }
 
     /// The layers, earliest first.
-    pub fn sources(&self) -> impl Iterator<Item = &Source> {
-        self.layers.iter().map(|layer| &layer.source)
-    }
-
     /// The layers that set a key, earliest first.
     pub fn origins(&self, keys: &[&str]) -> impl Iterator<Item = &Source> {
         self.layers.iter().filter(|layer| layer.get(keys).is_some()).map(|layer| &layer.source)

@@ -30,6 +30,8 @@ pub struct SkillFile {
     pub path: Utf8PathBuf,
     pub bytes: Vec<u8>,
     pub executable: bool,
+    /// Whether only its owner may read it.
+    pub private: bool,
 }
 
 /// The files of a skill as they are gathered.
@@ -136,6 +138,7 @@ impl Source {
                     path: path.into(),
                     bytes: text.into(),
                     executable: false,
+                    private: false,
                 };
                 return Ok(builtin::folder(folder).map(file).collect());
             }
@@ -163,7 +166,12 @@ impl Source {
                 disk::open(&path, disk::Links::Follow).and_then(|file| disk::read_open(file, MAX_SKILL));
             let (bytes, metadata) = read.map_err(|error| failed(&path, error))?;
             let path = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-            let file = SkillFile { path, bytes, executable: disk::is_executable(&metadata) };
+            let file = SkillFile {
+                path,
+                bytes,
+                executable: disk::is_executable(&metadata),
+                private: disk::is_private(&metadata),
+            };
             skill.add(file).map_err(|finding| finding.at(folder))?;
         }
         Ok(skill.sorted())

@@ -40,7 +40,7 @@ pub fn entered(environment: Environment, policy: Option<&str>) -> Environment {
 /// The working directory and, inside a checkout, the folders up to its top.
 fn candidates(environment: &Environment) -> impl Iterator<Item = &Utf8Path> {
     let folders = environment.project.ancestors();
-    folders.clone().take(folders.into_iter().position(|folder| folder.join(".git").exists()).unwrap_or(0) + 1)
+    folders.take(folders.into_iter().position(|folder| folder.join(".git").exists()).unwrap_or(0) + 1)
 }
 
 /// The root of the nearest project that has a policy.

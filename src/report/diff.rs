@@ -8,6 +8,7 @@ use similar::{Algorithm, ChangeTag, DiffOp};
 use super::Voice;
 use super::secrets::{self, Secrets};
 use crate::document::{Format, Splice, text};
+use crate::harness::Access;
 use crate::plan::Change;
 
 const CONTEXT_LINES: usize = 3;
@@ -32,6 +33,14 @@ pub struct Line {
 pub fn lines(change: &Change, voice: &Voice) -> Vec<Line> {
     if change.document.format() == Format::Binary {
         return vec![note("(binary content)")];
+    }
+    let is_dotenv =
+        change.file.path.file_name().is_some_and(|name| name.starts_with(".env") || name.ends_with(".env"));
+    if voice.mask
+        && change.document.format() == Format::Text
+        && (is_dotenv || change.access == Access::Private)
+    {
+        return vec![note("(private content)")];
     }
     between(change.file.text(), change.document.text(), voice)
 }

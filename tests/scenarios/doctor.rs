@@ -150,7 +150,10 @@ fn a_cause_behind_the_one_that_apply_mends_is_announced() {
     assert_eq!(verdicts(&doctor(&home, &[]).exits(1).says("another cause lies behind")), ["server-missing"]);
     home.apply();
     let run = doctor(&home, &[]).exits(1).says("install it: npm install");
-    assert_eq!((verdicts(&run), run.codes()), (vec!["program-missing".to_owned()], vec![]));
+    assert_eq!(
+        (verdicts(&run), run.codes()),
+        (vec!["program-missing".to_owned()], vec!["hook-unreachable".to_owned()])
+    );
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn a_direct_server_beside_a_harness_that_uses_the_daemon_is_a_warning() {
     home.policy(&format!("extends = ['builtin:dsh-codegraph']\n{RULES}"));
     home.edit(POLICY, "existing", "harness = ['pi', 'dsh']\nexisting").apply();
 
-    assert_eq!(doctor(&home, &[]).exits(0).codes(), ["direct-mode-mixed"]);
+    assert_eq!(doctor(&home, &[]).exits(0).codes(), ["hook-unreachable", "direct-mode-mixed"]);
     let text = home.run(&["doctor"]).says("DSH runs the codegraph server in direct mode while Pi uses");
     text.says("HARNESS  PROFILE  AGENT").says("dsh      main     (main session)");
 }

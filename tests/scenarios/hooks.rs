@@ -208,3 +208,45 @@ fn only_the_policys_own_skill_is_recommended_once_to_those_it_names() {
         assert_eq!(prompt(silent), "");
     }
 }
+
+#[test]
+fn a_hook_that_the_user_tuned_is_not_added_again_and_rests_after_a_restore() {
+    let home = home();
+    home.apply();
+    home.edit(SETTINGS, "\"timeout\": 15", "\"timeout\": 30").apply().says("Nothing to change");
+    home.restore();
+    let stamps = home.stamps();
+    assert_eq!((start(&home, "claude").stdout, home.stamps()), (String::new(), stamps));
+    home.apply();
+    start(home.write(CLAUDE_AGENT, DRIFTED), "claude").says("repaired");
+}
+
+#[test]
+fn a_hook_without_the_shells_variables_keeps_to_the_applied_policy() {
+    for (variable, value) in [("XDG_CONFIG_HOME", "xdg"), ("RECONCILE_POLICY", "xdg/reconcile/policy.toml")] {
+        let home = home();
+        let rule = "[settings.a]\nharness = ['claude']\nkey = ['permissions', 'deny']\nadd = ['Read(.env)']";
+        home.write("xdg/reconcile/policy.toml", format!("version = 1\n{RULES}{rule}"));
+        home.finish(home.command(&["--apply"]).env(variable, home.path(value))).exits(0);
+        assert_eq!(start(&home, "claude").stdout, "");
+        home.write("xdg/reconcile/policy.toml", format!("version = 1\n{RULES}"));
+        start(&home, "claude").says("took back 1 edit that the policy no longer wants");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_restore_follows_an_installer_that_replaced_a_link_with_its_own_spelling() {
+    let home = home();
+    home.write("dotfiles/settings.json", "{\"a\": 1}");
+    std::os::unix::fs::symlink("../dotfiles/settings.json", home.path(SETTINGS)).unwrap();
+    home.apply();
+    let respelled = home.json(SETTINGS).to_string();
+    std::fs::remove_file(home.path(SETTINGS)).unwrap();
+    home.write(SETTINGS, respelled).apply();
+    home.restore();
+    assert_eq!(
+        (home.read(SETTINGS), home.read("dotfiles/settings.json")),
+        ("{\"a\":1}".into(), "{\"a\": 1}".into())
+    );
+}

@@ -146,7 +146,7 @@ fn due_work_is_no_drift_and_only_apply_starts_it() {
     assert_eq!(check["index"], json!({ "root": "$HOME/p", "steps": ["create", "warm"], "progress": "due" }));
     run(&home, "p", &["--plan"]).exits(0).says("Nothing to change");
     run(&home, "p", &["--restore"]).exits(0).never_says("Index of");
-    run(&home, "p", &["index", "status"]).exits(0).says("due: create, warm");
+    run(&home, "p", &["index", "status"]).exits(0).says("at the next start: create, warm");
     run(&home, "p", &["--wait"]).exits(2);
     assert_eq!(home.stamps(), before);
 }

@@ -30,7 +30,7 @@ fn status_summarises_this_projects_prefetches() {
         "Project:       ~/p\n\
          Index:         whole, 0.0 MB\n\
          Server:        none\n\
-         Work:          due: sync, warm\n\
+         Work:          at the next start: sync, warm\n\
          Prefetches:    1 empty, 3 ok; an answer takes 80 ms (median)\n\
          Last prefetch: 2026-01-01T00:00:00.000Z empty (~/.local/state/reconcile/prefetch.log)\n"
     );
@@ -80,7 +80,7 @@ fn adopt_adds_the_server_in_the_files_own_layout_and_only_once() {
     home.write("p/.mcp.json", text("")).folder("p/src");
     run(&home, "p/src", &["index", "adopt"]).exits(0).says("\n  .codegraph/.gitignore\n  .mcp.json\n");
     let added = ",\r\n\t\t\"codegraph\": {\r\n\t\t\t\"type\": \"stdio\",\r\n\t\t\t\"command\": \"codegraph\",\r\n\
-                 \t\t\t\"args\": [\"serve\", \"--mcp\"]\r\n\t\t}";
+                 \t\t\t\"args\": [\"serve\", \"--mcp\"],\r\n\t\t\t\"alwaysLoad\": true\r\n\t\t}";
     assert_eq!(home.read("p/.mcp.json"), text(added));
     assert!(home.exists("p/.codegraph/.gitignore") && !home.exists(STATE));
 

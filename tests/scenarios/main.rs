@@ -28,6 +28,7 @@ mod json;
 mod ledger;
 mod limits;
 mod lines;
+mod mistakes;
 mod output;
 mod pi_mcp;
 mod policy;

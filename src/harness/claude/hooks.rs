@@ -33,7 +33,13 @@ pub fn want(paths: &Paths, survey: &mut Survey) {
             || json!({ "hooks": hooks }),
             |matcher| json!({ "matcher": matcher, "hooks": hooks }),
         );
-        survey.want(&file, &rule.id, Slot::member(&["hooks", event], group), Goal::Is(true.into()));
+        // One that the user has tuned, or that another tool has regrouped, is there all the same.
+        let groups = file.value(&["hooks", event]).ok().flatten().unwrap_or_default();
+        let mut live =
+            groups.as_array().into_iter().flatten().filter_map(|group| group["hooks"].as_array()).flatten();
+        let goal =
+            if live.any(|hook| hook["command"] == command) { Goal::AsIs } else { Goal::Is(true.into()) };
+        survey.want(&file, &rule.id, Slot::member(&["hooks", event], group), goal);
     }
     if file.value(&["disableAllHooks"]).is_ok_and(|off| off == Some(true.into())) {
         let finding = Finding::warning("hooks-off", "`disableAllHooks` keeps the session hooks from running");

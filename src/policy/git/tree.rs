@@ -114,6 +114,7 @@ impl GitPath {
                         path: path.into(),
                         bytes: found.read(from)?,
                         executable: kind == Kind::Program,
+                        private: false,
                     })?,
                 }
             }

@@ -99,6 +99,10 @@ impl<'a> Scanner<'a> {
                 let is_prose = matches!(argument, "to" | "is" | "or" | "and" | "for" | "flag" | "option");
                 self.found.extend((!is_prose).then_some(argument));
             }
+            None if matches!(key, "-u" | "-U" | "--user" | "--proxy-user") => {
+                let argument = self.read(Reading::Scalar, rest, syntax::next_argument);
+                self.found.extend(argument.split_once(':').map(|(_, password)| password));
+            }
             None if matches!(key, "Bearer" | "Basic") && rest.starts_with(' ') => {
                 let credential = syntax::word(&rest[1..]);
                 self.found.extend(

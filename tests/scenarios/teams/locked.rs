@@ -30,7 +30,7 @@ fn any_change_to_a_locked_rule_is_an_error_that_shows_both_files() {
     let general = rules.iter().flat_map(|rule| changes.map(|change| format!("{rule}.{change}")));
     let own = ["mcp.r.args = []", "mcp.r.env.A = 'b'", "settings.r.add = [1]", "skills.r.source = 'tips'"];
     for change in general.chain(own.map(str::to_owned)) {
-        refused(&layered(&change), &["--apply"], "locked")
+        refused(&layered(&change), &["--apply"], "rule-locked")
             .says("~/.config/reconcile/policy.toml:3:")
             .says("which ~/team/base.toml locks")
             .says("locked here");
@@ -51,7 +51,7 @@ fn a_layer_may_change_and_lock_what_it_inherits() {
     let home = joined("extends = ['builtin:codegraph']\nmcp.codegraph = { locked = true, allow = false }");
     update(&home);
     home.write(POLICY, home.read(POLICY) + "mcp.codegraph.allow = true");
-    refused(&home, &["--plan"], "locked")
+    refused(&home, &["--plan"], "rule-locked")
         .says("changes `allow` of mcp.codegraph, which policy.toml (~/team at");
 }
 

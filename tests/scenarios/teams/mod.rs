@@ -163,3 +163,11 @@ fn a_policy_that_contradicts_itself_is_not_pinned() {
     publish(&home, "team", &format!("{THEME}[settings.rival]\nkey = ['theme']\nvalue = 'light'"));
     refused(&home, &["update"], "contradiction").says("No pin was moved.");
 }
+
+#[test]
+fn a_policy_from_live_files_builds_on_a_pinned_one() {
+    let home = joined("[session]");
+    update(&home);
+    home.apply();
+    home.run(&["init", "--from-live", "--stdout"]).exits(0).says("~/.config/reconcile/policy.toml");
+}

@@ -1,0 +1,77 @@
+//! What one run remembers for the next, so that hooks keep doing what the user last asked for.
+
+use super::{Run, Selection};
+use crate::environment::Environment;
+use crate::harness::Harness;
+use crate::plan::Purpose;
+use crate::plan::ledger::{Ledger, Memory, Record};
+use crate::policy::{Choice, HarnessName, Source, Why};
+
+/// A harness started from a launcher lacks the shell's variables. Its hook must not take that for a
+/// change of policy, and prune the user's rules.
+pub(super) fn choose(environment: &Environment, selection: &Selection, memory: &Memory) -> Choice {
+    let choice = Choice::new(environment, selection.policy.as_deref(), memory.policy.as_deref());
+    let found = memory.found.as_deref().map(|name| Source::named(name, environment));
+    match found.filter(|source| {
+        environment.in_hook
+            && choice.why != Why::Given
+            && choice.why != Why::Variable
+            && source.path().is_none_or(|path| path.exists())
+    }) {
+        Some(source) => Choice { source, why: Why::Variable },
+        None => choice,
+    }
+}
+
+impl Run<'_> {
+    /// The ledger is as this run leaves it.
+    pub(super) fn remember(&self, ledger: &Ledger) -> Memory {
+        let mut memory = ledger.memory.clone();
+        let names = self.harnesses.iter().map(|harness| harness.name());
+        let has_edits = |ledger: &Ledger| {
+            ledger.files.values().flat_map(Record::claims).any(|claim| claim.owner.project.is_none())
+        };
+        let name = Some(self.choice.source.to_string());
+        match (self.purpose, self.choice.why) {
+            _ if self.harnesses.is_empty() => {}
+            (Purpose::Restore, _) => {
+                memory.restored.extend(self.managed());
+                if !has_edits(ledger) {
+                    (memory.policy, memory.found) = (None, None);
+                }
+            }
+            (_, why) => {
+                names.for_each(|name| _ = memory.restored.remove(&name));
+                match why {
+                    Why::Given => (memory.policy, memory.found) = (name, None),
+                    Why::Variable | Why::UsualPlace if has_edits(ledger) => memory.found = name,
+                    _ => memory.found = None,
+                }
+            }
+        }
+        memory
+    }
+
+    /// A hook can outlive a restore: in a running session, or as a copy that someone has edited.
+    pub fn was_restored(&self, harness: HarnessName) -> bool {
+        self.ledger.memory.restored.contains(&harness)
+    }
+
+    /// The harnesses in whose folders we have made edits.
+    pub fn managed(&self) -> Vec<HarnessName> {
+        let has_claims = |harness: &dyn Harness| {
+            let folders = harness.folders();
+            let mut owners =
+                self.ledger.files.values().flat_map(|record| record.claims()).map(|claim| &claim.owner);
+            owners.any(|owner| {
+                owner.harness == harness.name()
+                    && owner.folders.first().is_some_and(|folder| folders.contains(&folder.as_path()))
+            })
+        };
+        self.harnesses
+            .iter()
+            .filter(|harness| has_claims(harness.as_ref()))
+            .map(|harness| harness.name())
+            .collect()
+    }
+}

@@ -1,0 +1,133 @@
+//! The findings of a run that depend on the machine or the options. Its changes never do.
+
+use std::collections::BTreeSet;
+
+use super::{Run, checked_alone};
+use crate::finding::{self, Finding, Level};
+use crate::harness;
+use crate::plan::{Plan, Purpose};
+use crate::policy::{HarnessName, Source, Why};
+
+impl Run<'_> {
+    pub(super) fn with_surroundings(&self, mut plan: Plan) -> Plan {
+        plan.findings.extend(
+            self.missing_harnesses()
+                .into_iter()
+                .chain(self.inert.clone())
+                .chain(self.locked_index())
+                .chain(self.passed_over()),
+        );
+        if self.purpose == Purpose::Check
+            && plan.right == 0
+            && plan.changes.is_empty()
+            && plan.findings.iter().all(|finding| finding.level > Level::Unmet)
+        {
+            let finding = Finding::error(
+                "nothing-to-check",
+                "no rule of the policy covers any file here, so nothing was checked",
+            );
+            plan.findings
+                .push(finding.help("point --home, --pi-dir, --dsh-dir or --claude-dir at the files"));
+        }
+        let alone = checked_alone(self.environment, self.selection, self.purpose);
+        plan.findings.extend(alone.filter(|_| !plan.changes.is_empty()).map(|named| {
+            let names: Vec<_> = named.into_iter().map(HarnessName::key).collect();
+            Finding::note(
+                "folders-only",
+                "only the named folders were checked, but --apply also finds this machine's other harnesses",
+            )
+            .help(format!("to keep it to these, add --harness {}", names.join(",")))
+        }));
+        // A checkout that is only checked does not run the programs.
+        let elsewhere = self.purpose == Purpose::Check
+            && (self.environment.given.moves_a_harness() || self.harnesses.is_empty());
+        let missing = self
+            .requires()
+            .into_iter()
+            .filter_map(|(name, program)| program.locate(&name).err())
+            .chain(self.unreachable_hooks());
+        plan.findings
+            .extend(missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }));
+        finding::sort(&mut plan.findings);
+        plan
+    }
+
+    /// Only a harness that was asked for is missed, unless there is none at all.
+    pub fn missing_harnesses(&self) -> Vec<Finding> {
+        let only = &self.selection.harness;
+        let level = if self.purpose == Purpose::Check { Level::Error } else { Level::Warning };
+        let help = "start the harness once, or name its folder with --pi-dir, --dsh-dir or --claude-dir";
+        let asked = |name: &HarnessName| {
+            only.contains(name)
+                || (only.is_empty() && harness::given_folder(self.environment, *name).is_some())
+        };
+        let missing = HarnessName::ALL
+            .into_iter()
+            .filter(asked)
+            .filter(|name| self.governed().all(|(found, _)| found.name() != *name));
+        let mut messages: Vec<_> =
+            missing.map(|name| format!("there is no folder of {}, so it is skipped", name.title())).collect();
+        if messages.is_empty() && self.governed().next().is_none() {
+            messages.push("found no folder of Pi, DSH or Claude Code".to_owned());
+        }
+        messages.into_iter().map(|message| Finding::new(level, "no-harness", message).help(help)).collect()
+    }
+
+    /// Hooks find reconcile and its state as any command without options does.
+    fn unreachable_hooks(&self) -> Vec<Finding> {
+        let rules = self.harnesses.iter().map(|harness| (harness.name(), self.policy.rules(harness.name())));
+        let glued = rules.filter(|(name, rules)| *name == HarnessName::Pi || rules.session.is_some());
+        let programs: BTreeSet<_> = glued.filter_map(|(_, rules)| harness::glue::program(rules)).collect();
+        let is_missing = |program: &&&str| {
+            which::which(if program.starts_with("~/") {
+                self.environment.expand(program).into_string()
+            } else {
+                program.to_string()
+            })
+            .is_err()
+        };
+        let missing = |program: &&str| {
+            let finding = Finding::warning(
+                "hook-unreachable",
+                format!("the session hooks call {program}, which is not on PATH"),
+            );
+            finding.help("install it there, or give its path as `command` in [session]")
+        };
+        let mut findings: Vec<_> = programs.iter().filter(is_missing).map(missing).collect();
+        if self.environment.given.state_dir.is_some() && !programs.is_empty() {
+            let finding = Finding::warning(
+                "hook-unreachable",
+                "the session hooks do not know of --state-dir, so they use another ledger and may choose another policy",
+            );
+            findings.push(finding.help("move the state folder with XDG_STATE_HOME instead"));
+        }
+        findings
+    }
+
+    /// No error, as between layers: the project is not the user's to correct.
+    pub fn locked_index(&self) -> Option<Finding> {
+        let project = &self.project.as_ref().filter(|project| project.policy.has_section("index"))?.policy;
+        let locker =
+            self.policy.origins(&["index", "locked"]).last().filter(|_| self.policy.is_locked("index"))?;
+        let differs =
+            HarnessName::ALL.iter().any(|&harness| project.rules(harness).index != self.upkeep(harness));
+        let finding = Finding::note(
+            "rule-locked",
+            format!("the project's [index] is not used, because {locker} locks yours"),
+        );
+        differs.then(|| project.point_at_rule(finding, "index", "here"))
+    }
+
+    fn passed_over(&self) -> Option<Finding> {
+        let own = self.environment.user_policy();
+        let is_used = || self.policy.sources().any(|source| *source == Source::File(own.clone()));
+        (self.choice.why == Why::Remembered && self.purpose != Purpose::Restore && !is_used() && own.exists())
+            .then(|| {
+                let finding = Finding::note(
+                    "outranked",
+                    "this policy is not used, because another was last applied with --policy",
+                );
+                finding.at(&own).help(format!("to use it, run `reconcile --apply --policy {own}`"))
+            })
+    }
+}

@@ -1,0 +1,61 @@
+//! Slips that would otherwise pass for success.
+
+use crate::support::Home;
+
+#[test]
+fn a_removal_in_the_wrong_case_is_a_warning() {
+    let home = Home::pi();
+    home.write(".pi/agent/agents/a.md", "---\ntools: read, bash\n---\nBody\n");
+    home.policy("[agents.a]\ntools.remove = ['Bash']")
+        .run(&["--check", "--strict"])
+        .exits(1)
+        .says("write it as bash");
+    home.policy("[agents.a]\ntools.remove = ['Bash', 'bash']").apply().never_says("warning");
+}
+
+#[test]
+fn a_dotted_settings_key_is_a_warning() {
+    Home::pi().policy("[settings.a]\nkey = ['a.b']\nvalue = 1").run(&[]).says(r#"key = ["a", "b"]"#);
+}
+
+#[test]
+fn a_policy_file_that_is_passed_over_is_mentioned() {
+    let home = Home::pi();
+    home.write("other.toml", "version = 1").policy("").run(&["--apply", "--policy", "other.toml"]).exits(0);
+    home.run(&[]).says("this policy is not used");
+}
+
+#[test]
+fn a_password_in_a_saved_approval_is_masked() {
+    let home = Home::new();
+    home.write(
+        ".claude/settings.json",
+        r#"{"permissions": {"allow": ["Bash(curl -u me:opensesame localhost)"]}}"#,
+    );
+    home.run(&[]).says("curl -u me:***").never_says("opensesame");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_skills_private_file_stays_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let home = Home::pi();
+    home.write("tips/SKILL.md", "tips").write("tips/notes", "opensesame").write("tips/.env", "A=opensesame");
+    std::fs::set_permissions(home.path("tips/notes"), PermissionsExt::from_mode(0o600)).unwrap();
+    home.policy("[skills.tips]\nsource = '~/tips'").run(&[]).never_says("opensesame");
+    home.apply();
+    assert_eq!(
+        home.path(".pi/agent/skills/tips/notes").metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn one_rule_that_wants_two_things_of_a_shared_file_says_so() {
+    let home = Home::pi();
+    home.write(".claude/CLAUDE.md", "Mine.\n");
+    std::os::unix::fs::symlink(home.path(".claude/CLAUDE.md"), home.path(".pi/agent/AGENTS.md")).unwrap();
+    home.policy("[blocks.b]\nin = ['instructions']\nstart = '<b>'\nend = '</b>'\npi.content = 'a'\nclaude.content = 'b'\ndsh.enabled = false");
+    home.run(&[]).exits(2).says("several harnesses or profiles share");
+}
