@@ -129,7 +129,10 @@ impl Server<'_> {
     /// Ends the server, and waits for its program to go.
     pub fn end(&self) {
         let pid = self.ask(&["display-message", "-p", "-t", PANE, "#{?pane_dead,,#{pane_pid}}"]);
-        self.ask(&["kill-server"]);
+        // A server without sessions exits by itself, and its clients do not count that as a failure.
+        if self.ask(&["kill-session", "-a", "-t", PANE, ";", "kill-session", "-t", PANE]).is_none() {
+            self.ask(&["kill-server"]);
+        }
         let Some(pid) = pid.and_then(|pid| pid.trim().parse::<u32>().ok()) else {
             return;
         };
@@ -169,7 +172,7 @@ impl Server<'_> {
             return Err(failed("this is no terminal").help("run the command in one"));
         }
         match command.status() {
-            // The server's end, which is the subagent's, counts as a failure to its client.
+            // A server that was killed is the end of the subagent, not a failure to attach.
             Ok(status) if status.success() || self.look().is_none() => Ok(()),
             Ok(status) => Err(failed(&format!("tmux ended with {status}")).help("see what tmux said above")),
             Err(error) => Err(failed(&error.to_string()).help("install tmux again")),
