@@ -83,14 +83,14 @@ impl State {
     }
 
     pub fn save(&self, ledger: &Ledger) -> Result<(), Finding> {
-        self.store(Ledger::FILE, "the ledger", ledger)
+        self.store(Ledger::FILE, "the ledger", ledger.to_bytes())
     }
 
     /// Replaces one of the folder's own JSON files.
-    pub fn store(&self, name: &str, what: &str, value: &impl serde::Serialize) -> Result<(), Finding> {
+    pub fn store(&self, name: &str, what: &str, json: serde_json::Result<Vec<u8>>) -> Result<(), Finding> {
         let path = self.folder.join(name);
         let save = || -> io::Result<()> {
-            let bytes = serde_json::to_vec(value)?;
+            let bytes = json?;
             Staged::write(self.scratch().join(name), &bytes, Like::New(Access::Private))?.rename(&path)
         };
         save().map_err(|error| Finding::io(&format!("write {what}"), &path, &error))?;

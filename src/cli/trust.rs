@@ -61,7 +61,11 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
         index,
         ..Report::new(&plan, Mode::Trust)
     };
-    let status = console.print(&report.render(&console.voice)).max(Status::of(&plan.findings, Level::Error));
+    let output = report.render(&console.voice);
+let status = console.print(&output).max(Status::of(&plan.findings, Level::Error));
+if console.voice.mask && output.stdout.contains("***") {
+tell("A masked value can decide what runs. `reconcile trust --plan --show-secrets` shows them.");
+}
     if options.plan || plan.is_void() {
         return Ok(status);
     }

@@ -116,6 +116,8 @@ pub fn prose(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
     })
 }
 
+/// For a marker, whose first byte is rare: building a searcher would cost more than reading the file.
 pub fn contains(text: &str, needle: &str) -> bool {
-    memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some()
+    let (text, needle) = (text.as_bytes(), needle.as_bytes());
+    needle.first().is_none_or(|&first| memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(needle)))
 }

@@ -77,7 +77,8 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Out
         } else {
             String::new()
         };
-        parts.push(format!("repaired {}{when}", count(changes.len(), "file")));
+        let what = if let [only] = changes { call.voice.plain(only.file.path.as_str()) } else { count(changes.len(), "file") };
+parts.push(format!("repaired {what}{when}"));
         let pruned = changes
             .iter()
             .flat_map(|change| &change.edits)

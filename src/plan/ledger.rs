@@ -4,29 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::disk::{self, MEGABYTE};
+use crate::disk;
 use crate::document::{Document, Format, Hint, Slot, Splice, same};
-use crate::finding::Finding;
 use crate::harness::{Lock, Owner};
 use crate::policy::HarnessName;
 
-const VERSION: u32 = 1;
-const MAX_SIZE: u64 = 512 * MEGABYTE;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
-    version: u32,
-    #[serde(default)]
     pub memory: Memory,
     /// The folders that we created.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub folders: BTreeSet<Utf8PathBuf>,
     /// By real path.
     pub files: BTreeMap<String, Record>,
+    /// Whether records that hold only removals were left unread. No plan with work may rest on that.
+    pub is_partial: bool,
 }
 
 /// What the user last asked for.
@@ -108,48 +103,6 @@ pub fn equal(a: Option<&Value>, b: Option<&Value>) -> bool {
     match (a, b) {
         (Some(a), Some(b)) => same(a, b),
         (a, b) => a.is_none() && b.is_none(),
-    }
-}
-
-impl Default for Ledger {
-    fn default() -> Self {
-        Self { version: VERSION, memory: Memory::default(), folders: BTreeSet::new(), files: BTreeMap::new() }
-    }
-}
-
-impl Ledger {
-    pub const FILE: &str = "ledger.json";
-
-    /// One that cannot be read stops the run: writing on would take our edits for the user's own.
-    pub fn load(state: &Utf8Path) -> Result<Self, Finding> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
-        }
-        let path = state.join(Self::FILE);
-        let bytes = disk::optional(disk::read(&path, MAX_SIZE))
-            .map_err(|error| Finding::io("read the ledger", &path, &error))?;
-        let Some(bytes) = bytes else {
-            return Ok(Self::default());
-        };
-        let problem = match serde_json::from_slice::<Self>(&bytes) {
-            Ok(ledger) if ledger.version == VERSION => return Ok(ledger),
-            Ok(_) => "its version is unknown".to_owned(),
-            Err(error) if error.is_eof() => "it ends too early".to_owned(),
-            Err(error) => format!("it makes no sense at line {}, column {}", error.line(), error.column()),
-        };
-        let finding = match serde_json::from_slice(&bytes) {
-            Ok(Versioned { version }) if version > VERSION.into() => Finding::error(
-                "ledger",
-                format!("the ledger has version {version}, and this reconcile reads up to version {VERSION}"),
-            )
-            .help("upgrade reconcile; nothing was changed"),
-            _ => Finding::error("ledger", format!("the ledger is damaged: {problem}")).help(format!(
-                "move it away to start afresh; earlier edits then stay, and the originals are in {}",
-                state.join("backups")
-            )),
-        };
-        Err(finding.at(&path))
     }
 }
 

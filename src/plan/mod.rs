@@ -6,6 +6,7 @@ pub mod ledger;
 mod planner;
 mod records;
 mod steps;
+mod store;
 mod version;
 
 use std::rc::Rc;

@@ -18,6 +18,8 @@ pub struct Choice {
 pub enum Why {
     Given,
     Variable,
+    /// For a hook: the one that the last apply found.
+    LastFound,
     Remembered,
     UsualPlace,
     Default,
@@ -46,6 +48,7 @@ impl Choice {
                 (Why::Remembered, "io", true) => finding.help(
                     "this is the policy last applied with --policy; choose another with --apply --policy",
                 ),
+                (Why::LastFound, "io", true) => finding.help("put it back, or run `reconcile --apply` to go on without it"),
                 _ => finding,
             }
         })
@@ -55,7 +58,7 @@ impl Choice {
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let why = match self.why {
-            Why::Given | Why::UsualPlace => "",
+            Why::Given | Why::LastFound | Why::UsualPlace => "",
             Why::Variable => " (from RECONCILE_POLICY)",
             Why::Remembered => " (last applied with --policy)",
             Why::Default => " (default)",

@@ -54,5 +54,5 @@ pub fn record(
     let mut store = load(state)?;
     store.projects.remove(root);
     store.projects.extend(new.map(|new| (root.to_owned(), new)));
-    locked.store(FILE, "the trusted projects", &store)
+    locked.store(FILE, "the trusted projects", serde_json::to_vec(&store))
 }

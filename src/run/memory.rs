@@ -2,23 +2,18 @@
 
 use super::{Run, Selection};
 use crate::environment::Environment;
-use crate::harness::Harness;
+use crate::harness::{self, Harness};
 use crate::plan::Purpose;
 use crate::plan::ledger::{Ledger, Memory, Record};
 use crate::policy::{Choice, HarnessName, Source, Why};
 
-/// A harness started from a launcher lacks the shell's variables. Its hook must not take that for a
-/// change of policy, and prune the user's rules.
+/// A harness started from a launcher lacks the shell's variables, and a policy can go missing with its
+/// dotfiles. A hook must not take either for a change of policy, and prune the user's rules.
 pub(super) fn choose(environment: &Environment, selection: &Selection, memory: &Memory) -> Choice {
     let choice = Choice::new(environment, selection.policy.as_deref(), memory.policy.as_deref());
     let found = memory.found.as_deref().map(|name| Source::named(name, environment));
-    match found.filter(|source| {
-        environment.in_hook
-            && choice.why != Why::Given
-            && choice.why != Why::Variable
-            && source.path().is_none_or(|path| path.exists())
-    }) {
-        Some(source) => Choice { source, why: Why::Variable },
+    match found.filter(|_| environment.in_hook && !matches!(choice.why, Why::Given | Why::Variable)) {
+        Some(source) => Choice { source, why: Why::LastFound },
         None => choice,
     }
 }
@@ -29,7 +24,7 @@ impl Run<'_> {
         let mut memory = ledger.memory.clone();
         let names = self.harnesses.iter().map(|harness| harness.name());
         let has_edits = |ledger: &Ledger| {
-            ledger.files.values().flat_map(Record::claims).any(|claim| claim.owner.project.is_none())
+            ledger.is_partial || ledger.files.values().flat_map(Record::claims).any(|claim| claim.owner.project.is_none())
         };
         let name = Some(self.choice.source.to_string());
         match (self.purpose, self.choice.why) {
@@ -43,13 +38,28 @@ impl Run<'_> {
             (_, why) => {
                 names.for_each(|name| _ = memory.restored.remove(&name));
                 match why {
+                    _ if self.is_a_visit() => {}
                     Why::Given => (memory.policy, memory.found) = (name, None),
-                    Why::Variable | Why::UsualPlace if has_edits(ledger) => memory.found = name,
+                    Why::Variable | Why::UsualPlace | Why::LastFound if has_edits(ledger) => memory.found = name,
                     _ => memory.found = None,
                 }
             }
         }
         memory
+    }
+
+    /// Whether options point the run away from folders that hold edits of ours. Their hooks must not
+    /// take up the policy of a checkout.
+    pub(super) fn is_a_visit(&self) -> bool {
+        let moved = self.harnesses.iter().filter(|harness| harness::given_folder(self.environment, harness.name()).is_some());
+        moved.into_iter().any(|harness| {
+            let folders: Vec<_> = harness.folders().into_iter().map(harness::canonical).collect();
+            let mut owners = self.ledger.files.values().flat_map(Record::claims).map(|claim| &claim.owner);
+            owners.any(|owner| {
+                let is_here = || owner.folders.first().is_some_and(|folder| folders.contains(folder) || folders.contains(&harness::canonical(folder)));
+                owner.project.is_none() && owner.harness == harness.name() && !is_here()
+            })
+        })
     }
 
     /// A hook can outlive a restore: in a running session, or as a copy that someone has edited.

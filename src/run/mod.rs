@@ -82,7 +82,13 @@ impl<'a> Run<'a> {
         purpose: Purpose,
         commits: Commits,
     ) -> Result<Self, Refusal> {
-        let ledger = Ledger::load(&environment.state).map_err(|finding| Refusal { choice: None, finding })?;
+        let read = if purpose == Purpose::Restore { Ledger::load } else { Ledger::glance };
+let ledger = read(&environment.state).or_else(|finding| match (purpose, finding.code) {
+            // A check needs no state, and that of a checkout may be its owner's alone.
+            (Purpose::Check, "io") if environment.given.home.is_some() => Ok(Ledger::default()),
+            _ => Err(finding),
+        });
+        let ledger = ledger.map_err(|finding| Refusal { choice: None, finding })?;
         let choice = memory::choose(environment, selection, &ledger.memory);
         let load = || {
             fetch::load(&choice, environment, commits)
@@ -178,7 +184,12 @@ impl<'a> Run<'a> {
     }
 
     pub fn plan(&self) -> Plan {
-        self.with_surroundings(self.plan_from(&self.ledger))
+        let mut plan = self.plan_from(&self.ledger);
+if self.ledger.is_partial && plan.has_work() {
+    drop(plan);
+    plan = Ledger::load(&self.environment.state).map_or_else(Plan::failed, |ledger| self.plan_from(&ledger));
+}
+self.with_surroundings(plan)
     }
 
     pub fn apply(&self, patience: Duration) -> Plan {

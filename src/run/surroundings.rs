@@ -66,7 +66,10 @@ impl Run<'_> {
             .filter(asked)
             .filter(|name| self.governed().all(|(found, _)| found.name() != *name));
         let mut messages: Vec<_> =
-            missing.map(|name| format!("there is no folder of {}, so it is skipped", name.title())).collect();
+            missing.map(|name| {
+    let place = harness::given_folder(self.environment, name).map(|folder| format!(" at {folder}")).unwrap_or_default();
+    format!("there is no folder of {}{place}, so it is skipped", name.title())
+}).collect();
         if messages.is_empty() && self.governed().next().is_none() {
             messages.push("found no folder of Pi, DSH or Claude Code".to_owned());
         }
@@ -119,6 +122,10 @@ impl Run<'_> {
     }
 
     fn passed_over(&self) -> Option<Finding> {
+        if self.choice.why == Why::Given && self.purpose == Purpose::Converge && self.is_a_visit() {
+            let finding = Finding::note("outranked", "this policy is not remembered, because other folders of these harnesses follow another");
+            return Some(finding.help("name it again next time"));
+        }
         let own = self.environment.user_policy();
         let is_used = || self.policy.sources().any(|source| *source == Source::File(own.clone()));
         (self.choice.why == Why::Remembered && self.purpose != Purpose::Restore && !is_used() && own.exists())

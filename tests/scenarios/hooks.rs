@@ -65,9 +65,9 @@ fn a_start_repairs_drift_and_says_when_the_harness_sees_that() {
     let home = home();
     home.apply();
     home.write(AGENT, DRIFTED);
-    start(&home, "pi").says(r#"{"notice":"reconcile: repaired 1 file","level":"info"}"#);
+    start(&home, "pi").says(r#"{"notice":"reconcile: repaired ~/.pi/agent/agents/scout.md","level":"info"}"#);
     home.write(CLAUDE_AGENT, DRIFTED);
-    start(&home, "claude").says("repaired 1 file, which Claude Code picks up at its next start");
+    start(&home, "claude").says("repaired ~/.claude/agents/scout.md, which Claude Code picks up at its next start");
     assert!(!home.read(AGENT).contains("junk") && !home.read(CLAUDE_AGENT).contains("junk"));
 }
 
@@ -107,7 +107,7 @@ fn a_hook_keeps_to_the_policy_and_the_harnesses_that_were_applied() {
     let home = home();
     home.write("team.toml", format!("version = 1\n{RULES}")).policy("");
     home.run(&["--apply", "--policy", "team.toml", "--harness", "pi,dsh"]).exits(0);
-    start(home.write(AGENT, DRIFTED), "dsh").says("repaired 1 file");
+    start(home.write(AGENT, DRIFTED), "dsh").says("repaired ~/.pi/");
     assert_eq!(home.read(CLAUDE_AGENT), DRIFTED);
 }
 
@@ -249,4 +249,23 @@ fn a_restore_follows_an_installer_that_replaced_a_link_with_its_own_spelling() {
         (home.read(SETTINGS), home.read("dotfiles/settings.json")),
         ("{\"a\":1}".into(), "{\"a\": 1}".into())
     );
+}
+
+#[test]
+fn a_hook_prunes_nothing_when_the_policy_has_gone_missing() {
+    let home = home();
+    home.apply();
+    std::fs::remove_dir_all(home.path(".config")).unwrap();
+    let stamps = home.stamps();
+    start(&home, "claude").says("cannot read the policy").says("put it back");
+    assert_eq!(home.stamps(), stamps);
+}
+
+#[test]
+fn mending_a_checkout_does_not_change_the_policy_of_the_home() {
+    let home = home();
+    home.apply();
+    home.write("repo/pi/agents/scout.md", DRIFTED).write("repo/policy.toml", "version = 1\n[agents.a]\ntools.add = ['grep']");
+    home.run(&["--apply", "--pi-dir", "repo/pi", "--harness", "pi", "--policy", "repo/policy.toml"]).exits(0).says("not remembered");
+    assert_eq!(start(&home, "claude").stdout, "");
 }

@@ -30,7 +30,7 @@ fn a_password_in_a_saved_approval_is_masked() {
     let home = Home::new();
     home.write(
         ".claude/settings.json",
-        r#"{"permissions": {"allow": ["Bash(curl -u me:opensesame localhost)"]}}"#,
+        r#"{"permissions": {"allow": ["Bash(curl -u me:opensesame localhost)", "Bash(mysql -popensesame1)"]}}"#,
     );
     home.run(&[]).says("curl -u me:***").never_says("opensesame");
 }

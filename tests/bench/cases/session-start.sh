@@ -12,6 +12,7 @@ mkdir -p "$HOME/.claude/agents"
 for name in one two three four five; do
   printf -- '---\nname: %s\ndescription: Searches.\ntools: Read, Grep\n---\nSearch.\n' "$name" >"$HOME/.claude/agents/$name.md"
 done
+# shellcheck disable=SC2016 # JavaScript
 node -e '
   const project = (n) => [`/src/project-${n}`, { allowedTools: [], history: Array(10).fill({ display: "x".repeat(64) }) }];
   const projects = Object.fromEntries(Array.from({ length: 850 }, (_, n) => project(n)));
