@@ -52,7 +52,7 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
     let state = State::lock(job.state, job.patience)?;
     let mut ledger = state.load()?;
     // A ledger that was read only in part differs too.
-let mut first = Some(plan).filter(|_| ledger == *planned_from);
+    let mut first = Some(plan).filter(|_| ledger == *planned_from);
     clear_leftovers(&state, &ledger);
     let (mut contended, mut failed) = (Vec::<Lock>::new(), HashSet::new());
     for attempt in 0..ATTEMPTS {

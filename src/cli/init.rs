@@ -67,9 +67,12 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     }
     finding::sort(&mut findings);
     let next = match (&bounds, findings.iter().any(|finding| finding.code == "outranked")) {
-        (Some(_), _) => "reconcile trust".to_owned(),
-        (None, true) => format!("reconcile --policy {path}"),
-        (None, false) => "reconcile".to_owned(),
+        (Some(_), _) => "`reconcile trust`".to_owned(),
+        (None, _) if context.environment.given.moves_a_harness() => {
+            "`reconcile` with the same options".to_owned()
+        }
+        (None, true) => format!("`reconcile --policy {path}`"),
+        (None, false) => "`reconcile`".to_owned(),
     };
     let output = output(context, (!options.stdout).then_some(path), policy, &next, &findings);
     Ok(context.console.print(&output).max(Status::of(&findings, Level::Error)))
@@ -102,8 +105,7 @@ fn output(
         None => policy,
         Some(_) if voice.quiet => String::new(),
         Some(path) => {
-            let wrote =
-                format!("Wrote {path}, with {SCHEMA} beside it for editors. `{next}` shows its plan.");
+            let wrote = format!("Wrote {path}, with {SCHEMA} beside it for editors. {next} shows its plan.");
             voice.plain(&wrote) + "\n"
         }
     });

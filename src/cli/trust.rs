@@ -62,10 +62,10 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
         ..Report::new(&plan, Mode::Trust)
     };
     let output = report.render(&console.voice);
-let status = console.print(&output).max(Status::of(&plan.findings, Level::Error));
-if console.voice.mask && output.stdout.contains("***") {
-tell("A masked value can decide what runs. `reconcile trust --plan --show-secrets` shows them.");
-}
+    let status = console.print(&output).max(Status::of(&plan.findings, Level::Error));
+    if console.voice.mask && output.stdout.contains("***") {
+        tell("A masked value can decide what runs. `reconcile trust --plan --show-secrets` shows them.");
+    }
     if options.plan || plan.is_void() {
         return Ok(status);
     }

@@ -119,5 +119,7 @@ pub fn prose(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
 /// For a marker, whose first byte is rare: building a searcher would cost more than reading the file.
 pub fn contains(text: &str, needle: &str) -> bool {
     let (text, needle) = (text.as_bytes(), needle.as_bytes());
-    needle.first().is_none_or(|&first| memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(needle)))
+    needle
+        .first()
+        .is_none_or(|&first| memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(needle)))
 }

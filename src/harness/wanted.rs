@@ -283,10 +283,14 @@ pub fn contradiction(policy: &Policy, rules: [&Arc<str>; 2], about: &str) -> Fin
     let finding =
         Finding::error(CONTRADICTION, format!("{first} and {second} contradict each other about {about}"))
             .help(match rules.map(|rule| policy.is_locked(rule)) {
-[true, false] => format!("{first} is locked, so narrow {second} or turn it off with `enabled = false`"),
-[false, true] => format!("{second} is locked, so narrow {first} or turn it off with `enabled = false`"),
-_ => "narrow one of them, or turn it off with `enabled = false`".to_owned(),
-});
+                [true, false] => {
+                    format!("{first} is locked, so narrow {second} or turn it off with `enabled = false`")
+                }
+                [false, true] => {
+                    format!("{second} is locked, so narrow {first} or turn it off with `enabled = false`")
+                }
+                _ => "narrow one of them, or turn it off with `enabled = false`".to_owned(),
+            });
     let finding = policy.point_at_rule(finding, second, "this rule");
     policy.point_at_rule(finding, first, "contradicts this one")
 }

@@ -77,8 +77,12 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Out
         } else {
             String::new()
         };
-        let what = if let [only] = changes { call.voice.plain(only.file.path.as_str()) } else { count(changes.len(), "file") };
-parts.push(format!("repaired {what}{when}"));
+        let what = if let [only] = changes {
+            call.voice.plain(only.file.path.as_str())
+        } else {
+            count(changes.len(), "file")
+        };
+        parts.push(format!("repaired {what}{when}"));
         let pruned = changes
             .iter()
             .flat_map(|change| &change.edits)

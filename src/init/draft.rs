@@ -10,7 +10,7 @@ use crate::policy::HarnessName;
 const HEADER: &str = "\
 # The servers and tool lists as `reconcile init --from-live` found them.
 # Values that may be secrets are left out, and stay in the harnesses' files. To have this policy set
-# one, refer to a variable: env.TOKEN = \"${TOKEN}\".
+# one, refer to a variable: env.TOKEN = \"${TOKEN}\". Look over each `args` and `url` before you share this.
 version = 1
 ";
 

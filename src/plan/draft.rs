@@ -9,7 +9,7 @@ use super::ledger::{Claim, Holdings, equal};
 use super::version::Version;
 use super::{Action, Edit, Reason};
 use crate::document::{Document, Fault, Hint, Slot, Splice, lines};
-use crate::harness::{File, Goal, Want};
+use crate::harness::{File, Goal, Want, glue};
 
 /// The ledger could not be read again if it held a value much deeper than this.
 const MAX_DEPTH: usize = 100;
@@ -50,7 +50,9 @@ impl<'a> Draft<'a> {
     /// Fills a slot that is not right yet. What it held becomes the claim's `prior`, unless that was ours.
     pub fn fill(&mut self, want: &Want, live: Option<Value>, value: Option<&Value>) -> Result<(), Fault> {
         let slot = &want.slot;
-        let ours = self.claim(slot).filter(|claim| equal(claim.wrote.as_ref(), live.as_ref()));
+        // A script of ours that someone has edited is nothing to give back.
+        let is_script = *slot == Slot::File && glue::is_ours(self.document.text());
+        let ours = self.claim(slot).filter(|claim| is_script || equal(claim.wrote.as_ref(), live.as_ref()));
         let (prior, hint) = match ours {
             Some(claim) => (claim.prior.clone(), claim.hint.clone()),
             None => (live.clone(), self.document.hint(slot)),

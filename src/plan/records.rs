@@ -105,8 +105,8 @@ fn remaining(elsewhere: &[&Record]) -> Option<Finding> {
     let (files, example) = (finding::count(elsewhere.len(), "file"), &elsewhere.first()?.path);
     let message = format!("edits remain in {files} outside this run, such as {example}");
     let help = match example.parent().is_some_and(Utf8Path::exists) {
-true => "restore again with the --harness, --project or folder options that they were made with",
-false => "that folder is gone; if it has moved, move it back to restore it",
-};
+        true => "restore again with the --harness, --project or folder options that they were made with",
+        false => "that folder is gone; if it has moved, move it back to restore it",
+    };
     Some(Finding::note("edits-elsewhere", message).help(help))
 }

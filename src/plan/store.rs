@@ -43,10 +43,22 @@ impl Ledger {
     pub const FILE: &str = "ledger.json";
 
     pub fn to_bytes(&self) -> serde_json::Result<Vec<u8>> {
-        let (dormant, files): (BTreeMap<_, _>, BTreeMap<_, _>) = self.files.iter().partition(|(_, record)| record.is_dormant());
-        let rest = if dormant.is_empty() { "}".to_owned() } else { format!(r#","dormant":{}}}"#, serde_json::to_string(&dormant)?) };
+        let (dormant, files): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            self.files.iter().partition(|(_, record)| record.is_dormant());
+        let rest = if dormant.is_empty() {
+            "}".to_owned()
+        } else {
+            format!(r#","dormant":{}}}"#, serde_json::to_string(&dormant)?)
+        };
         let (memory, folders) = (self.memory.clone(), self.folders.clone());
-        let mut bytes = serde_json::to_vec(&Stored { version: VERSION, memory, folders, files, rest: rest.len() as u64, dormant: BTreeMap::new() })?;
+        let mut bytes = serde_json::to_vec(&Stored {
+            version: VERSION,
+            memory,
+            folders,
+            files,
+            rest: rest.len() as u64,
+            dormant: BTreeMap::new(),
+        })?;
         bytes.pop();
         Ok([&bytes[..], b"\n", rest.as_bytes()].concat())
     }
@@ -75,7 +87,8 @@ impl Ledger {
             version: u64,
         }
         let path = state.join(Self::FILE);
-        let bytes = disk::optional(disk::read(&path, MAX_SIZE)).map_err(|error| Finding::io("read the ledger", &path, &error))?;
+        let bytes = disk::optional(disk::read(&path, MAX_SIZE))
+            .map_err(|error| Finding::io("read the ledger", &path, &error))?;
         let Some(bytes) = bytes else {
             return Ok(Self::default());
         };
@@ -86,10 +99,11 @@ impl Ledger {
             Err(error) => format!("it makes no sense at line {}, column {}", error.line(), error.column()),
         };
         let finding = match serde_json::from_slice(&bytes) {
-            Ok(Versioned { version }) if version > VERSION.into() => {
-                Finding::error("ledger", format!("the ledger has version {version}, and this reconcile reads up to version {VERSION}"))
-                    .help("upgrade reconcile; nothing was changed")
-            }
+            Ok(Versioned { version }) if version > VERSION.into() => Finding::error(
+                "ledger",
+                format!("the ledger has version {version}, and this reconcile reads up to version {VERSION}"),
+            )
+            .help("upgrade reconcile; nothing was changed"),
             _ => Finding::error("ledger", format!("the ledger is damaged: {problem}")).help(format!(
                 "move it away to start afresh; earlier edits then stay, and the originals are in {}",
                 state.join("backups")

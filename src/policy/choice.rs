@@ -48,7 +48,9 @@ impl Choice {
                 (Why::Remembered, "io", true) => finding.help(
                     "this is the policy last applied with --policy; choose another with --apply --policy",
                 ),
-                (Why::LastFound, "io", true) => finding.help("put it back, or run `reconcile --apply` to go on without it"),
+                (Why::LastFound, "io", true) => {
+                    finding.help("put it back, or run `reconcile --apply` to go on without it")
+                }
                 _ => finding,
             }
         })

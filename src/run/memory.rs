@@ -24,7 +24,8 @@ impl Run<'_> {
         let mut memory = ledger.memory.clone();
         let names = self.harnesses.iter().map(|harness| harness.name());
         let has_edits = |ledger: &Ledger| {
-            ledger.is_partial || ledger.files.values().flat_map(Record::claims).any(|claim| claim.owner.project.is_none())
+            ledger.is_partial
+                || ledger.files.values().flat_map(Record::claims).any(|claim| claim.owner.project.is_none())
         };
         let name = Some(self.choice.source.to_string());
         match (self.purpose, self.choice.why) {
@@ -40,7 +41,9 @@ impl Run<'_> {
                 match why {
                     _ if self.is_a_visit() => {}
                     Why::Given => (memory.policy, memory.found) = (name, None),
-                    Why::Variable | Why::UsualPlace | Why::LastFound if has_edits(ledger) => memory.found = name,
+                    Why::Variable | Why::UsualPlace | Why::LastFound if has_edits(ledger) => {
+                        memory.found = name
+                    }
                     _ => memory.found = None,
                 }
             }
@@ -51,12 +54,19 @@ impl Run<'_> {
     /// Whether options point the run away from folders that hold edits of ours. Their hooks must not
     /// take up the policy of a checkout.
     pub(super) fn is_a_visit(&self) -> bool {
-        let moved = self.harnesses.iter().filter(|harness| harness::given_folder(self.environment, harness.name()).is_some());
+        let moved = self
+            .harnesses
+            .iter()
+            .filter(|harness| harness::given_folder(self.environment, harness.name()).is_some());
         moved.into_iter().any(|harness| {
             let folders: Vec<_> = harness.folders().into_iter().map(harness::canonical).collect();
             let mut owners = self.ledger.files.values().flat_map(Record::claims).map(|claim| &claim.owner);
             owners.any(|owner| {
-                let is_here = || owner.folders.first().is_some_and(|folder| folders.contains(folder) || folders.contains(&harness::canonical(folder)));
+                let is_here = || {
+                    owner.folders.first().is_some_and(|folder| {
+                        folders.contains(folder) || folders.contains(&harness::canonical(folder))
+                    })
+                };
                 owner.project.is_none() && owner.harness == harness.name() && !is_here()
             })
         })

@@ -83,7 +83,7 @@ impl<'a> Run<'a> {
         commits: Commits,
     ) -> Result<Self, Refusal> {
         let read = if purpose == Purpose::Restore { Ledger::load } else { Ledger::glance };
-let ledger = read(&environment.state).or_else(|finding| match (purpose, finding.code) {
+        let ledger = read(&environment.state).or_else(|finding| match (purpose, finding.code) {
             // A check needs no state, and that of a checkout may be its owner's alone.
             (Purpose::Check, "io") if environment.given.home.is_some() => Ok(Ledger::default()),
             _ => Err(finding),
@@ -185,11 +185,12 @@ let ledger = read(&environment.state).or_else(|finding| match (purpose, finding.
 
     pub fn plan(&self) -> Plan {
         let mut plan = self.plan_from(&self.ledger);
-if self.ledger.is_partial && plan.has_work() {
-    drop(plan);
-    plan = Ledger::load(&self.environment.state).map_or_else(Plan::failed, |ledger| self.plan_from(&ledger));
-}
-self.with_surroundings(plan)
+        if self.ledger.is_partial && plan.has_work() {
+            drop(plan);
+            plan = Ledger::load(&self.environment.state)
+                .map_or_else(Plan::failed, |ledger| self.plan_from(&ledger));
+        }
+        self.with_surroundings(plan)
     }
 
     pub fn apply(&self, patience: Duration) -> Plan {

@@ -65,11 +65,14 @@ impl Run<'_> {
             .into_iter()
             .filter(asked)
             .filter(|name| self.governed().all(|(found, _)| found.name() != *name));
-        let mut messages: Vec<_> =
-            missing.map(|name| {
-    let place = harness::given_folder(self.environment, name).map(|folder| format!(" at {folder}")).unwrap_or_default();
-    format!("there is no folder of {}{place}, so it is skipped", name.title())
-}).collect();
+        let mut messages: Vec<_> = missing
+            .map(|name| {
+                let place = harness::given_folder(self.environment, name)
+                    .map(|folder| format!(" at {folder}"))
+                    .unwrap_or_default();
+                format!("there is no folder of {}{place}, so it is skipped", name.title())
+            })
+            .collect();
         if messages.is_empty() && self.governed().next().is_none() {
             messages.push("found no folder of Pi, DSH or Claude Code".to_owned());
         }
@@ -123,7 +126,10 @@ impl Run<'_> {
 
     fn passed_over(&self) -> Option<Finding> {
         if self.choice.why == Why::Given && self.purpose == Purpose::Converge && self.is_a_visit() {
-            let finding = Finding::note("outranked", "this policy is not remembered, because other folders of these harnesses follow another");
+            let finding = Finding::note(
+                "outranked",
+                "this policy is not remembered, because other folders of these harnesses follow another",
+            );
             return Some(finding.help("name it again next time"));
         }
         let own = self.environment.user_policy();

@@ -67,7 +67,8 @@ fn a_start_repairs_drift_and_says_when_the_harness_sees_that() {
     home.write(AGENT, DRIFTED);
     start(&home, "pi").says(r#"{"notice":"reconcile: repaired ~/.pi/agent/agents/scout.md","level":"info"}"#);
     home.write(CLAUDE_AGENT, DRIFTED);
-    start(&home, "claude").says("repaired ~/.claude/agents/scout.md, which Claude Code picks up at its next start");
+    start(&home, "claude")
+        .says("repaired ~/.claude/agents/scout.md, which Claude Code picks up at its next start");
     assert!(!home.read(AGENT).contains("junk") && !home.read(CLAUDE_AGENT).contains("junk"));
 }
 
@@ -265,7 +266,19 @@ fn a_hook_prunes_nothing_when_the_policy_has_gone_missing() {
 fn mending_a_checkout_does_not_change_the_policy_of_the_home() {
     let home = home();
     home.apply();
-    home.write("repo/pi/agents/scout.md", DRIFTED).write("repo/policy.toml", "version = 1\n[agents.a]\ntools.add = ['grep']");
-    home.run(&["--apply", "--pi-dir", "repo/pi", "--harness", "pi", "--policy", "repo/policy.toml"]).exits(0).says("not remembered");
+    home.write("repo/pi/agents/scout.md", DRIFTED)
+        .write("repo/policy.toml", "version = 1\n[agents.a]\ntools.add = ['grep']");
+    home.run(&["--apply", "--pi-dir", "repo/pi", "--harness", "pi", "--policy", "repo/policy.toml"])
+        .exits(0)
+        .says("not remembered");
     assert_eq!(start(&home, "claude").stdout, "");
+}
+
+#[test]
+fn an_edited_script_of_ours_is_repaired_and_still_goes_with_a_restore() {
+    let (home, script) = (home(), ".pi/agent/extensions/reconcile.js");
+    home.apply();
+    home.write(script, home.read(script) + "// mine\n").apply();
+    home.restore();
+    assert!(!home.exists(script));
 }

@@ -100,7 +100,12 @@ impl<'a> Scanner<'a> {
                 self.found.extend((!is_prose).then_some(argument));
             }
             // MySQL's clients take the password glued to its flag.
-            None if key.strip_prefix("-p").is_some_and(|rest| rest.len() > 3 && !looks::is_ordinary(rest)) => self.found.push(&key[2..]),
+            None if key
+                .strip_prefix("-p")
+                .is_some_and(|rest| rest.len() > 3 && !looks::is_ordinary(rest)) =>
+            {
+                self.found.push(&key[2..])
+            }
             None if matches!(key, "-u" | "-U" | "--user" | "--proxy-user") => {
                 let argument = self.read(Reading::Scalar, rest, syntax::next_argument);
                 self.found.extend(argument.split_once(':').map(|(_, password)| password));
