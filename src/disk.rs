@@ -105,3 +105,22 @@ pub fn is_private(metadata: &Metadata) -> bool {
     #[cfg(not(unix))]
     return false;
 }
+
+/// Maps items in order, on several threads if there are enough of them.
+pub fn in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let run = |chunk: &[T]| chunk.iter().map(&work).collect::<Vec<_>>();
+    if items.len() < threads.max(2) {
+        return run(items);
+    }
+    std::thread::scope(|scope| {
+        let start =
+            |chunk| std::thread::Builder::new().spawn_scoped(scope, move || run(chunk)).map_err(|_| chunk);
+        let threads: Vec<_> = items.chunks(items.len().div_ceil(threads)).map(start).collect();
+        let finish = |thread: Result<std::thread::ScopedJoinHandle<_>, _>| match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(chunk) => run(chunk),
+        };
+        threads.into_iter().flat_map(finish).collect()
+    })
+}
+

@@ -9,7 +9,7 @@ use crate::disk::{self, Links};
 use crate::harness::Access;
 
 /// Waiting for the disk is what takes the time, and it serves simultaneous requests together.
-const WRITERS: usize = 8;
+pub const WRITERS: usize = 8;
 
 /// Whose mode and owner a new file gets.
 #[derive(Clone, Copy)]
@@ -48,24 +48,6 @@ impl Drop for Staged {
             fs::remove_file(temporary).ok();
         }
     }
-}
-
-/// Maps items in order, several at a time.
-pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let run = |chunk: &[T]| chunk.iter().map(&work).collect::<Vec<_>>();
-    if items.len() < WRITERS {
-        return run(items);
-    }
-    std::thread::scope(|scope| {
-        let start =
-            |chunk| std::thread::Builder::new().spawn_scoped(scope, move || run(chunk)).map_err(|_| chunk);
-        let threads: Vec<_> = items.chunks(items.len().div_ceil(WRITERS)).map(start).collect();
-        let finish = |thread: Result<std::thread::ScopedJoinHandle<_>, _>| match thread {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(chunk) => run(chunk),
-        };
-        threads.into_iter().flat_map(finish).collect()
-    })
 }
 
 /// Makes the renames in the folders of these files last. Not every file system can.

@@ -85,7 +85,7 @@ impl Round<'_> {
             .map(|change| Some((job(change)?, &*change.file.real, change.file.document.bytes())))
             .collect();
         let state = self.state;
-        let failures = durable::in_parallel(&jobs, |job| {
+        let failures = disk::in_parallel(&jobs, durable::WRITERS, |job| {
             job.as_ref().and_then(|(backup, real, bytes)| state.back_up(real, bytes, backup).err())
         });
         durable::sync_folders(jobs.iter().flatten().map(|(backup, ..)| &**backup));
@@ -107,7 +107,7 @@ impl Round<'_> {
             durable::create_folders_above(temporary)?;
             Staged::write(temporary.clone(), bytes, *like)
         };
-        durable::in_parallel(&jobs.collect::<Vec<_>>(), |job| job.as_ref().map(stage).transpose())
+        disk::in_parallel(&jobs.collect::<Vec<_>>(), durable::WRITERS, |job| job.as_ref().map(stage).transpose())
     }
 
     /// `refused` holds the locks that were waited for in vain. One lock can guard many files.

@@ -15,6 +15,8 @@ use crate::finding::Finding;
 /// Claude Code's state file has been seen at 238 MB. Nothing else comes near the smaller limit.
 const MAX_JSON: u64 = 512 * MEGABYTE;
 const MAX_OTHER: u64 = 16 * MEGABYTE;
+/// Fewer files are read sooner than threads are started.
+const MANY: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -52,11 +54,29 @@ impl File {
     }
 }
 
+/// What the system has at a path.
+struct Found {
+    /// Where it leads, if it is a link.
+    target: Option<Utf8PathBuf>,
+    content: Option<(Vec<u8>, std::fs::Metadata)>,
+}
+
+impl Found {
+    fn at(path: &Utf8Path, format: Format) -> io::Result<Self> {
+        let (target, opened) = match disk::optional(disk::open(path, Links::Refuse)) {
+            Ok(opened) => (None, opened),
+            Err(_) => (Some(disk::resolve(path)?), Some(disk::open(path, Links::Follow)?)),
+        };
+        let limit = if format == Format::Json { MAX_JSON } else { MAX_OTHER };
+        Ok(Self { target, content: opened.map(|file| disk::read_open(file, limit)).transpose()? })
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Files {
-    files: RefCell<HashMap<String, Result<Rc<File>, Finding>>>,
+    files: RefCell<foldhash::HashMap<String, Result<Rc<File>, Finding>>>,
     /// Resolved folders, so that each file in one costs no more than opening it.
-    folders: RefCell<HashMap<String, Utf8PathBuf>>,
+    folders: RefCell<foldhash::HashMap<String, Utf8PathBuf>>,
 }
 
 impl Files {
@@ -65,9 +85,22 @@ impl Files {
         if let Some(known) = self.files.borrow().get(path.as_str()) {
             return known.clone();
         }
-        let file = self.load(path, format).map(Rc::new);
+        let file = self.load(path, format, Found::at(path, format)).map(Rc::new);
         self.files.borrow_mut().insert(path.to_string(), file.clone());
         file
+    }
+
+    /// Reads many files ahead, on several cores: the system calls take longer than all the planning.
+    pub fn preload(&self, paths: &[Utf8PathBuf], format: Format) {
+        if paths.len() < MANY || self.files.borrow().contains_key(paths[0].as_str()) {
+            return;
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+        self.files.borrow_mut().reserve(paths.len());
+        for (path, found) in paths.iter().zip(disk::in_parallel(paths, cores, |path| Found::at(path, format))) {
+            let file = self.load(path, format, found).map(Rc::new);
+            self.files.borrow_mut().entry(path.to_string()).or_insert(file);
+        }
     }
 
     /// A value in a JSON file that is only consulted. One that cannot be read holds nothing, which
@@ -115,15 +148,12 @@ impl Files {
         Ok(real)
     }
 
-    fn load(&self, path: &Utf8Path, format: Format) -> Result<File, Finding> {
+    fn load(&self, path: &Utf8Path, format: Format, found: io::Result<Found>) -> Result<File, Finding> {
         let read = || -> io::Result<_> {
             let (folder, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
-            let (real, linked, opened) = match disk::optional(disk::open(path, Links::Refuse)) {
-                Ok(opened) => (self.resolve_folder(folder)?.join(name), false, opened),
-                Err(_) => (disk::resolve(path)?, true, Some(disk::open(path, Links::Follow)?)),
-            };
-            let limit = if format == Format::Json { MAX_JSON } else { MAX_OTHER };
-            Ok((real, linked, opened.map(|file| disk::read_open(file, limit)).transpose()?))
+            let Found { target, content } = found?;
+            let linked = target.is_some();
+            Ok((target.map_or_else(|| self.resolve_folder(folder).map(|folder| folder.join(name)), Ok)?, linked, content))
         };
         let (real, linked, content) = read().map_err(|error| Finding::io("read the file", path, &error))?;
         let mut file = File {

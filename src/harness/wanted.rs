@@ -1,6 +1,5 @@
 //! What the harnesses want of their files: the input of the planner.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -137,10 +136,10 @@ impl Target {
 #[derive(Debug, Default)]
 pub struct Wanted {
     /// By real path.
-    pub targets: IndexMap<String, Target>,
+    pub targets: IndexMap<String, Target, foldhash::fast::RandomState>,
     pub findings: Vec<Finding>,
     /// The rules that found something to act on.
-    pub matched: HashSet<Arc<str>>,
+    pub matched: foldhash::HashSet<Arc<str>>,
 }
 
 /// One harness's look at its files under one policy.

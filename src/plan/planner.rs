@@ -316,7 +316,7 @@ fn review(parts: &[Part], files: &Files, plan: &mut Plan) {
 }
 
 /// The rules that found nothing in any harness that they were tried on.
-fn unmatched(part: &Part, matched: &HashSet<Arc<str>>) -> Vec<Finding> {
+fn unmatched(part: &Part, matched: &foldhash::HashSet<Arc<str>>) -> Vec<Finding> {
     let required = part.harnesses.iter().flat_map(|harness| part.policy.rules(harness.name()).selecting());
     let finding = |id: &Arc<str>| {
         let help = "check its `match`, `holds` and `starts_with`, or mark it `optional = true`";

@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::git;
-use crate::apply::durable::in_parallel;
 use crate::disk;
 use crate::finding::Finding;
 
@@ -83,7 +82,7 @@ impl Snapshot {
         let is_ours = |name: &str| state.as_ref().is_some_and(|state| root.join(name).starts_with(state));
         this.ignored.retain(|name, _| !is_ours(name) && !paths.contains_key(name));
         let paths: Vec<_> = paths.into_iter().filter(|(name, _)| !is_ours(name)).collect();
-        let entries = in_parallel(&paths, |(name, path)| entry(path, earlier.files.get(name)));
+        let entries = crate::disk::in_parallel(&paths, 8, |(name, path)| entry(path, earlier.files.get(name)));
         this.files =
             paths.into_iter().zip(entries).filter_map(|((name, _), entry)| Some((name, entry?))).collect();
         Ok(this)

@@ -32,17 +32,20 @@ impl Json<'_> {
             let Some(index) = object.find(&path[depth - 1])? else {
                 return Ok(None);
             };
-            object =
-                Cow::Owned(parse::object(self.text, object.members[index].value.clone(), &path[..depth])?);
+            object = match (depth == 1).then(|| self.root.members[index].inner.as_deref()).flatten() {
+Some(known) => Cow::Borrowed(known),
+None => Cow::Owned(parse::object(self.text, object.members[index].value.clone(), &path[..depth])?),
+};
         }
         Ok(Some(object))
     }
 
-    fn member(&self, path: &[String]) -> Result<Option<parse::Member>, Fault> {
+    /// Where the value at a path stands.
+fn member(&self, path: &[String]) -> Result<Option<std::ops::Range<usize>>, Fault> {
         let (Some(parent), Some(key)) = (self.parent(path)?, path.last()) else {
             return Ok(None);
         };
-        Ok(parent.find(key)?.map(|index| parent.members[index].clone()))
+        Ok(parent.find(key)?.map(|index| parent.members[index].value.clone()))
     }
 
     /// `outer` is the container around this one, whose layout an empty container follows.
@@ -101,11 +104,11 @@ impl Json<'_> {
 
 impl Tree for Json<'_> {
     fn value(&self, path: &[String]) -> Result<Option<Value>, Fault> {
-        self.member(path)?.map(|member| parse::value(self.text, member.value)).transpose()
+        self.member(path)?.map(|range| parse::value(self.text, range)).transpose()
     }
 
     fn source(&self, path: &[String], index: Option<usize>) -> Option<(usize, &str)> {
-        let mut range = self.member(path).ok()??.value;
+        let mut range = self.member(path).ok()??;
         if let Some(index) = index {
             range = parse::container(self.text, range).ok()?.members.get(index)?.value.clone();
         }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::ops::Range;
 
 use serde::Deserializer;
-use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -23,6 +23,8 @@ pub(in crate::document) struct Member {
     /// Where the key starts, or the value in an array.
     pub start: usize,
     pub value: Range<usize>,
+    /// The members of an object at the top level, found in the same pass. They are the bulk of a large file.
+    pub inner: Option<Box<Container>>,
 }
 
 /// An object or an array. An empty file is an object with an empty range.
@@ -52,7 +54,10 @@ pub(in crate::document) fn root(text: &str) -> Result<Container, Fault> {
     if content.is_empty() {
         return Ok(Container { range: 0..0, members: Vec::new() });
     }
-    object(text, text::range_of(text, content), &[])
+    match content.starts_with('{') {
+        true => read(text, text::range_of(text, content), true),
+        false => object(text, text::range_of(text, content), &[]),
+    }
 }
 
 pub(super) fn object(text: &str, range: Range<usize>, path: &[String]) -> Result<Container, Fault> {
@@ -65,8 +70,12 @@ pub(super) fn object(text: &str, range: Range<usize>, path: &[String]) -> Result
 }
 
 pub(super) fn container(text: &str, range: Range<usize>) -> Result<Container, Fault> {
+    read(text, range, false)
+}
+
+fn read(text: &str, range: Range<usize>, descend: bool) -> Result<Container, Fault> {
     let mut reader = serde_json::Deserializer::from_str(&text[range.clone()]);
-    let members = reader.deserialize_any(Members(text)).and_then(|members| reader.end().map(|()| members));
+    let members = reader.deserialize_any(Members { text, descend }).and_then(|members| reader.end().map(|()| members));
     Ok(Container { members: members.map_err(|error| syntax(text, &range, &error))?, range })
 }
 
@@ -111,7 +120,25 @@ fn syntax(text: &str, range: &Range<usize>, error: &serde_json::Error) -> Fault 
     Fault::malformed(at, cause, "correct the syntax; the file was left as it is")
 }
 
-struct Members<'a>(&'a str);
+struct Members<'a> {
+    text: &'a str,
+    descend: bool,
+}
+
+impl Members<'_> {
+    /// The offset of the next character that is neither space nor a colon.
+    fn next(&self, at: usize) -> usize {
+        self.text.len() - self.text[at..].trim_start_matches([' ', '\t', '\r', '\n', ':']).len()
+    }
+}
+
+impl<'a> DeserializeSeed<'a> for Members<'a> {
+    type Value = Vec<Member>;
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
 
 impl<'a> Visitor<'a> for Members<'a> {
     type Value = Vec<Member>;
@@ -121,22 +148,28 @@ impl<'a> Visitor<'a> for Members<'a> {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            members.push(Member {
-                key: serde_json::from_str(key.get()).unwrap_or_else(|_| key.get().to_owned()),
-                start: text::range_of(self.0, key.get()).start,
-                value: text::range_of(self.0, value.get()),
-            });
+        let (text, mut found) = (self.text, Vec::new());
+        while let Some(key) = map.next_key::<&RawValue>()? {
+            let name = text::range_of(text, key.get());
+            let start = self.next(name.end);
+            let (value, inner) = if self.descend && text[start..].starts_with('{') {
+                let members = map.next_value_seed(Members { text, descend: false })?;
+                let range = start..self.next(members.last().map_or(start + 1, |last| last.value.end)) + 1;
+                (range.clone(), Some(Box::new(Container { range, members })))
+            } else {
+                (text::range_of(text, map.next_value::<&RawValue>()?.get()), None)
+            };
+            let key = serde_json::from_str(key.get()).unwrap_or_else(|_| key.get().to_owned());
+            found.push(Member { key, start: name.start, value, inner });
         }
-        Ok(members)
+        Ok(found)
     }
 
     fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<Self::Value, A::Error> {
         let mut members = Vec::new();
         while let Some(item) = items.next_element::<&RawValue>()? {
-            let value = text::range_of(self.0, item.get());
-            members.push(Member { key: String::new(), start: value.start, value });
+            let value = text::range_of(self.text, item.get());
+            members.push(Member { key: String::new(), start: value.start, value, inner: None });
         }
         Ok(members)
     }

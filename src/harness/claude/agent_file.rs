@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::{header, tool_names};
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
-use crate::document::{Dialect, text};
+use crate::document::{Format, Dialect, text};
 use crate::finding::Finding;
 use crate::harness::tools::ToolRules;
 use crate::harness::{File, Files, markdown};
@@ -41,7 +41,7 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
     }
     let lossy = |path: &std::path::Path| Utf8PathBuf::from(path.to_string_lossy().into_owned());
     let is_agent = |path: &Utf8Path| path.file_name().is_some_and(markdown::is_agent_file_name);
-    let mut agents = Vec::new();
+    let (mut agents, mut paths) = (Vec::new(), Vec::new());
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
         let path = match entry {
             Ok(entry) if entry.file_type().is_dir() => continue,
@@ -56,10 +56,10 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
                 path
             }
         };
-        if is_agent(&path) {
-            agents.extend(markdown::read_agent(files, &path).map(Agent::new).transpose());
-        }
+        paths.extend(is_agent(&path).then_some(path));
     }
+    files.preload(&paths, Format::Markdown);
+    agents.extend(paths.iter().filter_map(|path| markdown::read_agent(files, path).map(Agent::new).transpose()));
     agents
 }
 

@@ -208,7 +208,8 @@ impl Profile {
                 (Some(rows), _) => self.insert(rows, layer, file),
                 (None, Some(id)) => {
                     let place = Place { layer, file: file.clone(), key: patch::override_key(id) };
-                    if !self.rows.iter_mut().rev().any(|row| row.overridden_by(entry, &place)) {
+                    let mut namesakes = self.rows.iter_mut().rev().filter(|row| row.id.as_deref() == Some(id));
+if !namesakes.any(|row| row.overridden_by(entry, &place)) {
                         self.skipped.push((entry.clone(), place));
                     }
                 }

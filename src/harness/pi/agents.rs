@@ -32,10 +32,11 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
             agents.push(Err(finding));
             Vec::new()
         });
-        for (name, _) in
-            entries.iter().filter(|(name, is_folder)| !is_folder && markdown::is_agent_file_name(name))
-        {
-            let agent = markdown::read_agent(files, &folder.join(name)).map(|file| {
+        let names = entries.iter().filter(|(name, is_folder)| !is_folder && markdown::is_agent_file_name(name));
+        let paths: Vec<_> = names.map(|(name, _)| folder.join(name)).collect();
+        files.preload(&paths, Format::Markdown);
+        for path in &paths {
+            let agent = markdown::read_agent(files, path).map(|file| {
                 let name = Header::parse(file.text())?.scalar("name").or(file.path.file_stem())?.to_owned();
                 Some(Agent { name, file })
             });
