@@ -124,3 +124,10 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(
     })
 }
 
+#[cfg_attr(not(unix), allow(unused_variables, reason = "only Unix tells"))]
+pub fn has_other_names(metadata: &Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::nlink(metadata) > 1;
+    #[cfg(not(unix))]
+    return false;
+}

@@ -107,7 +107,9 @@ impl Round<'_> {
             durable::create_folders_above(temporary)?;
             Staged::write(temporary.clone(), bytes, *like)
         };
-        disk::in_parallel(&jobs.collect::<Vec<_>>(), durable::WRITERS, |job| job.as_ref().map(stage).transpose())
+        disk::in_parallel(&jobs.collect::<Vec<_>>(), durable::WRITERS, |job| {
+            job.as_ref().map(stage).transpose()
+        })
     }
 
     /// `refused` holds the locks that were waited for in vain. One lock can guard many files.

@@ -124,7 +124,11 @@ impl Fetched {
         };
         let error = state::create(&environment.cache())
             .and_then(|()| durable::create_folder(&folder, Access::Private))
-            .and_then(|()| crate::disk::in_parallel(&missing, durable::WRITERS, write).into_iter().collect::<io::Result<()>>())
+            .and_then(|()| {
+                crate::disk::in_parallel(&missing, durable::WRITERS, write)
+                    .into_iter()
+                    .collect::<io::Result<()>>()
+            })
             .err()?;
         let cause = Finding::io("keep the fetched policy, which the session hooks need", &folder, &error);
         let finding = Finding::new(Level::Warning, "cache-unwritable", &cause.message).at(&folder);

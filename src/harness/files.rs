@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
+use std::thread::JoinHandle;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
@@ -17,6 +18,7 @@ const MAX_JSON: u64 = 512 * MEGABYTE;
 const MAX_OTHER: u64 = 16 * MEGABYTE;
 /// Fewer files are read sooner than threads are started.
 const MANY: usize = 200;
+const LARGE: u64 = MEGABYTE / 8;
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -55,10 +57,11 @@ impl File {
 }
 
 /// What the system has at a path.
+#[derive(Debug)]
 struct Found {
     /// Where it leads, if it is a link.
     target: Option<Utf8PathBuf>,
-    content: Option<(Vec<u8>, std::fs::Metadata)>,
+    content: Option<(Result<Document, Fault>, std::fs::Metadata)>,
 }
 
 impl Found {
@@ -68,13 +71,19 @@ impl Found {
             Err(_) => (Some(disk::resolve(path)?), Some(disk::open(path, Links::Follow)?)),
         };
         let limit = if format == Format::Json { MAX_JSON } else { MAX_OTHER };
-        Ok(Self { target, content: opened.map(|file| disk::read_open(file, limit)).transpose()? })
+        let content = opened.map(|file| disk::read_open(file, limit)).transpose()?;
+        Ok(Self {
+            target,
+            content: content.map(|(bytes, metadata)| (Document::from_bytes(format, bytes), metadata)),
+        })
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Files {
     files: RefCell<foldhash::HashMap<String, Result<Rc<File>, Finding>>>,
+    /// The file that is being read in the background.
+    early: RefCell<Option<(Utf8PathBuf, JoinHandle<io::Result<Found>>)>>,
     /// Resolved folders, so that each file in one costs no more than opening it.
     folders: RefCell<foldhash::HashMap<String, Utf8PathBuf>>,
 }
@@ -85,9 +94,30 @@ impl Files {
         if let Some(known) = self.files.borrow().get(path.as_str()) {
             return known.clone();
         }
-        let file = self.load(path, format, Found::at(path, format)).map(Rc::new);
+        let early = self.early.borrow_mut().take_if(|(early, _)| early == path && format == Format::Json);
+        let found =
+            early.and_then(|(_, reader)| reader.join().ok()).unwrap_or_else(|| Found::at(path, format));
+        let file = self.load(path, format, found).map(Rc::new);
         self.files.borrow_mut().insert(path.to_string(), file.clone());
         file
+    }
+
+    /// Starts on a large JSON file, whose scan takes as long as planning everything else.
+    pub fn read_early(&self, path: &Utf8Path) {
+        let owned = path.to_owned();
+        let scan = move || {
+            Found::at(&owned, Format::Json).inspect(|found| {
+                found
+                    .content
+                    .iter()
+                    .flat_map(|(document, _)| document)
+                    .for_each(|document| drop(document.value(&[""])));
+            })
+        };
+        if path.metadata().is_ok_and(|metadata| metadata.len() > LARGE) {
+            *self.early.borrow_mut() =
+                std::thread::Builder::new().spawn(scan).ok().map(|reader| (path.to_owned(), reader));
+        }
     }
 
     /// Reads many files ahead, on several cores: the system calls take longer than all the planning.
@@ -97,7 +127,8 @@ impl Files {
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(4);
         self.files.borrow_mut().reserve(paths.len());
-        for (path, found) in paths.iter().zip(disk::in_parallel(paths, cores, |path| Found::at(path, format))) {
+        for (path, found) in paths.iter().zip(disk::in_parallel(paths, cores, |path| Found::at(path, format)))
+        {
             let file = self.load(path, format, found).map(Rc::new);
             self.files.borrow_mut().entry(path.to_string()).or_insert(file);
         }
@@ -136,7 +167,7 @@ impl Files {
                 *file = Rc::new(File { document: document.clone(), ..File::clone(file) });
             }
         }
-        Self { files: files.into(), folders: self.folders.clone() }
+        Self { files: files.into(), early: None.into(), folders: self.folders.clone() }
     }
 
     fn resolve_folder(&self, folder: &Utf8Path) -> io::Result<Utf8PathBuf> {
@@ -149,32 +180,28 @@ impl Files {
     }
 
     fn load(&self, path: &Utf8Path, format: Format, found: io::Result<Found>) -> Result<File, Finding> {
-        let read = || -> io::Result<_> {
+        let locate = || -> io::Result<_> {
             let (folder, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
             let Found { target, content } = found?;
             let linked = target.is_some();
-            Ok((target.map_or_else(|| self.resolve_folder(folder).map(|folder| folder.join(name)), Ok)?, linked, content))
+            Ok((
+                target.map_or_else(|| self.resolve_folder(folder).map(|folder| folder.join(name)), Ok)?,
+                linked,
+                content,
+            ))
         };
-        let (real, linked, content) = read().map_err(|error| Finding::io("read the file", path, &error))?;
-        let mut file = File {
+        let (real, linked, content) = locate().map_err(|error| Finding::io("read the file", path, &error))?;
+        let (document, metadata) = content.unzip();
+        let document = document.unwrap_or_else(|| Ok(Document::new(format, None)));
+        let document = document
+            .map_err(|fault| Finding::error("malformed-file", fault.cause).at(path).help(fault.remedy))?;
+        Ok(File {
             path: path.to_owned(),
             real,
-            document: Rc::new(Document::new(format, None)),
-            read_only: false,
+            document: Rc::new(document),
+            read_only: metadata.as_ref().is_some_and(|metadata| metadata.permissions().readonly()),
             linked,
-            hard_linked: false,
-        };
-        if let Some((bytes, metadata)) = content {
-            file.document = Rc::new(
-                Document::from_bytes(format, bytes)
-                    .map_err(|fault| file.finding(Fault { at: None, ..fault }))?,
-            );
-            file.read_only = metadata.permissions().readonly();
-            #[cfg(unix)]
-            {
-                file.hard_linked = std::os::unix::fs::MetadataExt::nlink(&metadata) > 1;
-            }
-        }
-        Ok(file)
+            hard_linked: metadata.as_ref().is_some_and(disk::has_other_names),
+        })
     }
 }

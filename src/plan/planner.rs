@@ -20,6 +20,9 @@ const MAX_PASSES: usize = 8;
 
 pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
     let files = Files::default();
+    for part in parts {
+        part.harnesses.iter().for_each(|harness| harness.prepare(part.policy.rules(harness.name()), &files));
+    }
     let (mut plan, remarks, mut wanted) = settle(parts, ledger, purpose, &files);
     plan.findings.extend(remarks.findings.into_iter().chain(wanted.findings));
     if plan.is_void() {
@@ -38,6 +41,10 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
         parts.iter().for_each(|part| plan.findings.extend(unmatched(part, &wanted.matched)));
     }
     finding::sort(&mut plan.findings);
+    if !plan.has_work() {
+        // The process is about to end, and freeing thousands of files would be a tenth of its time.
+        std::mem::forget((files, wanted.targets));
+    }
     plan
 }
 

@@ -62,9 +62,12 @@ same_edits() {
 
 # compare CASE AGENTS HYPERFINE_ARGUMENT... prints a row for each command. The first is reconcile's.
 compare() {
-  hyperfine --shell=none --warmup 3 --export-csv times.csv "${@:3}" >&2
-  awk -F, -v title="$1" -v agents="$2" '
-    NR == 2 { ours = $4 }
-    NR > 1 { printf "| %s | %d | %s | %.1f | %.2f |\n", title, agents, $1, $4 * 1000, $4 / ours }
-  ' times.csv
+  hyperfine --shell=none --warmup 3 --export-json times.json "${@:3}" >&2
+  # shellcheck disable=SC2016 # JavaScript
+  node -e '
+    const { results } = JSON.parse(fs.readFileSync("times.json"));
+    for (const { command, median, memory_usage_byte: peaks } of results) {
+      const figures = [(median * 1000).toFixed(1), (median / results[0].median).toFixed(2), Math.round(Math.max(...peaks) / 1e6)];
+      console.log(`| ${[...process.argv.slice(1), command, ...figures].join(" | ")} |`);
+    }' "$1" "$2"
 }

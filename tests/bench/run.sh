@@ -29,6 +29,6 @@ done
 processor=$(sed -n '/^model name/{s/.*: //p;q}' /proc/cpuinfo)
 echo "Medians on $(nproc) cores of ${processor:-$(uname -m)}."
 echo
-echo '| Case | Agents | Program | Time (ms) | Time ÷ reconcile |'
-echo '|---|--:|---|--:|--:|'
+echo '| Case | Agents | Program | Time (ms) | Time ÷ first | Peak (MB) |'
+echo '|---|--:|---|--:|--:|--:|'
 cat "$scratch/rows"

@@ -82,7 +82,8 @@ impl Snapshot {
         let is_ours = |name: &str| state.as_ref().is_some_and(|state| root.join(name).starts_with(state));
         this.ignored.retain(|name, _| !is_ours(name) && !paths.contains_key(name));
         let paths: Vec<_> = paths.into_iter().filter(|(name, _)| !is_ours(name)).collect();
-        let entries = crate::disk::in_parallel(&paths, 8, |(name, path)| entry(path, earlier.files.get(name)));
+        let entries =
+            crate::disk::in_parallel(&paths, 8, |(name, path)| entry(path, earlier.files.get(name)));
         this.files =
             paths.into_iter().zip(entries).filter_map(|((name, _), entry)| Some((name, entry?))).collect();
         Ok(this)

@@ -33,15 +33,17 @@ impl Json<'_> {
                 return Ok(None);
             };
             object = match (depth == 1).then(|| self.root.members[index].inner.as_deref()).flatten() {
-Some(known) => Cow::Borrowed(known),
-None => Cow::Owned(parse::object(self.text, object.members[index].value.clone(), &path[..depth])?),
-};
+                Some(known) => Cow::Borrowed(known),
+                None => {
+                    Cow::Owned(parse::object(self.text, object.members[index].value.clone(), &path[..depth])?)
+                }
+            };
         }
         Ok(Some(object))
     }
 
     /// Where the value at a path stands.
-fn member(&self, path: &[String]) -> Result<Option<std::ops::Range<usize>>, Fault> {
+    fn member(&self, path: &[String]) -> Result<Option<std::ops::Range<usize>>, Fault> {
         let (Some(parent), Some(key)) = (self.parent(path)?, path.last()) else {
             return Ok(None);
         };

@@ -75,7 +75,8 @@ pub(super) fn container(text: &str, range: Range<usize>) -> Result<Container, Fa
 
 fn read(text: &str, range: Range<usize>, descend: bool) -> Result<Container, Fault> {
     let mut reader = serde_json::Deserializer::from_str(&text[range.clone()]);
-    let members = reader.deserialize_any(Members { text, descend }).and_then(|members| reader.end().map(|()| members));
+    let members =
+        reader.deserialize_any(Members { text, descend }).and_then(|members| reader.end().map(|()| members));
     Ok(Container { members: members.map_err(|error| syntax(text, &range, &error))?, range })
 }
 

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::{header, tool_names};
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
-use crate::document::{Format, Dialect, text};
+use crate::document::{Dialect, Format, text};
 use crate::finding::Finding;
 use crate::harness::tools::ToolRules;
 use crate::harness::{File, Files, markdown};
@@ -59,7 +59,9 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
         paths.extend(is_agent(&path).then_some(path));
     }
     files.preload(&paths, Format::Markdown);
-    agents.extend(paths.iter().filter_map(|path| markdown::read_agent(files, path).map(Agent::new).transpose()));
+    agents.extend(
+        paths.iter().filter_map(|path| markdown::read_agent(files, path).map(Agent::new).transpose()),
+    );
     agents
 }
 

@@ -208,8 +208,9 @@ impl Profile {
                 (Some(rows), _) => self.insert(rows, layer, file),
                 (None, Some(id)) => {
                     let place = Place { layer, file: file.clone(), key: patch::override_key(id) };
-                    let mut namesakes = self.rows.iter_mut().rev().filter(|row| row.id.as_deref() == Some(id));
-if !namesakes.any(|row| row.overridden_by(entry, &place)) {
+                    let mut namesakes =
+                        self.rows.iter_mut().rev().filter(|row| row.id.as_deref() == Some(id));
+                    if !namesakes.any(|row| row.overridden_by(entry, &place)) {
                         self.skipped.push((entry.clone(), place));
                     }
                 }

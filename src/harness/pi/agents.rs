@@ -32,7 +32,8 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
             agents.push(Err(finding));
             Vec::new()
         });
-        let names = entries.iter().filter(|(name, is_folder)| !is_folder && markdown::is_agent_file_name(name));
+        let names =
+            entries.iter().filter(|(name, is_folder)| !is_folder && markdown::is_agent_file_name(name));
         let paths: Vec<_> = names.map(|(name, _)| folder.join(name)).collect();
         files.preload(&paths, Format::Markdown);
         for path in &paths {
