@@ -72,7 +72,9 @@ impl Ledger {
             let length = line.len() as u64;
             line.push(b'}');
             let stored: Owned = serde_json::from_slice(&line)?;
-            Ok((stored.version == VERSION && size.checked_sub(length) == Some(stored.rest)).then_some(stored))
+            // A first line that is cut just before `rest` also parses.
+            let is_whole = stored.rest > 0 && size.checked_sub(length) == Some(stored.rest);
+            Ok((stored.version == VERSION && is_whole).then_some(stored))
         };
         match first_line() {
             Ok(Some(stored)) => Ok(Self { is_partial: stored.rest > 1, ..stored.into() }),

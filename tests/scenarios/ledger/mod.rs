@@ -1,5 +1,6 @@
 //! The ledger: what is claimed, what a deleted rule takes with it, and what a restore gives back.
 
+mod fixture;
 mod prune;
 mod restore;
 mod state;

@@ -135,3 +135,20 @@ fn a_damaged_or_newer_ledger_stops_every_mode() {
         assert_eq!(home.stamps(), before);
     }
 }
+
+#[test]
+fn a_ledger_that_is_cut_at_any_length_stops_the_run() {
+    const OTHER: &str = ".pi/agent/agents/other.md";
+    let home = Home::volatile();
+    home.write(AGENT, agent("read")).write(OTHER, "---\ntools: grep, bash\n---\n");
+    converge(&home, &[GREP, NO_BASH]);
+    let (whole, files) = (home.read(LEDGER), home.tree());
+    assert!(whole.contains("\n,\"dormant\""), "both of its lines hold records");
+    // With nothing to do, a run reads only the first line: the case in which a cut is easiest to miss.
+    for length in 0..whole.len() {
+        let cut = &whole.as_bytes()[..length];
+        home.write(LEDGER, cut).run(&["--apply"]).exits(2).says("the ledger is damaged");
+        assert_eq!(std::fs::read(home.path(LEDGER)).unwrap(), cut);
+    }
+    assert_eq!(home.tree(), files);
+}
