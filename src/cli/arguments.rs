@@ -72,42 +72,59 @@ pub struct Style {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Tell whether each agent will be offered each MCP tool that the policy grants, and if not, why
+    #[command(after_help = examples!("doctor", "doctor --probe --harness pi"))]
     Doctor(super::doctor::Options),
     /// The project's CodeGraph index
+    #[command(after_help = examples!("index adopt", "index status"))]
     Index {
         #[command(subcommand)]
         command: super::index::IndexCommand,
     },
     /// Write a first policy, at the usual place or at --policy. Overwrites nothing
+    #[command(after_help = examples!("init", "init --from-live --stdout"))]
     Init(super::init::Options),
     /// Print the merged policy, with the origin of each rule
+    #[command(after_help = examples!("policy", "policy --policy builtin:codegraph"))]
     Policy,
     /// Check, dispatch and verify delegated work
+    #[command(after_help = examples!("brief run fix-port.toml", "brief check fix-port.toml"))]
     Brief {
         #[command(subcommand)]
         command: super::brief::BriefCommand,
     },
     /// Hand work to a Pi that is forked from a conversation and runs in tmux
+    #[command(after_help = examples!(
+        r#"subagent run --role review "Check the last commit""#,
+        "subagent list",
+    ))]
     Subagent {
         #[command(subcommand)]
         command: super::subagent::SubagentCommand,
     },
     /// Print a JSON Schema
+    #[command(after_help = examples!("schema > reconcile.schema.json", "schema report"))]
     Schema {
         #[arg(default_value = "policy")]
         of: Schema,
     },
     /// Show what this project's reconcile.toml would do, and let it
+    #[command(after_help = examples!("trust --plan", "trust --revoke --project ../shop"))]
     Trust(super::trust::Options),
     /// Fetch the policies that are extended from git, pin their commits and show the plan
+    #[command(after_help = examples!("update --plan", "update --policy reconcile.toml"))]
     Update(super::update::Options),
     /// What the installed session hooks call. Reads the event on standard input; always exits with 0
+    #[command(after_help = examples!("hook claude start < event.json"))]
     Hook {
         #[arg(id = "caller", value_name = "HARNESS")]
         harness: HarnessName,
         event: hook::Event,
     },
     /// Print a completion script for a shell
+    #[command(after_help = examples!(
+        "completions bash > ~/.local/share/bash-completion/completions/reconcile",
+        "completions fish > ~/.config/fish/completions/reconcile.fish",
+    ))]
     Completions { shell: clap_complete::Shell },
 }
 

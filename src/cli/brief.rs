@@ -12,13 +12,19 @@ use crate::report::{Format, Output};
 #[derive(Debug, clap::Subcommand)]
 pub enum BriefCommand {
     /// Reject an unfit brief, and record the working tree; several briefs are checked as lanes
+    #[command(after_help = examples!("brief check fix-port.toml", "brief check parser.toml docs.toml"))]
     Check {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<String>,
     },
     /// Print the child's prompt
+    #[command(after_help = examples!("brief render fix-port.toml > prompt.md"))]
     Render { file: String },
     /// Compare the working tree with the record, then run the gate
+    #[command(after_help = examples!(
+        "brief verify fix-port.toml",
+        "brief verify fix-port.toml --format json",
+    ))]
     Verify {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<String>,
@@ -27,6 +33,7 @@ pub enum BriefCommand {
         record: Option<String>,
     },
     /// Check, hand each brief to a guarded Pi, and verify; several run as parallel lanes
+    #[command(after_help = examples!("brief run fix-port.toml", "brief run parser.toml docs.toml"))]
     Run {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<String>,

@@ -20,14 +20,17 @@ use crate::run::Run;
 #[derive(Debug, Subcommand)]
 pub enum IndexCommand {
     /// Show the index, its daemon, the work that is due and how prefetches went
+    #[command(after_help = examples!("index status", "index status --project ../shop --format json"))]
     Status,
     /// Ask the running daemon; prints what `codegraph explore` prints
+    #[command(after_help = examples!("index ask who calls parse_port"))]
     Ask {
         /// A question, or names of symbols and files
         #[arg(required = true)]
         query: Vec<String>,
     },
     /// Opt this repository in: build its index and add the server to its .mcp.json
+    #[command(after_help = examples!("index adopt", "index adopt --project ../shop"))]
     Adopt,
     #[command(hide = true)]
     Work(worker::Job),

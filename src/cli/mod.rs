@@ -1,5 +1,8 @@
 //! Arguments and exit codes.
 
+#[macro_use]
+mod examples;
+
 mod arguments;
 mod brief;
 mod console;

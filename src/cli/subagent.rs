@@ -21,6 +21,10 @@ use crate::report::{Format, Output};
 #[derive(Debug, clap::Subcommand)]
 pub enum SubagentCommand {
     /// Give a task to a forked Pi, and print its answer
+    #[command(after_help = examples!(
+        r#"subagent run --role review "Check the last commit""#,
+        "subagent run --fresh --timeout 10m - < task.md",
+    ))]
     Run {
         /// What to do; - reads it from standard input
         task: String,
@@ -31,6 +35,9 @@ pub enum SubagentCommand {
         options: Options,
     },
     /// Run steps in turn, each forked from the one before, and print the last answer
+    #[command(after_help = examples!(
+        r#"subagent chain "/find Where are ports parsed?" "/plan Reject port 0""#,
+    ))]
     Chain {
         /// "[/ROLE] TASK [--model MODEL]", in which {chain_dir} is a folder that the steps share
         #[arg(required = true, value_name = "STEP")]
@@ -39,13 +46,16 @@ pub enum SubagentCommand {
         options: Options,
     },
     /// Show the subagents that are running
+    #[command(after_help = examples!("subagent list", "subagent list --format json"))]
     List,
     /// Show a running subagent in this terminal
+    #[command(after_help = examples!("subagent attach 3f2a"))]
     Attach {
         /// Its id, or the start of that
         id: String,
     },
     /// End a running subagent
+    #[command(after_help = examples!("subagent stop 3f2a"))]
     Stop {
         /// Its id, or the start of that
         id: String,
