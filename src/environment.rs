@@ -51,6 +51,10 @@ impl Environment {
             Finding::error("environment", "the working directory is gone, or its name is not UTF-8")
                 .help("change to another one")
         })?;
+        if places.home.is_none() {
+            require_utf8(&FOLDER_VARIABLES)?;
+        }
+        require_utf8(&["RECONCILE_POLICY"])?;
         let home = places.home.clone().or_else(|| std::env::home_dir().and_then(utf8)).ok_or_else(|| {
             Finding::error("environment", "the home folder is not known").help("set HOME, or pass --home")
         })?;
@@ -120,6 +124,25 @@ impl Environment {
         let given = self.variable(variable).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
         given.unwrap_or_else(|| self.home.join(default)).join("reconcile")
     }
+}
+
+const FOLDER_VARIABLES: [&str; 7] = [
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CACHE_HOME",
+    "PI_CODING_AGENT_DIR",
+    "DSH_HOME",
+    "CLAUDE_CONFIG_DIR",
+];
+
+/// Taking such a variable for unset would send the run to other files than it names.
+fn require_utf8(variables: &[&str]) -> Result<(), Finding> {
+    let is_odd = |name: &&&str| std::env::var_os(name).is_some_and(|path| path.to_str().is_none());
+    variables.iter().find(is_odd).map_or(Ok(()), |name| {
+        Err(Finding::error("environment", format!("the path in {name} is not UTF-8"))
+            .help("rename the folder, or set the variable to another one"))
+    })
 }
 
 /// An unset shell variable must not stand for the working directory.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::front_matter::body_start;
-use super::{Edited, Fault, Hint, lines, text};
+use super::{Edited, Fault, Hint, lines, pasted, text};
 
 /// Each removal scans the text again.
 const MAX_MARKERS: usize = 200;
@@ -32,14 +32,16 @@ pub struct Scan {
 /// otherwise an unclosed block would swallow the prose up to its neighbour's closer.
 pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
     let mut scan = Scan::default();
-    if !text::contains(text, end) && !starts.iter().any(|start| text::contains(text, start)) {
+    if !pasted::contains(text, end) && !starts.iter().any(|start| pasted::contains(text, start)) {
         return Ok(scan);
     }
+    let (starts, end): (Vec<_>, _) =
+        (starts.iter().map(|it| pasted::plain(it)).collect(), pasted::plain(end));
     let family = end.strip_prefix("<!-- /").and_then(|name| name.strip_suffix(" -->"));
     let is_relative = |marker: &str| {
         let name = marker.strip_prefix("<!-- ").and_then(|name| name.strip_suffix(" -->"));
         let own_closer = |name: &str| {
-            name != family.unwrap_or_default() && text::contains(text, &format!("<!-- /{name} -->"))
+            name != family.unwrap_or_default() && pasted::contains(text, &format!("<!-- /{name} -->"))
         };
         name.zip(family).is_some_and(|(name, family)| name.starts_with(family) && !own_closer(name))
     };
@@ -57,7 +59,7 @@ pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
         if line.text.starts_with("    ") || line.text.starts_with('\t') {
             continue;
         }
-        let marker = line.text.trim();
+        let marker = pasted::plain(line.text.trim());
         markers += usize::from(
             marker == end
                 || starts.contains(&marker)
@@ -80,7 +82,7 @@ pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
                 Some(_) => {}
                 None => scan.strays.push(line.start),
             }
-        } else if starts.contains(&marker) || is_relative(marker) {
+        } else if starts.contains(&marker) || is_relative(&marker) {
             if let Some((opener, true)) = open {
                 return Err(unclosed(opener, "before the next one opens"));
             }

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::front_matter::{Header, body_start};
 use super::text::{self, Line};
-use super::{Edited, Fault, Hint};
+use super::{Edited, Fault, Hint, pasted};
 
 fn find<'a>(text: &'a str, starts_with: &str, becomes: Option<&str>) -> Result<Option<Line<'a>>, Fault> {
     let body = || text::prose(text, body_start(text));
-    let mut found = body().filter(|line| line.text.starts_with(starts_with));
+    let mut found = body().filter(|line| pasted::starts_with(line.text, starts_with));
     match (found.next(), found.next()) {
         (_, Some(second)) => {
             let cause = format!("more than one line starts with \"{starts_with}\"");

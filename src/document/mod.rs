@@ -7,6 +7,7 @@ pub mod blocks;
 pub mod front_matter;
 mod json;
 pub mod lines;
+pub mod pasted;
 pub mod patch;
 mod slot;
 mod splice;
@@ -61,6 +62,11 @@ impl Fault {
         Self { kind: FaultKind::Malformed, at: Some(at), cause: cause.into(), remedy: remedy.into() }
     }
 
+    fn syntax(text: &str, at: usize, cause: String) -> Self {
+        let remedy = pasted::remedy(text, at).unwrap_or_else(|| "correct the syntax".into());
+        Self::malformed(at, cause, remedy + "; the file was left as it is")
+    }
+
     fn unsafe_edit(at: usize, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { kind: FaultKind::Unsafe, ..Self::malformed(at, cause, remedy) }
     }
@@ -97,6 +103,9 @@ impl Document {
             Format::Binary => bytes.into_iter().map(char::from).collect(),
             _ => text::decode(bytes)?,
         };
+        if matches!(format, Format::Markdown | Format::Patch) {
+            text::require_line_feeds(&text)?;
+        }
         Ok(Self::new(format, Some(text)))
     }
 

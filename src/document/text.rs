@@ -19,6 +19,18 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, Fault> {
     })
 }
 
+/// To every editor here, a file whose lines end in a carriage return alone would be a single line.
+pub fn require_line_feeds(text: &str) -> Result<(), Fault> {
+    let bytes = text.as_bytes();
+    match memchr::memchr2(b'\r', b'\n', bytes) {
+        Some(at) if bytes[at] == b'\r' && !text[at..].trim_start_matches('\r').starts_with('\n') => {
+            let cause = "the lines end in a carriage return (CR) alone";
+            Err(Fault::malformed(at, cause, "save the file with LF or CRLF line ends"))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix(BOM).unwrap_or(text)
 }
@@ -114,12 +126,4 @@ pub fn prose(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
         }
         false
     })
-}
-
-/// For a marker, whose first byte is rare: building a searcher would cost more than reading the file.
-pub fn contains(text: &str, needle: &str) -> bool {
-    let (text, needle) = (text.as_bytes(), needle.as_bytes());
-    needle
-        .first()
-        .is_none_or(|&first| memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(needle)))
 }

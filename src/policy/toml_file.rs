@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use crate::document::text;
+use crate::document::{pasted, text};
 use crate::finding::{Finding, Snippet};
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ impl TomlFile {
         path: Option<Utf8PathBuf>,
         bytes: Vec<u8>,
     ) -> Result<Self, Finding> {
-        match text::decode(bytes) {
+        match text::decode(bytes).and_then(|text| text::require_line_feeds(&text).map(|()| text)) {
             Ok(text) => Ok(Self { name, path, text: text::without_bom(&text).into(), code }),
             Err(fault) => Err(Finding::error(code, fault.cause).at(name.as_ref()).help(fault.remedy)),
         }
@@ -35,8 +35,10 @@ impl TomlFile {
 
     /// Checks the file's `version`, then its keys against `T`. Returns it typed and as a plain tree.
     pub fn parse<T: DeserializeOwned>(&self, version: u32) -> Result<(T, Map<String, Value>), Finding> {
-        let table =
-            DeTable::parse(&self.text).map_err(|error| self.explain(&error, "correct the TOML syntax"))?;
+        let table = DeTable::parse(&self.text).map_err(|error| {
+            let remedy = error.span().and_then(|span| pasted::remedy(&self.text, span.start));
+            self.explain(&error, remedy.as_deref().unwrap_or("correct the TOML syntax"))
+        })?;
         let tree = self.plain(table.get_ref())?;
         if let Some(newer) =
             tree.get("version").and_then(Value::as_u64).filter(|&found| found > version.into())

@@ -118,7 +118,7 @@ fn syntax(text: &str, range: &Range<usize>, error: &serde_json::Error) -> Fault 
         message.split(" at line ").next().unwrap_or_default()
     };
     let cause = format!("this is not valid JSON ({problem}), so the harness cannot read it either");
-    Fault::malformed(at, cause, "correct the syntax; the file was left as it is")
+    Fault::syntax(text, at, cause)
 }
 
 struct Members<'a> {

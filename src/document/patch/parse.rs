@@ -7,7 +7,7 @@ use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, Structu
 use serde_json::Value;
 
 use super::code;
-use crate::document::{Fault, text};
+use crate::document::{Fault, pasted, text};
 
 const MAX_DEPTH: usize = 64;
 const MAX_MEMBERS: usize = 5000;
@@ -83,7 +83,7 @@ pub(in crate::document) fn root(text: &str) -> Result<Root, Fault> {
         match reader.next()? {
             (Event::StreamEnd { .. }, _) => break,
             (Event::DocumentStart { .. }, at) if node.is_some() => {
-                return Err(invalid(at.start, "it holds a second document"));
+                return Err(invalid(text, at.start, "it holds a second document"));
             }
             (Event::DocumentStart { explicit: true, .. }, at) => lead = at.end,
             (Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _) => {}
@@ -95,15 +95,15 @@ pub(in crate::document) fn root(text: &str) -> Result<Root, Fault> {
         return Err(Fault::malformed(
             other.range.start,
             "the file is not a YAML list, so DSH does not start",
-            "start each entry with `- `",
+            pasted::remedy(text, other.range.start).unwrap_or_else(|| "start each entry with `- `".into()),
         ));
     }
     Ok(Root { value: node.as_ref().map(Node::value).unwrap_or_default(), node, aliased: reader.aliased })
 }
 
-fn invalid(at: usize, problem: &str) -> Fault {
+fn invalid(text: &str, at: usize, problem: &str) -> Fault {
     let cause = format!("this is not valid YAML ({problem}), so DSH does not start");
-    Fault::malformed(at, cause, "correct the syntax; the file was left as it is")
+    Fault::syntax(text, at, cause)
 }
 
 /// The offset of the next character that is neither space nor comment.
@@ -134,8 +134,8 @@ impl<'a> Reader<'a> {
         let range = |span: Span| offset(span.start.byte_offset())..offset(span.end.byte_offset());
         match self.events.next() {
             Some(Ok((event, span))) => Ok((event, range(span))),
-            Some(Err(error)) => Err(invalid(offset(error.marker().byte_offset()), &error.info())),
-            None => Err(invalid(text.len(), "it ends too early")),
+            Some(Err(error)) => Err(invalid(self.text, offset(error.marker().byte_offset()), &error.info())),
+            None => Err(invalid(text, text.len(), "it ends too early")),
         }
     }
 
@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
                 let value = self
                     .anchors
                     .get(&anchor_id)
-                    .ok_or_else(|| invalid(start, "an alias stands inside its own anchor"))?;
+                    .ok_or_else(|| invalid(self.text, start, "an alias stands inside its own anchor"))?;
                 let too_many = || {
                     Fault::malformed(
                         start,
@@ -194,7 +194,7 @@ impl<'a> Reader<'a> {
                     (Kind::Map(Vec::new()), style == StructureStyle::Flow, anchor_id);
                 self.fill(&mut node, usize::from(anchor_id != 0) + usize::from(tag.is_some()), depth)?;
             }
-            _ => return Err(invalid(start, "a value is missing")),
+            _ => return Err(invalid(self.text, start, "a value is missing")),
         }
         if node.anchor != 0 {
             self.anchors.insert(node.anchor, node.value());
@@ -242,7 +242,11 @@ impl<'a> Reader<'a> {
                     let value = self.node(event, past(key.range.end, &[':'], true), depth + 1)?;
                     let name = key.value().as_str().map_or_else(|| key.value().to_string(), str::to_owned);
                     if !keys.insert(name.clone()) {
-                        return Err(invalid(key.range.start, &format!("the key `{name}` is repeated")));
+                        return Err(invalid(
+                            self.text,
+                            key.range.start,
+                            &format!("the key `{name}` is repeated"),
+                        ));
                     }
                     at = value.range.end;
                     pairs.push(Pair { key: name, start: key.range.start, value });

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::{header, tool_names};
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
-use crate::document::{Dialect, Format, text};
+use crate::document::{Dialect, Format, pasted, text};
 use crate::finding::Finding;
 use crate::harness::tools::ToolRules;
 use crate::harness::{File, Files, markdown};
@@ -84,6 +84,9 @@ impl Agent {
         let header = header::read(&text[fences.inner.start..end]).unwrap_or_default();
         let words = |key: &str| header[key].as_str().filter(|words| !words.is_empty());
         let defect = match (words("name"), words("description")) {
+            _ if !header.is_object() && text[fences.inner.clone()].contains(pasted::is_odd_space) => {
+                Some(("its header is not YAML", "replace the no-break spaces in it with plain ones"))
+            }
             _ if !header.is_object() => {
                 Some(("its header is not YAML", "keep each value on one line after `key: `, or quote it"))
             }
