@@ -10,7 +10,8 @@ pub const NO_DAEMON: &str = "CODEGRAPH_NO_DAEMON";
 /// The variable that renames `.codegraph`.
 pub const FOLDER: &str = "CODEGRAPH_DIR";
 
-const MAX_RECORD: u64 = 64 * 1024;
+/// Of the small files in which CodeGraph names its processes.
+pub const MAX_RECORD: u64 = 64 * 1024;
 
 pub struct Index {
     /// `.codegraph` in the root of the project.

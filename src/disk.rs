@@ -54,6 +54,11 @@ pub fn read(path: &Utf8Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(read_open(open(path, Links::Follow)?, limit)?.0)
 }
 
+/// None unless the file can be read and is UTF-8.
+pub fn read_text(path: &Utf8Path, limit: u64) -> Option<String> {
+    String::from_utf8(read(path, limit).ok()?).ok()
+}
+
 /// Turns "not found" into nothing.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -78,9 +83,19 @@ pub fn resolve(path: &Utf8Path) -> io::Result<Utf8PathBuf> {
     }
 }
 
+/// The form in which folders are compared: without links, so that two ways there are one folder.
+pub fn canonical(folder: &Utf8Path) -> Utf8PathBuf {
+    resolve(folder).unwrap_or_else(|_| folder.to_owned())
+}
+
 /// SHA-256, in hexadecimal.
 pub fn digest(bytes: &[u8]) -> String {
     hexadecimal(&Sha256::digest(bytes))
+}
+
+/// Enough of a digest to name a file by.
+pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
+    digest(bytes.as_ref())[..16].to_owned()
 }
 
 pub fn hexadecimal(bytes: &[u8]) -> String {

@@ -5,6 +5,9 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use crate::disk;
 use crate::finding::Finding;
 
+/// Set to 1 in every Pi that we start. The session hook then leaves repairs and index work to the parent.
+pub const CHILD: &str = "RECONCILE_CHILD";
+
 /// The places that can be given on the command line.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Places")]
@@ -55,7 +58,7 @@ impl Environment {
             require_utf8(&FOLDER_VARIABLES)?;
         }
         require_utf8(&["RECONCILE_POLICY"])?;
-        let home = places.home.clone().or_else(|| std::env::home_dir().and_then(utf8)).ok_or_else(|| {
+        let home = places.home.clone().or_else(own_home).ok_or_else(|| {
             Finding::error("environment", "the home folder is not known").help("set HOME, or pass --home")
         })?;
         let home = absolute(&cwd, &home);
@@ -154,7 +157,7 @@ fn named(path: &str) -> Result<Utf8PathBuf, &'static str> {
 fn absolute(base: &Utf8Path, path: &Utf8Path) -> Utf8PathBuf {
     let joined: Utf8PathBuf = base.join(path).components().collect();
     match joined.components().any(|part| part == Utf8Component::ParentDir) {
-        true => disk::resolve(&joined).unwrap_or(joined),
+        true => disk::canonical(&joined),
         false => joined,
     }
 }
@@ -164,4 +167,19 @@ impl Places {
     pub fn moves_a_harness(&self) -> bool {
         [&self.home, &self.pi_dir, &self.dsh_dir, &self.claude_dir].iter().any(|place| place.is_some())
     }
+}
+
+/// Whether a variable that is a switch is on.
+pub fn is_on(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+/// A variable that is set and not empty.
+pub fn value_of(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|value| !value.is_empty())
+}
+
+/// The home of the user who runs us, whatever `--home` says.
+pub fn own_home() -> Option<Utf8PathBuf> {
+    Utf8PathBuf::try_from(std::env::home_dir()?).ok()
 }

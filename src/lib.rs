@@ -11,6 +11,7 @@ mod document;
 mod environment;
 mod fetch;
 mod finding;
+mod git;
 mod harness;
 mod hook;
 mod index;
@@ -21,6 +22,7 @@ mod process;
 mod project;
 mod report;
 mod run;
+mod wait;
 
 /// Runs the command line of this process.
 pub fn run() -> std::process::ExitCode {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
+use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -48,6 +49,13 @@ impl Drop for Staged {
             fs::remove_file(temporary).ok();
         }
     }
+}
+
+/// Puts a file in place, for a writer that holds no lock and so needs a temporary name of its own.
+pub fn replace(path: &Utf8Path, bytes: &[u8], like: Like) -> io::Result<()> {
+    // Containers that share a folder also share process ids, hence the time.
+    let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
+    Staged::write(format!("{path}.{}-{time}.tmp", std::process::id()).into(), bytes, like)?.rename(path)
 }
 
 /// Makes the renames in the folders of these files last. Not every file system can.

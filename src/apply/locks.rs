@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use super::durable;
 use crate::finding::Finding;
 use crate::harness::{Access, Lock};
-use crate::{disk, process};
+use crate::{disk, process, wait};
 
 const STALE: Duration = Duration::from_secs(10);
 /// A lock folder must stay empty, so its mode is the only way to tell that it is ours.
@@ -22,22 +22,8 @@ impl Drop for Held {
     }
 }
 
-/// Tries until the attempt succeeds or the patience is spent.
-pub fn poll(patience: Duration, mut attempt: impl FnMut() -> io::Result<bool>) -> io::Result<bool> {
-    let start = Instant::now();
-    while !attempt()? {
-        if start.elapsed() >= patience {
-            return Ok(false);
-        }
-        std::thread::sleep(
-            (start.elapsed() / 16).clamp(Duration::from_micros(500), Duration::from_millis(10)),
-        );
-    }
-    Ok(true)
-}
-
 pub fn take(lock: &Lock, mark: &str, patience: Duration) -> Result<Held, Finding> {
-    let taken = poll(patience, || match create(lock, mark) {
+    let taken = wait::try_until(patience, || match create(lock, mark) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             Ok(is_stale(lock) && remove(lock).is_ok() && create(lock, mark).is_ok())
         }
@@ -100,7 +86,7 @@ fn is_stale(lock: &Lock) -> bool {
 }
 
 fn content(lock: &Lock) -> Option<String> {
-    String::from_utf8(disk::read(lock.path(), 4096).ok()?).ok()
+    disk::read_text(lock.path(), 4096)
 }
 
 fn remove(lock: &Lock) -> io::Result<()> {

@@ -7,11 +7,11 @@ use std::time::Duration;
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use super::durable::{self, Like, Staged};
-use super::locks::poll;
-use crate::disk;
+use crate::disk::{self, short_digest};
 use crate::finding::Finding;
 use crate::harness::Access;
 use crate::plan::ledger::Ledger;
+use crate::wait;
 
 /// Exists while a run holds the lock.
 const SCRATCH: &str = ".reconcile-tmp";
@@ -24,7 +24,7 @@ pub struct State {
 }
 
 /// Creates the state folder: private, and ignored by git in a home that is a repository.
-pub fn create(folder: &Utf8Path) -> io::Result<()> {
+fn create(folder: &Utf8Path) -> io::Result<()> {
     let ignore = folder.join(".gitignore");
     durable::create_folders_above(folder)?;
     durable::create_folder(folder, Access::Private)?;
@@ -39,6 +39,12 @@ pub fn create(folder: &Utf8Path) -> io::Result<()> {
     }
 }
 
+/// Creates a private folder inside the state folder, and the state folder too if need be.
+pub fn create_inside(state: &Utf8Path, folder: &Utf8Path) -> io::Result<()> {
+    create(state)?;
+    durable::create_folder(folder, Access::Private)
+}
+
 impl State {
     /// The lock is on a file of its own that is never deleted, since a rename would defeat it.
     pub fn lock(folder: &Utf8Path, patience: Duration) -> Result<Self, Finding> {
@@ -47,7 +53,7 @@ impl State {
             create(folder)?;
             let file = durable::create_new(&path, Access::Private)
                 .or_else(|_| File::options().write(true).open(&path))?;
-            let locked = poll(patience, || match file.try_lock() {
+            let locked = wait::try_until(patience, || match file.try_lock() {
                 Ok(()) => Ok(true),
                 Err(TryLockError::WouldBlock) => Ok(false),
                 Err(TryLockError::Error(error)) => Err(error),
@@ -60,7 +66,7 @@ impl State {
                 .at(&path)
                 .help("run again when it has finished")
         })?;
-        let real = disk::resolve(folder).unwrap_or_else(|_| folder.to_owned());
+        let real = disk::canonical(folder);
         let state = Self {
             folder: folder.to_owned(),
             mark: format!("reconcile-{}", short_digest(real.as_str())),
@@ -142,8 +148,4 @@ impl Drop for State {
     fn drop(&mut self) {
         fs::remove_dir(self.scratch()).ok();
     }
-}
-
-fn short_digest(text: &str) -> String {
-    disk::digest(text.as_bytes())[..16].to_owned()
 }

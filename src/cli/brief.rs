@@ -7,7 +7,7 @@ use crate::delegate::brief::report::Report;
 use crate::delegate::brief::{Checkout, guard};
 use crate::delegate::pi::Model;
 use crate::finding::Level;
-use crate::report::{Format, Output};
+use crate::report::Format;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum BriefCommand {
@@ -50,7 +50,7 @@ pub fn run(context: &Context, command: &BriefCommand) -> Status {
     let console = context.console;
     let announce = |line: &str| {
         if console.voice.format == Format::Text && !console.voice.quiet {
-            console.print(&Output { stdout: String::new(), stderr: console.voice.plain(line) + "\n" });
+            console.aside(console.voice.plain(line) + "\n");
         }
     };
     let checkout = || Checkout::find(&context.environment);

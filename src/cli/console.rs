@@ -52,8 +52,13 @@ impl Console {
         self.print(&text.into().into())
     }
 
+    /// Writes to standard error, which leaves standard output to the report.
+    pub fn aside(&self, stderr: String) {
+        self.print(&Output { stdout: String::new(), stderr });
+    }
+
     pub fn confirm(&self, question: &str) -> bool {
-        self.print(&Output { stdout: String::new(), stderr: format!("{question} [y/N] ") });
+        self.aside(format!("{question} [y/N] "));
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).is_ok()
             && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")

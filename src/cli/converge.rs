@@ -28,9 +28,7 @@ pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
         }
     };
     let choice = choice.filter(|_| purpose != Purpose::Restore);
-    let Context { selection, environment, .. } = context;
-    let has_options =
-        selection.policy.is_some() || !selection.harness.is_empty() || environment.given.moves_a_harness();
+    let has_options = context.selection.has_options(&context.environment);
     let report = Report {
         plan: &plan,
         mode,

@@ -26,8 +26,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 pub fn run(context: &Context, options: &Options) -> Status {
     let Context { environment, selection, console } = context;
-    let has_options =
-        selection.policy.is_some() || !selection.harness.is_empty() || environment.given.moves_a_harness();
+    let has_options = selection.has_options(environment);
     let checkup = Checkup {
         probe: options.probe,
         limit: options.timeout,

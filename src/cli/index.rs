@@ -14,7 +14,7 @@ use crate::index::status::{Condition, IndexStatus, Server};
 use crate::index::{self, Due, worker};
 use crate::plan::{Plan, Purpose};
 use crate::report::json::{self, FORMAT_VERSION};
-use crate::report::{Format, IndexWork, Mode, Output, Progress, github, text};
+use crate::report::{Format, IndexWork, Mode, Progress, github, text};
 use crate::run::Run;
 
 #[derive(Debug, Subcommand)]
@@ -107,7 +107,7 @@ fn finish(context: &Context, due: &Due) -> Vec<Finding> {
     let console = context.console;
     let tell = |line: &str| {
         if !console.voice.quiet {
-            console.print(&Output { stdout: String::new(), stderr: console.voice.words(line) + "\n" });
+            console.aside(console.voice.words(line) + "\n");
         }
     };
     let waiting = || tell("waiting for the index work that is already running...");
@@ -120,13 +120,9 @@ fn status(context: &Context) -> Result<Status, Finding> {
     let status = index::status::status(&context.environment, &due);
     let steps: Vec<_> = due.steps.iter().map(|step| step.key()).collect();
     if context.console.voice.format == Format::Json {
-        let (format_version, findings) = (FORMAT_VERSION, in_json(context, &due.findings));
-        return Ok(context.console.say(json::pretty(&JsonStatus {
-            format_version,
-            status,
-            due: steps,
-            findings,
-        })));
+        let findings = json::Finding::all(&due.findings, &context.console.voice);
+        let report = JsonStatus { format_version: FORMAT_VERSION, status, due: steps, findings };
+        return Ok(context.console.say(json::pretty(&report)));
     }
     let index = match (status.condition, status.database_bytes) {
         (Condition::Whole, Some(bytes)) => format!("whole, {:.1} MB", bytes as f64 / 1e6),
@@ -192,7 +188,7 @@ fn adopt(context: &Context) -> Result<Status, Finding> {
     }
     let (findings, files, root) = (adoption.complete()?, adoption.files(), &adoption.due.root);
     if context.console.voice.format == Format::Json {
-        let findings = in_json(context, &findings);
+        let findings = json::Finding::all(&findings, &context.console.voice);
         let report =
             json!({ "format_version": FORMAT_VERSION, "root": root, "commit": files, "findings": findings });
         return Ok(context.console.say(json::pretty(&report)));
@@ -201,10 +197,6 @@ fn adopt(context: &Context) -> Result<Status, Finding> {
         vec![format!("{root} has opted in. Commit these two files, and every clone gets an index:")];
     lines.extend(files.iter().map(|file| format!("  {}", file.strip_prefix(root).unwrap_or(file))));
     Ok(say(context, lines, &findings))
-}
-
-fn in_json(context: &Context, findings: &[Finding]) -> Vec<json::Finding> {
-    findings.iter().map(|finding| json::Finding::new(finding, &context.console.voice)).collect()
 }
 
 fn say(context: &Context, lines: Vec<String>, findings: &[Finding]) -> Status {

@@ -96,7 +96,7 @@ fn output(
 ) -> Output {
     let voice = &context.console.voice;
     if voice.format == Format::Json {
-        let findings: Vec<_> = findings.iter().map(|finding| json::Finding::new(finding, voice)).collect();
+        let findings = json::Finding::all(findings, voice);
         let report =
             json!({ "format_version": FORMAT_VERSION, "path": path, "text": policy, "findings": findings });
         return json::pretty(&report).into();

@@ -18,6 +18,7 @@ mod update;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use schemars::generate::SchemaSettings;
 
 use crate::delegate::brief::language::Brief;
 use crate::delegate::brief::report::JsonBriefs;
@@ -112,20 +113,17 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
 
 /// Draft 7 is what editors' TOML support understands.
 fn schema(of: Schema) -> String {
-    let settings = schemars::generate::SchemaSettings::draft07();
+    let input = SchemaSettings::draft07().into_generator();
+    let output = SchemaSettings::draft07().for_serialize().into_generator();
     json::pretty(&match of {
-        Schema::Policy => settings.into_generator().into_root_schema_for::<PolicyFile>(),
-        Schema::Brief => settings.into_generator().into_root_schema_for::<Brief>(),
-        Schema::BriefReport => settings.for_serialize().into_generator().into_root_schema_for::<JsonBriefs>(),
-        Schema::Doctor => settings.for_serialize().into_generator().into_root_schema_for::<JsonDiagnosis>(),
-        Schema::Index => {
-            settings.for_serialize().into_generator().into_root_schema_for::<index::JsonStatus>()
-        }
-        Schema::Merged => settings.for_serialize().into_generator().into_root_schema_for::<JsonPolicies>(),
-        Schema::Update => settings.for_serialize().into_generator().into_root_schema_for::<JsonUpdate>(),
-        Schema::Subagent => {
-            settings.for_serialize().into_generator().into_root_schema_for::<subagent::JsonSubagents>()
-        }
-        Schema::Report => settings.for_serialize().into_generator().into_root_schema_for::<JsonReport>(),
+        Schema::Policy => input.into_root_schema_for::<PolicyFile>(),
+        Schema::Brief => input.into_root_schema_for::<Brief>(),
+        Schema::BriefReport => output.into_root_schema_for::<JsonBriefs>(),
+        Schema::Doctor => output.into_root_schema_for::<JsonDiagnosis>(),
+        Schema::Index => output.into_root_schema_for::<index::JsonStatus>(),
+        Schema::Merged => output.into_root_schema_for::<JsonPolicies>(),
+        Schema::Update => output.into_root_schema_for::<JsonUpdate>(),
+        Schema::Subagent => output.into_root_schema_for::<subagent::JsonSubagents>(),
+        Schema::Report => output.into_root_schema_for::<JsonReport>(),
     })
 }

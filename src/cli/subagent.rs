@@ -15,8 +15,8 @@ use crate::delegate::subagent::tmux::Tmux;
 use crate::delegate::subagent::view::View;
 use crate::delegate::subagent::{self, Answer, Role, Setting, Step, Watcher, Work, glue};
 use crate::finding::Finding;
+use crate::report::Format;
 use crate::report::json::{self, FORMAT_VERSION};
-use crate::report::{Format, Output};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum SubagentCommand {
@@ -210,7 +210,7 @@ fn list(console: &Console, running: &[Record]) -> Status {
 
 fn print_json(console: &Console, mut subagents: Vec<JsonSubagent>, failure: Option<&Finding>) -> Status {
     subagents.iter_mut().for_each(|subagent| subagent.task = console.voice.masked(&subagent.task));
-    let findings = failure.iter().map(|finding| json::Finding::new(finding, &console.voice)).collect();
+    let findings = json::Finding::all(failure, &console.voice);
     console.say(json::pretty(&JsonSubagents { format_version: FORMAT_VERSION, subagents, findings }))
 }
 
@@ -220,9 +220,9 @@ struct Hints<'a>(&'a Console);
 impl Watcher for Hints<'_> {
     fn started(&mut self, record: &Record, viewed: bool) {
         if !viewed && !self.0.voice.quiet {
-            let stderr =
+            let hint =
                 format!("{} is working. To watch: reconcile subagent attach {}\n", record.title(), record.id);
-            self.0.print(&Output { stdout: String::new(), stderr });
+            self.0.aside(hint);
         }
     }
 

@@ -1,6 +1,7 @@
 //! `reconcile update`.
 
 use super::{Context, Status};
+use crate::disk;
 use crate::fetch::{self, Commits};
 use crate::finding::{self, Finding, Level};
 use crate::plan::{Plan, Purpose};
@@ -10,7 +11,6 @@ use crate::project::{self, FILE, trust};
 use crate::report::update::{Lock, UpdateReport};
 use crate::report::{Mode, Report};
 use crate::run::{Refusal, Run, Selection};
-use crate::{disk, harness};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -52,7 +52,7 @@ pub fn run(context: &Context, options: &Options) -> Status {
     let report = Report {
         heading,
         policy: choice.map(|choice| choice.source.to_string()),
-        has_options: selection.policy.is_some() || environment.given.moves_a_harness(),
+        has_options: selection.has_options(environment),
         ..Report::new(&plan, Mode::Plan)
     };
     let output = UpdateReport { report, lock }.render(&console.voice);
@@ -69,8 +69,7 @@ fn pin(run: &Run, options: &Options, findings: &mut Vec<Finding>) -> Result<Opti
     };
     let is_current = old.as_ref().map_or(new.0.is_empty(), |old| *old == new);
     let written = !is_current && !options.plan;
-    let is_outside =
-        |root| !disk::resolve(&path).is_ok_and(|real| real.starts_with(harness::canonical(root)));
+    let is_outside = |root| !disk::resolve(&path).is_ok_and(|real| real.starts_with(disk::canonical(root)));
     if written && run.project.as_ref().is_some_and(|project| is_outside(&project.bounds.root)) {
         let finding = Finding::error("lock-file", "a link leads the project's lock file out of the project");
         return Err(finding.at(&path).help("replace the link with a file"));

@@ -9,12 +9,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::environment::Environment;
+use crate::environment::{CHILD, Environment, value_of};
 use crate::finding::Finding;
 use crate::process;
 
-/// Set to 1 in every child. The session hook then leaves repairs and index work to the parent.
-pub const CHILD: &str = "RECONCILE_CHILD";
 pub const THINKING: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 /// Pi's own limits for the output of a tool.
 const MAX_BYTES: usize = 50 * 1024;
@@ -59,9 +57,7 @@ impl Pi {
             Some(provider) => command.args(["--provider", provider]),
             None => command.args(["--model", &model.id]),
         };
-        let outcome = process::run(&mut command, AUTH_LIMIT).map_err(|error| {
-            Finding::error("program-missing", format!("cannot start pi: {error}")).help("install it again")
-        })?;
+        let outcome = process::run(&mut command, AUTH_LIMIT).map_err(unstarted)?;
         match serde_json::from_str(&outcome.stdout) {
             Ok(Answer { provider, reason }) if reason == "credentials_not_configured" => {
                 Err(no_key(&provider))
@@ -69,6 +65,15 @@ impl Pi {
             _ => Ok(()),
         }
     }
+}
+
+pub fn unstarted(error: std::io::Error) -> Finding {
+    Finding::error("program-missing", format!("cannot start pi: {error}")).help("install it again")
+}
+
+pub fn no_key_at_all() -> Finding {
+    Finding::error("no-key", "Pi has no model with an API key")
+        .help("run `pi auth login PROVIDER`, or set a provider's key in the environment")
 }
 
 pub fn no_key(provider: &str) -> Finding {
@@ -87,9 +92,8 @@ pub struct Model {
 impl Model {
     /// That of the Pi whose shell tool runs us.
     pub fn of_caller() -> Option<Self> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let thinking = variable("PI_REASONING_LEVEL");
-        Some(Self { provider: variable("PI_PROVIDER"), id: variable("PI_MODEL")?, thinking })
+        let thinking = value_of("PI_REASONING_LEVEL");
+        Some(Self { provider: value_of("PI_PROVIDER"), id: value_of("PI_MODEL")?, thinking })
     }
 
     /// Pi's options for it.

@@ -5,7 +5,7 @@ mod http;
 mod launch;
 mod modes;
 mod probe;
-pub mod programs;
+mod programs;
 mod stdio;
 
 use std::collections::HashMap;

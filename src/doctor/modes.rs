@@ -5,6 +5,7 @@ use camino::Utf8Path;
 
 use super::launch::Launch;
 use crate::codegraph::{self, FOLDER, Index, Mode, NO_DAEMON};
+use crate::disk;
 use crate::finding::Finding;
 use crate::harness::offers::Server;
 use crate::policy::HarnessName;
@@ -21,7 +22,7 @@ impl Launch<'_> {
             "--path" | "-p" => self.args.get(at + 1).map(String::as_str),
             other => other.strip_prefix("--path="),
         });
-        let start = crate::harness::canonical(&self.cwd.join(pinned.unwrap_or_default()));
+        let start = disk::canonical(&self.cwd.join(pinned.unwrap_or_default()));
         Index::find(&start, self.variable(FOLDER).as_deref())
     }
 

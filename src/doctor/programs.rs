@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use semver::{Version, VersionReq};
@@ -71,7 +70,9 @@ impl<'a> Programs<'a> {
             return None;
         }
         let mut versions = self.versions.borrow_mut();
-        let Some(version) = versions.entry(path.to_owned()).or_insert_with(|| ask(path, self.limit)) else {
+        let Some(version) =
+            versions.entry(path.to_owned()).or_insert_with(|| process::version(path, self.limit))
+        else {
             let message =
                 format!("{shown} tells no version for --version or -V, so {name} {wanted} is not checked");
             return Some(Finding::warning("version-unknown", message).help("run it yourself to see why"));
@@ -82,50 +83,5 @@ impl<'a> Programs<'a> {
             None => "install a version that fits".to_owned(),
         };
         (!wanted.matches(version)).then(|| Finding::warning("program-version", message).help(help))
-    }
-}
-
-pub fn ask(program: &Path, limit: Duration) -> Option<Version> {
-    ["--version", "-V"].into_iter().find_map(|flag| {
-        let outcome = process::run(Command::new(program).arg(flag), limit).ok()?;
-        // A usage message is full of numbers too.
-        outcome.status.filter(|status| status.success())?;
-        version_in(&outcome.stdout).or_else(|| version_in(&outcome.stderr))
-    })
-}
-
-/// The first number with a dot in it, else a lone number that ends the first line. What follows the
-/// digits is dropped: tmux's `3.3a` is no earlier than 3.3, and semver would match no pre-release.
-fn version_in(text: &str) -> Option<Version> {
-    let numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.').map(|run| run.trim_matches('.'));
-    let lone = || text.lines().next()?.split_whitespace().last().map(|word| word.trim_start_matches('v'));
-    let number = numbers.into_iter().find(|run| run.contains('.')).or_else(lone)?;
-    let mut parts = number.split('.').map(|part| part.parse().ok());
-    Some(Version::new(parts.next()??, parts.next().unwrap_or(Some(0))?, parts.next().unwrap_or(Some(0))?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_version_is_found_in_what_programs_print() {
-        let cases = [
-            ("1.6.1\n", Some("1.6.1")),
-            ("tmux 3.3a\n", Some("3.3.0")),
-            ("tmux next-3.6\n", Some("3.6.0")),
-            ("v24.1.0\n", Some("24.1.0")),
-            ("git version 2.45.1.windows.1\n", Some("2.45.1")),
-            ("2.1.358 (Claude Code)\n", Some("2.1.358")),
-            ("0.1.0-rc.8\n", Some("0.1.0")),
-            ("bzip2, a compressor. Version 1.0.8, 13-Jul-2019.\n", Some("1.0.8")),
-            ("tool 590\n", Some("590.0.0")),
-            ("tmux master\n", None),
-            ("99999999999999999999999.1", None),
-            ("", None),
-        ];
-        for (text, expected) in cases {
-            assert_eq!(version_in(text).map(|version| version.to_string()).as_deref(), expected, "{text:?}");
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -14,29 +14,13 @@ use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::policy::git::{LONG_ID, MAX_OBJECT, Repository, is_id, short};
 use crate::process::{self, Outcome};
+use crate::wait;
 
 pub const NO_REVISION: &str = "git-revision";
 const TIMEOUT_VARIABLE: &str = "RECONCILE_GIT_TIMEOUT";
 const TIMEOUT: Duration = Duration::from_secs(120);
 const FETCHED: &str = "refs/fetched";
 
-/// Inside a git hook, such as pre-commit's, these point git at the user's repository.
-const INHERITED: [&str; 14] = [
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_CONFIG",
-    "GIT_DIR",
-    "GIT_GRAFT_FILE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_NAMESPACE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_QUARANTINE_PATH",
-    "GIT_REPLACE_REF_BASE",
-    "GIT_SHALLOW_FILE",
-    "GIT_WORK_TREE",
-];
 const SETTINGS: [&str; 4] =
     ["core.hooksPath=/dev/null", "protocol.ext.allow=never", "gc.auto=0", "maintenance.auto=false"];
 /// How git says that the other side lacks a revision, or will not hand out a commit by its id.
@@ -146,10 +130,7 @@ struct Git<'a> {
 
 impl Git<'_> {
     fn command(&self) -> Command {
-        let mut command = Command::new("git");
-        for name in INHERITED {
-            command.env_remove(name);
-        }
+        let mut command = crate::git::command();
         // Its messages are matched in English.
         command
             .env("LANGUAGE", "en")
@@ -204,10 +185,7 @@ impl Git<'_> {
         let log = self.folder.join("stderr");
         let mut child =
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?).spawn()?;
-        let start = Instant::now();
-        while child.try_wait()?.is_none() && start.elapsed() < self.limit {
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        wait::try_until(self.limit, || child.try_wait().map(|status| status.is_some()))?;
         let status = child.try_wait()?;
         child.kill().ok();
         child.wait()?;

@@ -5,12 +5,11 @@ mod git;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::apply::durable::{self, Like, Staged};
+use crate::apply::durable::{self, Like};
 use crate::apply::state;
 use crate::disk;
 use crate::environment::Environment;
@@ -120,16 +119,11 @@ impl Fetched {
             if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
                 fs::remove_dir_all(path)?;
             }
-            replace(path, object, Like::New(Access::Private))
+            durable::replace(path, object, Like::New(Access::Private))
         };
-        let error = state::create(&environment.cache())
-            .and_then(|()| durable::create_folder(&folder, Access::Private))
-            .and_then(|()| {
-                crate::disk::in_parallel(&missing, durable::WRITERS, write)
-                    .into_iter()
-                    .collect::<io::Result<()>>()
-            })
-            .err()?;
+        let write_all =
+            |()| disk::in_parallel(&missing, durable::WRITERS, write).into_iter().collect::<io::Result<()>>();
+        let error = state::create_inside(&environment.cache(), &folder).and_then(write_all).err()?;
         let cause = Finding::io("keep the fetched policy, which the session hooks need", &folder, &error);
         let finding = Finding::new(Level::Warning, "cache-unwritable", &cause.message).at(&folder);
         Some(finding.help("make that folder writable, or move the cache with XDG_CACHE_HOME"))
@@ -140,7 +134,7 @@ impl Fetched {
 pub fn write_pins(path: &Utf8Path, pins: &Pins) -> Result<(), Finding> {
     let write = |real: Utf8PathBuf| {
         let like = if real.exists() { Like::File(&real) } else { Like::New(Access::Plain) };
-        replace(&real, pins.text().as_bytes(), like)
+        durable::replace(&real, pins.text().as_bytes(), like)
             .map(|()| durable::sync_folders([real.as_path()].into_iter()))
     };
     let written = match pins.0.is_empty() {
@@ -148,10 +142,4 @@ pub fn write_pins(path: &Utf8Path, pins: &Pins) -> Result<(), Finding> {
         false => disk::resolve(path).and_then(write),
     };
     written.map_err(|error| Finding::io("write the lock file", path, &error))
-}
-
-/// Containers that share a folder also share process ids, hence the time.
-fn replace(path: &Utf8Path, bytes: &[u8], like: Like) -> io::Result<()> {
-    let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().subsec_nanos();
-    Staged::write(format!("{path}.{}-{time}.tmp", std::process::id()).into(), bytes, like)?.rename(path)
 }

@@ -20,7 +20,6 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::disk;
 use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::policy::{HarnessName, Rules};
@@ -125,9 +124,4 @@ fn home_folder(
     // A link to nothing is found, so that reading through it gives an error and not silence.
     Some(folder.unwrap_or_else(|| environment.home.join(default)))
         .filter(|folder| folder.is_dir() || folder.is_symlink())
-}
-
-/// The form in which folders are compared: without links, so that two ways there are one folder.
-pub fn canonical(folder: &Utf8Path) -> Utf8PathBuf {
-    disk::resolve(folder).unwrap_or_else(|_| folder.to_owned())
 }

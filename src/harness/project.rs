@@ -6,7 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::claude::Claude;
 use super::pi::Pi;
-use super::{File, Files, Harness, Survey, canonical, markdown};
+use super::{File, Files, Harness, Survey, markdown};
+use crate::disk;
 use crate::environment::Environment;
 use crate::finding::{Finding, Level};
 use crate::policy::language::BlockPlace;
@@ -29,7 +30,7 @@ impl Bounds {
             .chain([&*environment.home, &environment.state]);
         Self {
             root: root.to_owned(),
-            excluded: own.map(canonical).filter(|folder| folder.starts_with(root)).collect(),
+            excluded: own.map(disk::canonical).filter(|folder| folder.starts_with(root)).collect(),
         }
     }
 

@@ -109,3 +109,12 @@ pub fn missing(server: &str, file: &camino::Utf8Path) -> Finding {
     .at(file)
     .help(format!("add the server, or give [mcp.{server}] a `command` or a `url`"))
 }
+
+/// Whether an entry's `args`, `env` or `headers` is absent, or the right container with only strings in it.
+pub fn holds_strings(config: &Value, key: &str) -> bool {
+    match &config[key] {
+        Value::Array(items) => key == "args" && items.iter().all(Value::is_string),
+        Value::Object(members) => key != "args" && members.values().all(Value::is_string),
+        _ => config.get(key).is_none(),
+    }
+}

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::project::Bounds;
 use super::{File, Files};
+use crate::disk;
 use crate::document::{Format, Slot};
 use crate::finding::{Finding, Level};
 use crate::policy::language::Existing;
@@ -190,7 +191,7 @@ impl Survey<'_> {
     pub fn lock(&mut self, file: &Rc<File>, lock: Lock) {
         if self
             .bounds
-            .is_some_and(|bounds| !bounds.holds(&file.real) || !bounds.holds(&super::canonical(lock.path())))
+            .is_some_and(|bounds| !bounds.holds(&file.real) || !bounds.holds(&disk::canonical(lock.path())))
         {
             return;
         }

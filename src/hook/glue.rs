@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::context::{self, EXPLORE, Reader};
 use super::{Call, Event, reply, start};
+use crate::environment;
 use crate::harness::{Files, Harness};
 use crate::plan::Purpose;
 use crate::policy::HarnessName;
@@ -13,13 +14,11 @@ use crate::run::Run;
 
 const LONGEST_ANSWER: usize = 12_000;
 /// The variables by which gentle-shell and `reconcile subagent` mark the Pi that they start.
-const CHILD_MARKS: [&str; 2] = ["GENTLE_PI_AGENTS_CHILD", "RECONCILE_CHILD"];
+const CHILD_MARKS: [&str; 2] = ["GENTLE_PI_AGENTS_CHILD", environment::CHILD];
 const WRITING_TOOLS: [&str; 6] = ["bash", "bash_background", "pwsh", "edit", "write", "str_replace_editor"];
 
 pub fn handle(mut call: Call, event: Event) -> Option<()> {
-    let is_marked =
-        |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
-    call.input.child |= call.harness == HarnessName::Pi && CHILD_MARKS.iter().any(is_marked);
+    call.input.child |= call.harness == HarnessName::Pi && CHILD_MARKS.into_iter().any(environment::is_on);
     match event {
         Event::Start if !call.input.child => started(call),
         Event::Prompt => prompted(&call),

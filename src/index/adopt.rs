@@ -2,7 +2,6 @@
 //! from then on, so the ledger does not claim them.
 
 use std::io::{self, Write};
-use std::process::Command;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -17,7 +16,7 @@ use crate::finding::{Finding, Level};
 use crate::harness::{Access, File, Files};
 use crate::policy::Upkeep;
 use crate::policy::language::Create;
-use crate::{codegraph, disk, process};
+use crate::{codegraph, disk, git, process};
 
 const SERVER: [&str; 2] = ["mcpServers", "codegraph"];
 const ATTEMPTS: usize = 10;
@@ -72,9 +71,9 @@ impl Adoption {
 
     /// Many repositories ignore `.codegraph/` as a whole, and a clone would then not opt in.
     fn ignored(&self, file: &Utf8Path) -> Option<Finding> {
-        let mut git = Command::new(which::which("git").ok()?);
-        git.args(["-C", self.site.root.as_str(), "check-ignore", "--quiet", "--", file.as_str()]);
-        process::run(&mut git, Duration::from_secs(10)).ok()?.status?.success().then(|| {
+        let mut command = git::command();
+        command.args(["-C", self.site.root.as_str(), "check-ignore", "--quiet", "--", file.as_str()]);
+        process::run(&mut command, Duration::from_secs(10)).ok()?.succeeded().then(|| {
             Finding::warning("index-ignored", "git ignores this file, so clones would not get it")
                 .at(file)
                 .help("commit it with `git add --force`, or change the rule that ignores it")

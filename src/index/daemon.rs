@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 use std::{fmt, thread};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,6 +13,7 @@ use super::program::one_line;
 use super::site::{self, Site};
 use super::spelling::System;
 use crate::disk::{self, MEGABYTE};
+use crate::environment;
 use crate::process;
 
 pub const TOOL: &str = "codegraph_explore";
@@ -181,7 +182,7 @@ pub fn registered_root(site: &Site) -> Option<String> {
 
 /// From CodeGraph's list of daemons in the home, which no repository can write to.
 fn registered(site: &Site, digest: &str) -> Option<String> {
-    let home = Utf8PathBuf::try_from(std::env::home_dir()?).ok()?;
+    let home = environment::own_home()?;
     let entry = disk::read(&home.join(".codegraph/daemons").join(format!("{digest}.json")), MEGABYTE).ok()?;
     let root = serde_json::from_slice::<Value>(&entry).ok()?["root"].as_str()?.to_owned();
     (site::identity(&root) == site.identity()).then_some(root)

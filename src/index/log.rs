@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::thread;
 use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -10,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::records;
-use crate::disk;
+use crate::{disk, wait};
 
 /// On reaching this, the older half goes.
 pub const MAX_SIZE: u64 = 256 * 1024;
@@ -60,8 +59,7 @@ pub fn append(state: &Utf8Path, outcome: Outcome, took: Duration, folder: &Utf8P
     records::create_folder(state)?;
     let mut file = records::open_or_create(&path(state))?;
     // A line is not worth holding a subagent up for.
-    let is_locked = || file.try_lock().inspect_err(|_| thread::sleep(Duration::from_millis(1))).is_ok();
-    if !std::iter::repeat_with(is_locked).take(100).any(|is_locked| is_locked) {
+    if !wait::until(Duration::from_millis(100), || file.try_lock().is_ok()) {
         return Err(io::ErrorKind::WouldBlock.into());
     }
     let size = file.seek(SeekFrom::End(0))?;

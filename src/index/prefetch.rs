@@ -11,6 +11,7 @@ use super::site::{Search, Site};
 use crate::environment::Environment;
 use crate::policy::Upkeep;
 use crate::policy::language::Create;
+use crate::report::gist;
 
 /// Leaves time to write the log within 10 seconds.
 const PATIENCE: Duration = Duration::from_millis(9800);
@@ -31,7 +32,7 @@ fn within(
     limit: usize,
 ) -> Option<String> {
     let started = Instant::now();
-    let query = Some(query(task)).filter(|query| upkeep.prefetch && !query.is_empty())?;
+    let query = Some(gist(task, LONGEST_QUERY)).filter(|query| upkeep.prefetch && !query.is_empty())?;
     let site = Search::new(&environment.project, Some(&environment.home)).existing()?;
     let answer = match site.condition() {
         Condition::Foreign => return None,
@@ -59,12 +60,6 @@ fn within(
 
 fn is_being_built(environment: &Environment, site: &Site) -> bool {
     Records::of(&environment.state, site).is_locked() || site.lock_holder().is_some()
-}
-
-fn query(task: &str) -> String {
-    let words = task.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let spaced = words.flat_map(|word| [" ", word]).skip(1);
-    spaced.flat_map(str::chars).take(LONGEST_QUERY).collect()
 }
 
 /// Whole lines, with an open code block closed and a word on the cut. None if not one line fits.

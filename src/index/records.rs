@@ -25,8 +25,7 @@ pub fn folder(state: &Utf8Path) -> Utf8PathBuf {
 pub fn create_folder(state: &Utf8Path) -> io::Result<Utf8PathBuf> {
     let folder = folder(state);
     if !folder.is_dir() {
-        state::create(state)?;
-        durable::create_folder(&folder, Access::Private)?;
+        state::create_inside(state, &folder)?;
     }
     Ok(folder)
 }
@@ -40,7 +39,7 @@ pub fn open_or_create(path: &Utf8Path) -> io::Result<File> {
 
 impl Records {
     pub fn of(state: &Utf8Path, site: &Site) -> Self {
-        let name = format!("{}.lock", &disk::digest(site.identity().as_bytes())[..16]);
+        let name = format!("{}.lock", disk::short_digest(site.identity()));
         Self { state: state.to_owned(), lock: folder(state).join(name) }
     }
 

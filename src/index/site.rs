@@ -6,10 +6,11 @@ use serde::de::DeserializeOwned;
 
 use super::database::{self, Condition};
 use super::spelling::{self, System};
-use crate::codegraph::{self, Mode, Writer};
+use crate::codegraph::{self, MAX_RECORD, Mode, Writer};
 use crate::disk::{self, Links};
+use crate::environment;
 use crate::finding::Finding;
-use crate::{harness, process};
+use crate::{git, process};
 
 pub const DATABASE: &str = "codegraph.db";
 /// CodeGraph's own lock, which holds the pid of whoever is writing.
@@ -17,7 +18,6 @@ pub const WRITE_LOCK: &str = "codegraph.lock";
 /// Ours: there from before a build until the index has been found whole.
 pub const BUILD_MARK: &str = "reconcile-building";
 
-const MAX_RECORD: u64 = 64 * 1024;
 const MANIFESTS: [&str; 9] = [
     "package.json",
     "Cargo.toml",
@@ -120,11 +120,11 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     /// The user's own home is out of bounds even when a run is given another.
     pub fn new(start: &'a Utf8Path, home: Option<&Utf8Path>) -> Self {
-        let own = std::env::home_dir().and_then(|home| Utf8PathBuf::try_from(home).ok());
+        let own = environment::own_home();
         let other = home.filter(|home| Some(*home) != own.as_deref());
-        let homes = own.as_deref().into_iter().chain(other).map(harness::canonical).collect();
+        let homes = own.as_deref().into_iter().chain(other).map(disk::canonical).collect();
         let this = Self { start, homes, repository: None };
-        let repository = this.folders().find(|folder| folder.join(".git").exists());
+        let repository = this.folders().find(|folder| git::is_top(folder));
         Self { repository, ..this }
     }
 
@@ -141,7 +141,8 @@ impl<'a> Search<'a> {
             let site = Site::at(folder);
             let is_near = self.repository.map_or(folder == self.start, |root| folder.starts_with(root));
             let has_opted_in = || site.folder.is_symlink() || site.folder.is_dir() || has_usual_folder(&site);
-            if if is_near { has_opted_in() } else { site.holds(DATABASE) } {
+            let serves = if is_near { has_opted_in() } else { site.holds(DATABASE) };
+            if serves {
                 return Some(site);
             }
             // CodeGraph would go on to the index of the main checkout, which holds other code.
@@ -176,10 +177,7 @@ fn has_usual_folder(site: &Site) -> bool {
 
 /// A submodule has a `.git` file too, but its folder has no `commondir`.
 fn is_worktree(folder: &Utf8Path) -> bool {
-    let pointer =
-        disk::read(&folder.join(".git"), MAX_RECORD).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let target = pointer.as_deref().and_then(|text| text.strip_prefix("gitdir:")).map(str::trim);
-    target.is_some_and(|target| {
+    git::linked_folder(folder).is_some_and(|target| {
         target.rsplit(['/', '\\']).nth(1) == Some("worktrees")
             || folder.join(target).join("commondir").is_file()
     })

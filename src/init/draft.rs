@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 
 use super::spell;
 use crate::policy::HarnessName;
+use crate::policy::toml_file::dotted;
 
 const HEADER: &str = "\
 # The servers and tool lists as `reconcile init --from-live` found them.
@@ -108,7 +109,7 @@ impl Draft {
             paragraphs.push(vec![spell::comment(why), spell::pair(&["extends"], [name.as_str()])]);
             for (id, harnesses) in turned_off {
                 let header =
-                    format!("[{}] # not applied today", spell::path(&id.splitn(2, '.').collect::<Vec<_>>()));
+                    format!("[{}] # not applied today", dotted(&id.splitn(2, '.').collect::<Vec<_>>()));
                 let switches =
                     harnesses.iter().map(|harness| spell::pair(&[harness.key(), "enabled"], false));
                 paragraphs.push([header].into_iter().chain(switches).collect());

@@ -15,7 +15,7 @@ use crate::apply::durable;
 use crate::disk::{self, MEGABYTE};
 use crate::environment::Environment;
 use crate::finding::Finding;
-use crate::harness::{Access, canonical};
+use crate::harness::Access;
 use crate::policy::{Choice, Why};
 
 /// There is no published copy to point an editor at, so the schema lies beside the policy.
@@ -64,7 +64,7 @@ fn create(path: &Utf8Path, text: &str, access: Access) -> io::Result<()> {
 /// Says so if a command without options would not choose the policy at this path.
 pub fn outranked(path: &Utf8Path, environment: &Environment, remembered: Option<&str>) -> Option<Finding> {
     let choice = Choice::new(environment, None, remembered);
-    if choice.source.path().is_some_and(|chosen| canonical(chosen) == canonical(path)) {
+    if choice.source.path().is_some_and(|chosen| disk::canonical(chosen) == disk::canonical(path)) {
         return None;
     }
     let message = format!("later runs still use {choice}, not this policy");

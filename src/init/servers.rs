@@ -6,7 +6,8 @@ use super::draft::{Entry, Form};
 use super::spell;
 use crate::harness::live::{Live, Server};
 use crate::policy::HarnessName;
-use crate::policy::values::Part;
+use crate::policy::toml_file::dotted;
+use crate::policy::values::{Part, is_http_address, is_identifier};
 use crate::report::secrets;
 
 const SECRET: &str = "may hold a secret";
@@ -58,7 +59,7 @@ fn entry(harness: HarnessName, server: &Server) -> Entry {
 fn form(server: &Server) -> Result<Form, &'static str> {
     let config = &server.config;
     let is_known = |kind: &Value| matches!(kind.as_str(), Some("stdio" | "http" | "streamable-http"));
-    if !spell::is_bare(&server.name) {
+    if !is_identifier(&server.name) {
         return Err("a policy takes only letters, digits, _ and - in a server's name");
     }
     if !["type", "transport"].iter().filter_map(|key| config.get(key)).all(is_known) {
@@ -71,7 +72,7 @@ fn form(server: &Server) -> Result<Form, &'static str> {
     };
     let line = |path: &[&str], value: Result<Value, &str>| match value {
         Ok(value) => spell::pair(path, value),
-        Err(why) => spell::comment(&format!("{} is left out: it {why}", spell::path(path))),
+        Err(why) => spell::comment(&format!("{} is left out: it {why}", dotted(path))),
     };
     let launch = keys.iter().filter_map(|key| Some(line(&[key], launch(server, key, config.get(key)?))));
     let variables = config[table].as_object().into_iter().flatten();
@@ -96,12 +97,7 @@ fn launch(server: &Server, key: &str, value: &Value) -> Result<Value, &'static s
     }
     let texts: Vec<_> =
         read.iter().map(|parts| spell::template(parts)).collect::<Option<_>>().ok_or(INEXPRESSIBLE)?;
-    let is_address = |url: &str| {
-        ["http://", "https://"]
-            .iter()
-            .any(|scheme| url.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()))
-            || url.starts_with("${")
-    };
+    let is_address = |url: &str| is_http_address(url) || url.starts_with("${");
     match (key, texts.concat()) {
         ("args", _) => Ok(texts.into()),
         (_, text) if text.trim().is_empty() || (key == "url" && !is_address(&text)) => Err(INEXPRESSIBLE),

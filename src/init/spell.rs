@@ -3,28 +3,12 @@
 use serde_json::Value;
 
 use crate::policy::HarnessName;
+use crate::policy::toml_file::{dotted, inline};
 use crate::policy::values::{Part, Template};
 use crate::report::printable;
 
-/// JSON's strings are TOML's, but for one control character. Only flat values come here.
-pub fn value(value: &Value) -> String {
-    match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(self::value).collect::<Vec<_>>().join(", ")),
-        other => other.to_string().replace('\u{7f}', "\\u007f"),
-    }
-}
-
-pub fn is_bare(key: &str) -> bool {
-    !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-}
-
-pub fn path(keys: &[impl AsRef<str>]) -> String {
-    let key = |key: &str| if is_bare(key) { key.to_owned() } else { value(&key.into()) };
-    keys.iter().map(|name| key(name.as_ref())).collect::<Vec<_>>().join(".")
-}
-
 pub fn pair(keys: &[impl AsRef<str>], content: impl Into<Value>) -> String {
-    format!("{} = {}", path(keys), value(&content.into()))
+    format!("{} = {}", dotted(keys), inline(&content.into()))
 }
 
 /// A name from a file must not be able to end the comment.

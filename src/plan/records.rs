@@ -7,8 +7,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::ledger::{Ledger, Record};
 use super::{Plan, Purpose};
+use crate::disk;
 use crate::finding::{self, Finding};
-use crate::harness::{self, File, Files, Owner, Target, Wanted};
+use crate::harness::{File, Files, Owner, Target, Wanted};
 
 /// The owners whose wants this run knows in full.
 pub struct Coverage(pub Vec<Owner>);
@@ -17,7 +18,7 @@ impl Coverage {
     pub fn covers(&self, owner: &Owner) -> bool {
         let among = |folder: &Utf8PathBuf, known: &[Utf8PathBuf]| {
             known.iter().any(|known| known.as_str() == folder.as_str())
-                || known.iter().any(|known| harness::canonical(known) == harness::canonical(folder))
+                || known.iter().any(|known| disk::canonical(known) == disk::canonical(folder))
         };
         let mut peers =
             self.0.iter().filter(|known| known.harness == owner.harness && known.project == owner.project);
@@ -79,7 +80,7 @@ impl Search<'_> {
         };
         let old = Utf8Path::new(key);
         let has_own_record = named.real != key && ledger.files.contains_key(named.real.as_str());
-        if named.real == key || !old.is_file() || harness::canonical(old) != old {
+        if named.real == key || !old.is_file() || disk::canonical(old) != old {
             // The file is where it was, or has moved into a dotfiles repository and left a link.
             if has_own_record {
                 plan.bookkeeping.push((key.to_owned(), None));

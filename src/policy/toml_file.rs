@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue, Deserializer};
 
+use super::values::is_identifier;
 use crate::document::{pasted, text};
 use crate::finding::{Finding, Snippet};
 
@@ -166,6 +167,26 @@ fn in_toml_words(message: &str) -> String {
 pub fn quoted(text: &str) -> String {
     let escaped = |c: char| if c.is_control() { format!("\\u{:04X}", u32::from(c)) } else { c.to_string() };
     Value::from(text).to_string().chars().map(escaped).collect()
+}
+
+/// A value as TOML on one line.
+pub fn inline(value: &Value) -> String {
+    match value {
+        Value::String(text) => quoted(text),
+        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
+        Value::Object(table) if !table.is_empty() => {
+            let pairs: Vec<_> =
+                table.iter().map(|(key, value)| format!("{} = {}", dotted(&[key]), inline(value))).collect();
+            format!("{{ {} }}", pairs.join(", "))
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// A path of keys as TOML.
+pub fn dotted(keys: &[impl AsRef<str>]) -> String {
+    let spell = |key: &str| if is_identifier(key) { key.to_owned() } else { quoted(key) };
+    keys.iter().map(|key| spell(key.as_ref())).collect::<Vec<_>>().join(".")
 }
 
 /// Advice for a name that is not among the known ones.

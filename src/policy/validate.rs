@@ -4,6 +4,7 @@ use super::language::{
     AgentRule, BlockRule, IndexRule, LineRule, McpRule, RoleRule, SessionRule, SettingRule, SkillRule, State,
 };
 use super::pattern::any_matches;
+use super::values::{is_http_address, is_identifier};
 use crate::document::same;
 
 /// Pi's own slash commands, which would hide a role's, and the two that come with roles.
@@ -43,10 +44,6 @@ fn text_or_absent(has_text: bool, state: Option<State>, key: &'static str) -> Re
         }
         _ => Ok(()),
     }
-}
-
-fn is_identifier(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
 }
 
 impl Validate for AgentRule {
@@ -121,13 +118,8 @@ impl Validate for McpRule {
             "name the program",
         )?;
         let url = self.url.as_ref().and_then(|url| url.literal());
-        let is_http = |url: &str| {
-            ["http://", "https://"]
-                .iter()
-                .any(|scheme| url.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()))
-        };
         require(
-            url.is_none_or(is_http),
+            url.is_none_or(is_http_address),
             "url",
             "has a `url` that is not an HTTP address",
             "start it with http:// or https://",

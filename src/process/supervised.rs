@@ -45,6 +45,12 @@ pub struct Outcome {
     pub stderr: String,
 }
 
+impl Outcome {
+    pub fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+}
+
 /// Runs a program to its end, with no input.
 pub fn run(command: &mut Command, limit: Duration) -> io::Result<Outcome> {
     Ok(Supervised::start(command, limit)?.finish())

@@ -4,10 +4,12 @@ pub mod trust;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::disk;
 use crate::environment::Environment;
 use crate::finding::Finding;
+use crate::git;
 use crate::harness::project::Bounds;
-use crate::harness::{self, Harness, canonical};
+use crate::harness::{self, Harness};
 use crate::plan::ledger::Ledger;
 use crate::policy::git::NOT_CACHED;
 use crate::policy::{HarnessName, Policy, Source};
@@ -25,7 +27,7 @@ pub struct Project {
 pub fn root_of(source: &Source, environment: &Environment) -> Option<Utf8PathBuf> {
     let path =
         source.path().filter(|path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(FILE)))?;
-    Some(canonical(path.parent()?)).filter(|root| *root != canonical(&environment.home))
+    Some(disk::canonical(path.parent()?)).filter(|root| *root != disk::canonical(&environment.home))
 }
 
 /// To name a project's policy from elsewhere is to work in that project, its index included.
@@ -40,7 +42,8 @@ pub fn entered(environment: Environment, policy: Option<&str>) -> Environment {
 /// The working directory and, inside a checkout, the folders up to its top.
 fn candidates(environment: &Environment) -> impl Iterator<Item = &Utf8Path> {
     let folders = environment.project.ancestors();
-    folders.take(folders.into_iter().position(|folder| folder.join(".git").exists()).unwrap_or(0) + 1)
+    let steps_to_top = folders.into_iter().position(git::is_top).unwrap_or(0);
+    folders.take(steps_to_top + 1)
 }
 
 /// The root of the nearest project that has a policy.

@@ -87,7 +87,7 @@ impl DoctorReport<'_> {
             format_version: json::FORMAT_VERSION,
             policy: self.choice.map(|choice| choice.source.to_string()),
             offers: self.diagnosis.verdicts.iter().map(offer).collect(),
-            findings: self.diagnosis.findings.iter().map(|found| json::Finding::new(found, voice)).collect(),
+            findings: json::Finding::all(&self.diagnosis.findings, voice),
         })
     }
 

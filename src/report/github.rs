@@ -3,8 +3,9 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Mode, Report, Voice, printable};
+use crate::disk;
 use crate::finding::{Finding, Level};
-use crate::harness::canonical;
+use crate::git;
 use crate::plan::{Action, Reason};
 
 pub fn render(report: &Report, voice: &Voice) -> String {
@@ -61,11 +62,8 @@ fn annotation(
 /// GitHub finds a file by its path in the repository, and only a link's target has lines. The
 /// checkout is the one that the command runs in, else the file's own, else the working directory.
 fn in_checkout(path: &Utf8Path, cwd: &Utf8Path) -> Utf8PathBuf {
-    fn top(path: &Utf8Path) -> Option<&Utf8Path> {
-        path.ancestors().find(|folder| folder.join(".git").exists())
-    }
-    let real = canonical(path);
-    let mut roots = [top(cwd), top(&real), Some(cwd)].into_iter().flatten();
+    let real = disk::canonical(path);
+    let mut roots = [git::top(cwd), git::top(&real), Some(cwd)].into_iter().flatten();
     let inside = roots.find_map(|root| real.strip_prefix(root).or(path.strip_prefix(root)).ok());
     inside.unwrap_or(path).to_owned()
 }

@@ -73,6 +73,10 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn all<'a>(findings: impl IntoIterator<Item = &'a finding::Finding>, voice: &Voice) -> Vec<Self> {
+        findings.into_iter().map(|finding| Self::new(finding, voice)).collect()
+    }
+
     pub fn new(finding: &finding::Finding, voice: &Voice) -> Self {
         Self {
             level: finding.level,
@@ -100,7 +104,7 @@ impl JsonReport {
                 steps: work.steps.iter().map(|(name, _)| *name).collect(),
                 progress: work.progress,
             }),
-            findings: report.plan.findings.iter().map(|finding| Finding::new(finding, voice)).collect(),
+            findings: Finding::all(&report.plan.findings, voice),
         }
     }
 }

@@ -165,3 +165,10 @@ pub fn printable(text: &str) -> String {
     }
     shown
 }
+
+/// The start of a text on one line, with single spaces and at most this many characters.
+pub fn gist(text: &str, longest: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let spaced = words.flat_map(|word| [" ", word]).skip(1);
+    spaced.flat_map(str::chars).take(longest).collect()
+}

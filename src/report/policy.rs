@@ -10,7 +10,7 @@ use super::secrets::masked_rule;
 use super::text::{self, BOLD, DIM};
 use super::{Format, Output, Voice, github};
 use crate::finding::{Finding, Level};
-use crate::policy::toml_file::quoted;
+use crate::policy::toml_file::{dotted, inline, quoted};
 use crate::policy::{Policy, RULE_SECTIONS, Source};
 
 pub struct PolicyReport<'a> {
@@ -111,7 +111,7 @@ impl PolicyReport<'_> {
     pub fn render(&self, voice: &Voice) -> Output {
         let [policy, project] = [self.policy, self.project].map(|policy| Some(Merged::new(policy?, voice)));
         if voice.format == Format::Json {
-            let findings = self.findings.iter().map(|found| json::Finding::new(found, voice)).collect();
+            let findings = json::Finding::all(&self.findings, voice);
             return json::pretty(&JsonPolicies { format_version: FORMAT_VERSION, policy, project, findings })
                 .into();
         }
@@ -163,26 +163,4 @@ fn assignments(above: &[&str], table: &Map<String, Value>, text: &mut String) {
             _ => *text += &format!("{} = {}\n", dotted(&keys), inline(value)),
         }
     }
-}
-
-fn inline(value: &Value) -> String {
-    match value {
-        Value::String(text) => quoted(text),
-        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
-        Value::Object(table) if !table.is_empty() => {
-            let pairs: Vec<_> =
-                table.iter().map(|(key, value)| format!("{} = {}", dotted(&[key]), inline(value))).collect();
-            format!("{{ {} }}", pairs.join(", "))
-        }
-        _ => value.to_string(),
-    }
-}
-
-fn dotted(keys: &[&str]) -> String {
-    let is_bare =
-        |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    keys.iter()
-        .map(|key| if is_bare(key) { key.to_string() } else { quoted(key) })
-        .collect::<Vec<_>>()
-        .join(".")
 }

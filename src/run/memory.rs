@@ -1,6 +1,7 @@
 //! What one run remembers for the next, so that hooks keep doing what the user last asked for.
 
 use super::{Run, Selection};
+use crate::disk;
 use crate::environment::Environment;
 use crate::harness::{self, Harness};
 use crate::plan::Purpose;
@@ -59,12 +60,12 @@ impl Run<'_> {
             .iter()
             .filter(|harness| harness::given_folder(self.environment, harness.name()).is_some());
         moved.into_iter().any(|harness| {
-            let folders: Vec<_> = harness.folders().into_iter().map(harness::canonical).collect();
+            let folders: Vec<_> = harness.folders().into_iter().map(disk::canonical).collect();
             let mut owners = self.ledger.files.values().flat_map(Record::claims).map(|claim| &claim.owner);
             owners.any(|owner| {
                 let is_here = || {
                     owner.folders.first().is_some_and(|folder| {
-                        folders.contains(folder) || folders.contains(&harness::canonical(folder))
+                        folders.contains(folder) || folders.contains(&disk::canonical(folder))
                     })
                 };
                 owner.project.is_none() && owner.harness == harness.name() && !is_here()

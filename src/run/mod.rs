@@ -27,6 +27,13 @@ pub struct Selection {
     pub harness: Vec<HarnessName>,
 }
 
+impl Selection {
+    /// Whether options chose the policy or the files, so that a bare command would do something else.
+    pub fn has_options(&self, environment: &Environment) -> bool {
+        self.policy.is_some() || !self.harness.is_empty() || environment.given.moves_a_harness()
+    }
+}
+
 pub struct Run<'a> {
     pub environment: &'a Environment,
     pub choice: Choice,

@@ -11,7 +11,7 @@ use super::echo::{self, Ending};
 use super::guard::{self, Terms};
 use super::prompt::Prompt;
 use super::{gate, record};
-use crate::apply::durable::{Like, Staged};
+use crate::apply::durable::{self, Like};
 use crate::delegate::pi::{self, Model, Pi};
 use crate::finding::Finding;
 use crate::harness::Access;
@@ -63,8 +63,7 @@ pub fn dispatch(
 fn install(script: &Utf8Path, terms: &Terms) -> Result<(), Finding> {
     let write = || {
         let text = guard::script(terms, &std::env::current_exe()?.to_string_lossy());
-        Staged::write(script.with_extension("tmp"), text.as_bytes(), Like::New(Access::Private))?
-            .rename(script)
+        durable::replace(script, text.as_bytes(), Like::New(Access::Private))
     };
     write().map_err(|error| Finding::io("write the guard", script, &error))
 }
@@ -81,11 +80,8 @@ fn command(pi: &Pi, model: Option<&Model>, terms: &Terms, script: &Utf8Path) -> 
 impl Transcript {
     fn hold(&mut self, mut command: Command, terms: &Terms) -> Result<(), Finding> {
         let Terms { brief, root, id, lean_ctx } = terms;
-        let mut child =
-            Supervised::start(&mut command, Duration::from_secs(brief.timeout.into())).map_err(|error| {
-                Finding::error("program-missing", format!("cannot start pi: {error}"))
-                    .help("install it again")
-            })?;
+        let limit = Duration::from_secs(brief.timeout.into());
+        let mut child = Supervised::start(&mut command, limit).map_err(pi::unstarted)?;
         let prompt = Prompt { brief, root, id, lean_ctx: lean_ctx.as_ref(), is_recorded: true }.render();
         for message in [prompt.as_str()].into_iter().chain([REMINDER; REMINDERS]) {
             child.send(format!("{}\n", json!({ "type": "prompt", "message": message })));
@@ -187,11 +183,7 @@ fn refused(error: &Value) -> Finding {
     match error.as_str().and_then(|error| error.lines().next()).unwrap_or_default() {
         error if error.starts_with("No API key") => {
             let provider = error.trim_end_matches('.').rsplit_once(" for ").map(|(_, provider)| provider);
-            match provider.filter(|provider| !provider.contains(' ')) {
-                Some(provider) => pi::no_key(provider),
-                None => Finding::error("no-key", "Pi has no model with an API key")
-                    .help("run `pi auth login PROVIDER`"),
-            }
+            provider.filter(|provider| !provider.contains(' ')).map_or_else(pi::no_key_at_all, pi::no_key)
         }
         error => failed(format!("Pi refused the prompt: {error}")),
     }

@@ -3,15 +3,12 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::disk;
 use crate::finding::Finding;
-
-/// Git sets these for its hooks. They would point every question at the hook's own repository.
-const REDIRECTS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 
 /// The root of the checkout that holds a folder.
 pub fn root(folder: &Utf8Path) -> Result<Utf8PathBuf, Finding> {
@@ -24,11 +21,9 @@ pub fn root(folder: &Utf8Path) -> Result<Utf8PathBuf, Finding> {
 }
 
 pub fn ask(folder: impl AsRef<Path>, arguments: &[&str]) -> Result<Vec<u8>, Finding> {
-    let mut command = Command::new("git");
+    let mut command = crate::git::command();
     command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
-    for name in REDIRECTS {
-        command.env_remove(name);
-    }
+
     let output = command.current_dir(&folder).stdin(Stdio::null()).output().map_err(|error| {
         Finding::error("program-missing", format!("cannot start git: {error}")).help("install git")
     })?;

@@ -8,6 +8,7 @@ use super::language::{Brief, Tool, spelled};
 use super::lean_ctx::{self, LeanCtx, Use};
 use super::{echo, shell};
 use crate::disk;
+use crate::environment;
 use crate::harness::glue;
 
 /// How `guard.js` starts the result of a call that it has blocked.
@@ -91,7 +92,7 @@ fn as_pi_reads(given: &str, cwd: &Utf8Path) -> Result<Utf8PathBuf, String> {
     let in_home =
         text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(std::path::is_separator));
     let path = if let Some(rest) = in_home {
-        let home = std::env::home_dir().and_then(|home| Utf8PathBuf::try_from(home).ok());
+        let home = environment::own_home();
         format!("{}{rest}", home.ok_or("the home folder is not known")?).into()
     } else if let Some(rest) = text.strip_prefix("file://") {
         // A URL with a host, an escape or a query is refused rather than second-guessed.

@@ -212,7 +212,7 @@ impl Lane {
 
     pub fn prerequisites(&self) -> impl Iterator<Item = Utf8PathBuf> {
         let paths = self.brief.after.iter().map(|name| self.path.with_file_name("").join(name));
-        paths.map(|path| disk::resolve(&path).unwrap_or(path))
+        paths.map(|path| disk::canonical(&path))
     }
 
     /// The lanes that this one waits for, directly or not. In a circle it is among them itself.

@@ -8,7 +8,6 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::{git, shell};
-use crate::doctor::programs;
 use crate::process;
 
 pub const PROGRAM: &str = "lean-ctx";
@@ -31,7 +30,7 @@ pub enum Use<'a> {
 
 impl LeanCtx {
     pub fn find(root: &Utf8Path) -> Option<Self> {
-        let version = programs::ask(&which::which(PROGRAM).ok()?, LIMIT);
+        let version = process::version(&which::which(PROGRAM).ok()?, LIMIT);
         let owner = || {
             let names = [git::value(root, &["config", "user.email"]), std::env::var("USER").ok()];
             names.into_iter().flatten().find(|name| !name.trim().is_empty()).unwrap_or("parent".to_owned())
@@ -52,7 +51,7 @@ impl LeanCtx {
              `lean-ctx knowledge remember \"FINDING\" --category CATEGORY --key KEY`\n\
              - Never use its session, overview, pack or knowledge consolidate commands. They are the parent's.\n",
         );
-        if let Some(owner) = self.owner.as_deref().map(shell::quoted) {
+        if let Some(owner) = self.owner.as_deref().map(process::quoted) {
             text += &format!(
                 "- Your first command: `lean-ctx agent register --id {id} --role coder --owner {owner}`\n\
                  - Your last, when you are done: `lean-ctx agent decommission {id}`\n\

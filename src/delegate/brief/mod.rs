@@ -20,9 +20,8 @@ mod verify;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::pi;
 use crate::disk;
-use crate::environment::Environment;
+use crate::environment::{self, Environment};
 use crate::finding::{Finding, Level};
 use language::Lane;
 use lean_ctx::LeanCtx;
@@ -113,7 +112,7 @@ fn fails(findings: &[Finding]) -> bool {
 
 /// A new record would make whatever the child has done the starting point.
 fn refuse_in_child() -> Result<(), Finding> {
-    match std::env::var_os(pi::CHILD).is_some_and(|value| !value.is_empty() && value != "0") {
+    match environment::is_on(environment::CHILD) {
         true => Err(Finding::error("child-delegates", "a child cannot check or run briefs")
             .help("leave that to its parent")),
         false => Ok(()),

@@ -7,6 +7,7 @@ use super::{lean_ctx, shell};
 use crate::delegate::pi::Model;
 use crate::disk::{self, Links};
 use crate::finding::{Finding, Level};
+use crate::policy::values::is_identifier;
 
 const NETWORK_PROGRAMS: [&str; 6] = ["curl", "wget", "ssh", "scp", "sftp", "nc"];
 
@@ -43,9 +44,6 @@ impl Inspection<'_> {
     fn keys(&mut self) {
         let brief = &self.lane.brief;
         let (tools, is_blank) = (brief.tools(), |text: &str| text.trim().is_empty());
-        let is_name = |name: &String| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
-        };
         let turn_on = "set `shell = true`, or remove this";
         #[rustfmt::skip]
         let faults = [
@@ -68,7 +66,7 @@ impl Inspection<'_> {
                 "add `metric_excludes`, which may be []"),
             (brief.metric.is_none() && brief.metric_excludes.is_some(), "metric_excludes", "there is no metric to exclude from",
                 "add `metric`, or remove this"),
-            (!brief.agent.iter().all(is_name), "agent", "this name cannot be part of an id", "use letters, digits, - and _"),
+            (!brief.agent.as_deref().is_none_or(is_identifier), "agent", "this name cannot be part of an id", "use letters, digits, - and _"),
             (brief.timeout == 0, "timeout", "the child has no time", "give a number of seconds above 0"),
             (brief.gate_timeout == 0, "gate_timeout", "the gate has no time", "give a number of seconds above 0"),
         ];

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::language::Lane;
 use super::snapshot::Snapshot;
-use crate::apply::durable::{self, Like, Staged};
+use crate::apply::durable::{self, Like};
 use crate::apply::state;
-use crate::disk::{self, MEGABYTE};
+use crate::disk::{self, MEGABYTE, short_digest};
 use crate::finding::Finding;
 use crate::harness::Access;
 
@@ -47,10 +47,8 @@ impl Record {
         let mut save = || -> io::Result<()> {
             let bytes = serde_json::to_vec(&record)?;
             record.id = short_digest(&bytes);
-            lanes.iter().map(|lane| place(root, state, &lane.path)).try_for_each(|path| {
-                let temporary = path.with_extension(format!("{}.tmp", std::process::id()));
-                Staged::write(temporary, &bytes, Like::New(Access::Private))?.rename(&path)
-            })
+            let mut paths = lanes.iter().map(|lane| place(root, state, &lane.path));
+            paths.try_for_each(|path| durable::replace(&path, &bytes, Like::New(Access::Private)))
         };
         save().map_err(|error| Finding::io("write the record", &folder, &error))?;
         Ok(record)
@@ -90,22 +88,18 @@ impl Record {
 /// The private folder of all that briefs keep.
 pub fn folder(state: &Utf8Path) -> Result<Utf8PathBuf, Finding> {
     let folder = state.join("briefs");
-    let created = state::create(state).and_then(|()| durable::create_folder(&folder, Access::Private));
-    created.map_err(|error| Finding::io("use the state folder", state, &error))?;
+    state::create_inside(state, &folder)
+        .map_err(|error| Finding::io("use the state folder", state, &error))?;
     Ok(folder)
 }
 
 /// The content of a file that is text of a reasonable size.
 pub fn text(path: &Utf8Path) -> Option<String> {
-    String::from_utf8(disk::read(path, 4 * MEGABYTE).ok()?).ok()
+    disk::read_text(path, 4 * MEGABYTE)
 }
 
 fn place(root: &Utf8Path, state: &Utf8Path, brief: &Utf8Path) -> Utf8PathBuf {
-    state.join("briefs").join(format!("{}.json", short_digest(format!("{root}\0{brief}").as_bytes())))
-}
-
-fn short_digest(bytes: &[u8]) -> String {
-    disk::digest(bytes)[..16].to_owned()
+    state.join("briefs").join(format!("{}.json", short_digest(format!("{root}\0{brief}"))))
 }
 
 fn forget_old(folder: &Utf8Path) {

@@ -126,7 +126,7 @@ impl Report {
         match (voice.format, prompt) {
             (Format::Json, _) => json::pretty(&JsonBriefs {
                 format_version: json::FORMAT_VERSION,
-                findings: findings.map(|finding| json::Finding::new(finding, voice)).collect(),
+                findings: json::Finding::all(findings, voice),
                 briefs: self.briefs,
             })
             .into(),

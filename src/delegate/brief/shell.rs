@@ -84,14 +84,6 @@ pub fn runs_inline_code(words: &[String]) -> bool {
     })
 }
 
-/// Text as one word of a command.
-pub fn quoted(text: &str) -> String {
-    match !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "@._-+/".contains(c)) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -104,7 +96,7 @@ mod tests {
             ["git", "commit", "-m", "a; $b", r#"c "d" \x"#, "e f", "", "HEAD~1"]
         );
         for text in ["it's", "", "a b", "$(x)"] {
-            assert_eq!(words(&quoted(text)).unwrap(), [text]);
+            assert_eq!(words(&crate::process::quoted(text)).unwrap(), [text]);
         }
     }
 

@@ -20,6 +20,7 @@ use crate::finding::Finding;
 
 /// A file this fresh could change again within the same tick of its file system's clock.
 const FRESH: Duration = Duration::from_secs(3);
+const READERS: usize = 8;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -82,8 +83,7 @@ impl Snapshot {
         let is_ours = |name: &str| state.as_ref().is_some_and(|state| root.join(name).starts_with(state));
         this.ignored.retain(|name, _| !is_ours(name) && !paths.contains_key(name));
         let paths: Vec<_> = paths.into_iter().filter(|(name, _)| !is_ours(name)).collect();
-        let entries =
-            crate::disk::in_parallel(&paths, 8, |(name, path)| entry(path, earlier.files.get(name)));
+        let entries = disk::in_parallel(&paths, READERS, |(name, path)| entry(path, earlier.files.get(name)));
         this.files =
             paths.into_iter().zip(entries).filter_map(|((name, _), entry)| Some((name, entry?))).collect();
         Ok(this)
@@ -166,7 +166,7 @@ fn digest(path: &Path) -> io::Result<String> {
     while let size @ 1.. = file.read(&mut buffer)? {
         hasher.update(&buffer[..size]);
     }
-    Ok(hasher.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect())
+    Ok(disk::hexadecimal(&hasher.finalize()[..16]))
 }
 
 fn stamp(metadata: &Metadata) -> String {

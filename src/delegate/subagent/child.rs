@@ -14,9 +14,10 @@ use crate::delegate::pi::{self, Pi};
 use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::harness::glue::SUBAGENT_TOOL;
+use crate::report::gist;
+use crate::wait;
 
 const SCRIPT: &str = include_str!("child.js");
-const POLL: Duration = Duration::from_millis(20);
 const LOOK_EVERY: Duration = Duration::from_millis(300);
 /// Pi may install packages first. Beyond this it waits for something that will not come, such as a login.
 const START_LIMIT: Duration = Duration::from_secs(120);
@@ -88,12 +89,11 @@ impl Child<'_> {
         watcher: &mut dyn Watcher,
     ) -> Result<Answer, Finding> {
         let folder = Folder::create(environment)?;
-        let words = self.step.task.split_whitespace().flat_map(|word| word.chars().chain([' ']));
         let record = Record {
             version: VERSION,
             id: folder.id.clone(),
             role: self.step.role.as_ref().map(|role| role.name.clone()),
-            task: words.filter(|c| !c.is_control()).take(GIST).collect::<String>().trim_end().to_owned(),
+            task: gist(&self.step.task, GIST).trim_end().to_owned(),
             cwd: self.setting.cwd.clone(),
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             socket: tmux::socket_for(&folder.id, environment),
@@ -149,7 +149,6 @@ impl Child<'_> {
         loop {
             // The pane first: a child that has ended wrote its result before that.
             let pane = server.look();
-            let next_look = Instant::now() + LOOK_EVERY;
             if let Some(settled) = folder.read("result.json")? {
                 return Ok(settled);
             }
@@ -173,9 +172,7 @@ impl Child<'_> {
             } else if !watcher.shows(&screen) {
                 return Err(stopped());
             }
-            while Instant::now() < next_look && !folder.path.join("result.json").exists() {
-                std::thread::sleep(POLL);
-            }
+            wait::until(LOOK_EVERY, || folder.path.join("result.json").exists());
         }
     }
 }
@@ -194,8 +191,7 @@ fn judge(settled: Settled, record: Record) -> Result<Answer, Finding> {
             .help(format!("its session is in {session_file}"))
     };
     match (keyless.as_deref(), reply.stop_reason.as_str()) {
-        (Some("" | "unknown"), _) => Err(Finding::error("no-key", "Pi has no model with an API key")
-            .help("run `pi auth login PROVIDER`, or set a provider's key in the environment")),
+        (Some("" | "unknown"), _) => Err(pi::no_key_at_all()),
         (Some(provider), _) => Err(pi::no_key(provider)),
         (_, reason) if aborted || reason == "aborted" => Err(stopped()),
         (_, "error") => {

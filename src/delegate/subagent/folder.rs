@@ -65,8 +65,7 @@ impl Folder {
     pub fn create(environment: &Environment) -> Result<Self, Finding> {
         let (root, id) = (root(environment), Uuid::new_v4().to_string());
         let create = || -> io::Result<_> {
-            state::create(&environment.state)?;
-            durable::create_folder(&root, Access::Private)?;
+            state::create_inside(&environment.state, &root)?;
             // It gets its name once it is locked, or a sweep could take it for abandoned.
             let (unnamed, path) = (root.join(format!(".{id}")), root.join(&id));
             durable::create_folder(&unnamed, Access::Private)?;

@@ -134,7 +134,7 @@ impl Call {
 
     fn setting(&self, view: View, environment: &Environment) -> Setting {
         let cwd = environment.expand(self.parameters.cwd.as_deref().unwrap_or_default());
-        let [own, wanted] = [&self.cwd, &cwd].map(|folder| disk::resolve(folder).unwrap_or(folder.clone()));
+        let [own, wanted] = [&self.cwd, &cwd].map(|folder| disk::canonical(folder));
         let sessions = self.session.as_ref().and_then(|file| file.parent()).filter(|_| own == wanted);
         Setting {
             // Pi writes a session's file only once there is a conversation.

@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
-use super::pi::{self, Model, Pi};
-use crate::environment::Environment;
+use super::pi::{Model, Pi};
+use crate::environment::{self, Environment};
 use crate::finding::Finding;
 use crate::plan::Purpose;
 use crate::policy::language::RoleRule;
@@ -157,7 +157,7 @@ fn run_steps(
     watcher: &mut dyn Watcher,
     answers: &mut Vec<Answer>,
 ) -> Result<(), Finding> {
-    if std::env::var_os(pi::CHILD).is_some_and(|mark| !mark.is_empty() && mark != "0") {
+    if environment::is_on(environment::CHILD) {
         let finding = Finding::error("nested-subagent", "a subagent cannot start subagents");
         return Err(finding.help("do the work yourself, or say in your answer what is left"));
     }

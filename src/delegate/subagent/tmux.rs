@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -13,6 +13,7 @@ use crate::apply::durable;
 use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::process::{self, Outcome};
+use crate::wait;
 
 const SESSION: &str = "subagent";
 const PANE: &str = "=subagent:0.0";
@@ -108,7 +109,7 @@ impl Server<'_> {
             };
         }
         let cause = match process::run(&mut command, LIMIT) {
-            Ok(outcome) if succeeded(&outcome) && outcome.stderr.trim().is_empty() => return Ok(()),
+            Ok(outcome) if outcome.succeeded() && outcome.stderr.trim().is_empty() => return Ok(()),
             Ok(Outcome { status: None, .. }) => "it does not answer".to_owned(),
             Ok(outcome) => outcome.stderr.trim().to_owned(),
             Err(error) => error.to_string(),
@@ -136,10 +137,7 @@ impl Server<'_> {
         let Some(pid) = pid.and_then(|pid| pid.trim().parse::<u32>().ok()) else {
             return;
         };
-        let start = Instant::now();
-        while process::is_alive(pid) && start.elapsed() < GRACE {
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        wait::until(GRACE, || !process::is_alive(pid));
         #[cfg(unix)]
         if process::is_alive(pid) {
             use rustix::process::{Pid, Signal, kill_process_group};
@@ -163,8 +161,7 @@ impl Server<'_> {
             command.args(["switch-client", "-t", SESSION]);
         } else if inside.file_name() == Some(SOCKET) {
             // From one subagent to another, the client moves over instead of nesting.
-            let quoted =
-                self.viewer().map(|word| format!("'{}'", word.to_string_lossy().replace('\'', r"'\''")));
+            let quoted = self.viewer().map(|word| process::quoted(&word.to_string_lossy()));
             command.args(["detach-client", "-E", &format!("exec {}", quoted.join(" "))]);
         } else if std::io::stdin().is_terminal() {
             command.env_remove("TMUX").args(&self.viewer()[1..]);
@@ -188,13 +185,9 @@ impl Server<'_> {
     fn ask(&self, arguments: &[&str]) -> Option<String> {
         process::run(self.command().args(arguments), LIMIT)
             .ok()
-            .filter(succeeded)
+            .filter(Outcome::succeeded)
             .map(|outcome| outcome.stdout)
     }
-}
-
-pub fn succeeded(outcome: &Outcome) -> bool {
-    outcome.status.is_some_and(|status| status.success())
 }
 
 /// To tmux, a `;` at the end of any argument ends the command.

@@ -4,6 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::tmux::{self, Server};
+use crate::environment::value_of;
 use crate::process;
 
 const LIMIT: Duration = Duration::from_secs(10);
@@ -17,12 +18,10 @@ pub enum View {
 
 /// False if nothing was opened, be it unwanted or impossible. The subagent works either way.
 pub fn open(view: View, server: &Server, title: &str) -> bool {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    if view == View::Hint || variable("RECONCILE_SUBAGENT_VIEW").is_some_and(|view| view == "hint") {
+    if view == View::Hint || value_of("RECONCILE_SUBAGENT_VIEW").is_some_and(|view| view == "hint") {
         return false;
     }
-    let works =
-        |command: &mut Command| process::run(command, LIMIT).is_ok_and(|outcome| tmux::succeeded(&outcome));
+    let works = |command: &mut Command| process::run(command, LIMIT).is_ok_and(|outcome| outcome.succeeded());
     let in_zellij = || {
         let options = ["run", "--floating", "--close-on-exit", "--name", title, "--"];
         works(Command::new("zellij").args(options).args(server.viewer()))
@@ -32,5 +31,5 @@ pub fn open(view: View, server: &Server, title: &str) -> bool {
         let options = ["new-window", "-d", "-n", title, "--"];
         works(server.tmux.command().args(options).args(server.viewer().map(tmux::literal)))
     };
-    (variable("ZELLIJ").is_some() && in_zellij()) || (variable("TMUX").is_some() && in_tmux())
+    (value_of("ZELLIJ").is_some() && in_zellij()) || (value_of("TMUX").is_some() && in_tmux())
 }

@@ -6,6 +6,7 @@ use super::Paths;
 use crate::document::{Format, Slot};
 use crate::finding::Finding;
 use crate::harness::{Goal, Survey};
+use crate::process;
 
 pub fn want(paths: &Paths, survey: &mut Survey) {
     let rules = survey.rules;
@@ -49,10 +50,8 @@ pub fn want(paths: &Paths, survey: &mut Survey) {
     }
 }
 
+/// A leading `~/` stays outside the quotes, where the shell expands it.
 fn shell_word(program: &str) -> String {
     let (home, rest) = program.strip_prefix("~/").map_or(("", program), |rest| ("~/", rest));
-    match rest.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
-        true => program.to_owned(),
-        false => format!("{home}'{}'", rest.replace('\'', r"'\''")),
-    }
+    format!("{home}{}", process::quoted(rest))
 }

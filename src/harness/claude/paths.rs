@@ -4,7 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::disk;
 use crate::environment::Environment;
-use crate::harness::{Access, Lock, canonical};
+use crate::git;
+use crate::harness::{Access, Lock};
 
 pub const VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 
@@ -43,7 +44,9 @@ impl Paths {
         let place = match given.filter(|_| !inside.exists()) {
             // A checkout mirrors a home, and the machine's own folder may be a link into it.
             Some(given) if given.ends_with(".claude") && beside.exists() => beside,
-            Some(given) if canonical(&given) == canonical(&usual) => environment.home.join(".claude.json"),
+            Some(given) if disk::canonical(&given) == disk::canonical(&usual) => {
+                environment.home.join(".claude.json")
+            }
             _ if moved.is_none() => environment.home.join(".claude.json"),
             _ => inside,
         };
@@ -96,7 +99,7 @@ impl Surroundings {
     pub fn new(environment: &Environment) -> Self {
         Self {
             user: Paths::user(environment),
-            home: canonical(&environment.home),
+            home: disk::canonical(&environment.home),
             project: environment.project.clone(),
             managed: environment.given.home.is_none().then(|| MANAGED.into()),
         }
@@ -104,16 +107,14 @@ impl Surroundings {
 
     /// The top of the git checkout, else the launch directory.
     pub fn root(&self) -> &Utf8Path {
-        self.checkout().unwrap_or(&self.project)
+        git::top(&self.project).unwrap_or(&self.project)
     }
 
     /// The project's name under `projects` in .claude.json. Worktrees share that of their repository.
     pub fn key(&self) -> String {
-        let link =
-            disk::read(&self.root().join(".git"), 4096).ok().and_then(|link| String::from_utf8(link).ok());
-        let main = link.and_then(|link| {
-            let git = canonical(&self.root().join(link.strip_prefix("gitdir:")?.trim()));
-            let worktrees = git.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
+        let main = git::linked_folder(self.root()).and_then(|link| {
+            let linked = disk::canonical(&self.root().join(link));
+            let worktrees = linked.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
             Some(worktrees.parent()?.parent()?.to_string())
         });
         let key = main.unwrap_or_else(|| self.root().to_string());
@@ -122,15 +123,11 @@ impl Surroundings {
 
     /// The folders of agents, the one that wins first.
     pub fn agent_folders(&self) -> Vec<Utf8PathBuf> {
-        let top = self.checkout();
+        let top = git::top(&self.project);
         let inside =
             |folder: &&Utf8Path| *folder != self.home && top.is_none_or(|top| folder.starts_with(top));
         let folders = self.project.ancestors().take_while(inside).map(|folder| folder.join(".claude/agents"));
         folders.chain([self.user.agents.clone()]).collect()
-    }
-
-    fn checkout(&self) -> Option<&Utf8Path> {
-        self.project.ancestors().find(|folder| folder.join(".git").exists())
     }
 }
 

@@ -171,11 +171,7 @@ impl Session<'_> {
 impl Server {
     pub fn validate(&self) -> Result<(), Finding> {
         let config = &self.config;
-        let strings = |key: &str| match &config[key] {
-            Value::Array(items) => key == "args" && items.iter().all(Value::is_string),
-            Value::Object(members) => key != "args" && members.values().all(Value::is_string),
-            _ => config.get(key).is_none(),
-        };
+        let strings = |key: &str| servers::holds_strings(config, key);
         let stdio = config.get("type").is_none_or(|kind| kind == "stdio");
         let defect = if stdio && config["command"].as_str().is_none_or(str::is_empty) {
             "it has no `command`; a server with a `url` needs \"type\": \"http\""

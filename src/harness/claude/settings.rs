@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::Paths;
 use super::shapes::{self, Defect};
+use crate::disk;
 use crate::document::Format;
 use crate::finding::Finding;
-use crate::harness::{Certainty, File, Files, Survey, canonical, settings};
+use crate::harness::{Certainty, File, Files, Survey, settings};
 use crate::policy::Rule;
 use crate::policy::language::SettingRule;
 
@@ -64,7 +65,7 @@ pub fn loads(file: &File) -> Result<(), Finding> {
 }
 
 pub fn veto(paths: &Paths, planned: &Files, changed: &[Rc<File>]) -> Option<Finding> {
-    let real = canonical(&paths.settings);
+    let real = disk::canonical(&paths.settings);
     let live = changed.iter().find(|file| file.real == real)?;
     let (known, planned) = (defects(live), planned.read(&live.path, Format::Json).ok()?);
     let defect = defects(&planned).into_iter().find(|defect| !known.contains(defect))?;

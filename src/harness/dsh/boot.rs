@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::profile::{Layer, MCP_CLIENT, Profile, Row, SUBAGENT, Switch};
 use crate::document::patch::as_code;
 use crate::finding::Finding;
+use crate::policy::values::is_identifier;
 
 pub fn defects(profile: &Profile) -> Vec<Finding> {
     let mut defects = Vec::new();
@@ -61,9 +62,7 @@ fn invalid_config(row: &Row) -> Option<&'static str> {
         Value::Object(pairs) => pairs.values().all(is_text),
         other => other.is_null(),
     };
-    let is_name = |name: &str| {
-        (1..=32).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-    };
+    let is_name = |name: &str| name.len() <= 32 && is_identifier(name);
     let filter = &config["toolFilter"];
     let checks: &[(bool, _)] = match (row.package.as_str(), config["transport"].as_str()) {
         _ if as_code(config).is_some() => &[],

@@ -10,7 +10,7 @@ use crate::document::patch;
 use crate::harness::Files;
 use crate::harness::live::{Agent, Live, Server, reference};
 use crate::harness::offers::split_tool;
-use crate::policy::values::Part;
+use crate::policy::values::{Part, is_identifier};
 
 pub fn describe(dsh: &Dsh, files: &Files) -> Live {
     let mut live = Live::default();
@@ -38,10 +38,7 @@ fn servers(profile: &Profile) -> Vec<Server> {
             profile: Some(profile.name.clone()),
             ..Server::new(name, &row.config_from.file.path, &row.config, read)
         };
-        let is_plain = |id: &&str| id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        if let Some(id) =
-            row.id.as_deref().filter(is_plain).filter(|id| !id.is_empty() && *id != format!("mcp-{name}"))
-        {
+        if let Some(id) = row.id.as_deref().filter(|id| is_identifier(id) && *id != format!("mcp-{name}")) {
             server.set(&["id"], id);
         }
         servers.push(server);

@@ -20,6 +20,7 @@ use super::{Certainty, File, Files, Harness, Lock, Survey, markdown, skills};
 use crate::document::Format;
 use crate::environment::Environment;
 use crate::finding::{Finding, Level};
+use crate::git;
 use crate::policy::language::{BlockPlace, McpRule};
 use crate::policy::{HarnessName, Rule, Rules};
 use profile::{PATCH, Profile};
@@ -168,8 +169,7 @@ impl Harness for Dsh {
     }
 
     fn skill(&self, name: &str) -> Option<Utf8PathBuf> {
-        let root =
-            self.project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.project);
+        let root = git::top(&self.project).unwrap_or(&self.project);
         let folders = [root.join(".dsh"), root.join(".agents"), self.home.clone()];
         folders
             .iter()

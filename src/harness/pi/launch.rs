@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Pi;
 use super::servers::Server;
+use crate::environment;
 use crate::finding::Finding;
 use crate::harness::offers::{self, Transport};
 use crate::policy::values::is_variable_name;
@@ -38,9 +39,7 @@ pub fn read(pi: &Pi, server: &Server) -> Result<offers::Server, Finding> {
 
 /// Fills in `$NAME` and `${NAME}`, or names the first variable that is unset or empty.
 fn expand(mut rest: &str) -> Result<String, String> {
-    let value = |name: &str| {
-        std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| name.to_owned())
-    };
+    let value = |name: &str| environment::value_of(name).ok_or_else(|| name.to_owned());
     let mut text = String::new();
     while let Some((before, after)) = rest.split_once('$') {
         let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));

@@ -125,11 +125,7 @@ impl Server {
     fn defect(&self) -> Option<&'static str> {
         let config = &self.config;
         let is_exposure = |value: &Value| value.as_str().is_some_and(|value| EXPOSURES.contains(&value));
-        let strings = |key: &str| match &config[key] {
-            Value::Array(items) => key == "args" && items.iter().all(Value::is_string),
-            Value::Object(members) => key != "args" && members.values().all(Value::is_string),
-            _ => config.get(key).is_none(),
-        };
+        let strings = |key: &str| servers::holds_strings(config, key);
         if !config["command"].is_string() && !config["url"].is_string() {
             Some("it has neither a `command` nor a `url`")
         } else if !config.get("exposure").is_none_or(is_exposure)

@@ -22,8 +22,9 @@ pub struct Pins(pub BTreeMap<(String, String), String>);
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LockFile {
-    #[allow(dead_code, reason = "it must be there; `TomlFile` compares it")]
-    version: u32,
+    /// It must be there; `TomlFile` compares it.
+    #[serde(rename = "version")]
+    _version: u32,
     #[serde(default)]
     pin: Vec<Pin>,
 }

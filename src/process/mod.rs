@@ -2,8 +2,10 @@
 
 mod supervised;
 mod tree;
+mod version;
 
 pub use supervised::{Outcome, Silence, Supervised, run};
+pub use version::version;
 
 /// Whether a process with this id exists, whoever owns it.
 #[cfg(unix)]
@@ -24,4 +26,12 @@ pub fn is_alive(pid: u32) -> bool {
         .args(["/NH", "/FO", "CSV", "/FI", &format!("PID eq {pid}")])
         .output();
     listing.map_or(true, |listing| String::from_utf8_lossy(&listing.stdout).contains(&format!("\"{pid}\"")))
+}
+
+/// Text as one word of a shell command.
+pub fn quoted(text: &str) -> String {
+    match !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "@._-+/".contains(c)) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
 }
