@@ -25,8 +25,8 @@ pub struct Staged(Option<Utf8PathBuf>);
 impl Staged {
     pub fn write(temporary: Utf8PathBuf, bytes: &[u8], like: Like) -> io::Result<Self> {
         disk::optional(fs::remove_file(&temporary))?;
-        let mut file =
-            create_new(&temporary, if let Like::New(access) = like { access } else { Access::Private })?;
+        let access = if let Like::New(access) = like { access } else { Access::Private };
+        let mut file = create_new(&temporary, access)?;
         let staged = Self(Some(temporary));
         if let Like::File(original) = like {
             copy_attributes(&disk::open(original, Links::Follow)?, &file)?;

@@ -2,7 +2,7 @@
 
 use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
 
-use super::index::Ground;
+use super::upkeep::Ground;
 use crate::environment::Places;
 use crate::hook;
 use crate::policy::HarnessName;

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::index::{self, Ground};
+use super::upkeep::{Ground, upkeep};
 use super::{Context, Status};
 use crate::plan::{Plan, Purpose};
 use crate::report::{Mode, Report};
-use crate::run::{Refusal, Run};
+use crate::run::Run;
 
 /// Long enough for a lock that a dead harness left behind to go stale.
 pub const PATIENCE: Duration = Duration::from_secs(15);
@@ -20,12 +20,10 @@ pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
     let (heading, choice, plan, index) = match Run::new(&context.environment, context.selection, purpose) {
         Ok(run) => {
             let mut plan = if mode.writes() { run.apply(PATIENCE) } else { run.plan() };
-            let index = index::upkeep(context, &run, &mut plan, mode, ground);
+            let index = upkeep(context, &run, &mut plan, mode, ground);
             (Some(run.heading()), Some(run.choice.clone()), plan, index)
         }
-        Err(Refusal { choice, finding }) => {
-            (choice.as_ref().map(|choice| format!("Policy: {choice}")), choice, Plan::failed(finding), None)
-        }
+        Err(refusal) => (refusal.heading(), refusal.choice, Plan::failed(refusal.finding), None),
     };
     let choice = choice.filter(|_| purpose != Purpose::Restore);
     let has_options = context.selection.has_options(&context.environment);
@@ -38,10 +36,7 @@ pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
         index,
     };
     let drift = matches!(mode, Mode::Check { .. }) && !plan.changes.is_empty();
-    let status = Status::of(&plan.findings, mode.failing_level()).max(if drift {
-        Status::Failure
-    } else {
-        Status::Success
-    });
+    let of_files = if drift { Status::Failure } else { Status::Success };
+    let status = Status::of(&plan.findings, mode.failing_level()).max(of_files);
     context.console.print(&report.render(&context.console.voice)).max(status)
 }

@@ -1,4 +1,4 @@
-//! `index status`, `index ask` and `index adopt`, and the index work of `--apply`.
+//! `index status`, `index ask` and `index adopt`.
 
 use std::io::{self, ErrorKind, Write};
 
@@ -7,14 +7,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
+use super::upkeep::{due, finish};
 use super::{Context, Status};
-use crate::finding::{self, Finding, Level};
+use crate::finding::{Finding, Level};
 use crate::index::adopt::Adoption;
 use crate::index::status::{Condition, IndexStatus, Server};
-use crate::index::{self, Due, worker};
-use crate::plan::{Plan, Purpose};
+use crate::index::{self, worker};
+use crate::plan::Purpose;
 use crate::report::json::{self, FORMAT_VERSION};
-use crate::report::{Format, IndexWork, Mode, Progress, github, text};
+use crate::report::{Format, github, text};
 use crate::run::Run;
 
 #[derive(Debug, Subcommand)]
@@ -58,60 +59,6 @@ pub fn run(context: &Context, command: &IndexCommand) -> Result<Status, Finding>
             Ok(Status::Success)
         }
     }
-}
-
-/// Where `--apply` does the index work.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ground {
-    Background,
-    Foreground,
-}
-
-/// Lists the work that is due after a plan, and starts it for `--apply`.
-pub fn upkeep(
-    context: &Context,
-    run: &Run,
-    plan: &mut Plan,
-    mode: Mode,
-    ground: Ground,
-) -> Option<IndexWork> {
-    let due = (!plan.is_void()).then(|| due(run))?;
-    let (progress, mut findings) = match (mode, ground) {
-        (Mode::Apply, Ground::Foreground) => match finish(context, &due) {
-            failures if failures.is_empty() => (Progress::Done, failures),
-            failures => (Progress::Failed, failures),
-        },
-        (Mode::Apply, Ground::Background) => match due.start(&context.environment) {
-            Ok(Some(_)) => (Progress::Started, Vec::new()),
-            Ok(None) => (Progress::Running, Vec::new()),
-            Err(finding) => (Progress::Failed, vec![finding]),
-        },
-        _ => (Progress::Due, Vec::new()),
-    };
-    // A check judges files, and work that was waited for has spoken for itself.
-    if !matches!(mode, Mode::Check { .. }) && (ground == Ground::Background || due.steps.is_empty()) {
-        findings.extend(due.findings);
-    }
-    plan.findings.extend(findings);
-    finding::sort(&mut plan.findings);
-    let steps = due.steps.iter().map(|step| (step.key(), step.words())).collect();
-    (!due.steps.is_empty()).then_some(IndexWork { root: due.root, steps, progress })
-}
-
-fn due(run: &Run) -> Due {
-    index::due(run, &run.governed().map(|(harness, _)| harness.name()).collect::<Vec<_>>())
-}
-
-/// Does the work in the foreground. Progress goes to standard error, which leaves the report whole.
-fn finish(context: &Context, due: &Due) -> Vec<Finding> {
-    let console = context.console;
-    let tell = |line: &str| {
-        if !console.voice.quiet {
-            console.aside(console.voice.words(line) + "\n");
-        }
-    };
-    let waiting = || tell("waiting for the index work that is already running...");
-    due.finish(&context.environment, waiting, |event| tell(&event.to_string()))
 }
 
 fn status(context: &Context) -> Result<Status, Finding> {

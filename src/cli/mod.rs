@@ -14,6 +14,7 @@ mod policy;
 mod subagent;
 mod trust;
 mod update;
+mod upkeep;
 
 use std::process::ExitCode;
 

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use super::converge::PATIENCE;
-use super::index::{self, Ground};
+use super::upkeep::{Ground, upkeep};
 use super::{Context, Status};
 use crate::finding::{Finding, Level};
 use crate::plan::Purpose;
@@ -54,7 +54,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     if !options.plan {
         plan.findings.extend(run.fetched.keep(environment));
     }
-    let index = index::upkeep(context, &run, &mut plan, Mode::Trust, Ground::Background);
+    let index = upkeep(context, &run, &mut plan, Mode::Trust, Ground::Background);
     let report = Report {
         heading: Some(run.heading()),
         policy: selection.policy.clone(),

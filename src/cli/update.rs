@@ -10,7 +10,7 @@ use crate::policy::git::pins::{self, Pins};
 use crate::project::{self, FILE, trust};
 use crate::report::update::{Lock, UpdateReport};
 use crate::report::{Mode, Report};
-use crate::run::{Refusal, Run, Selection};
+use crate::run::{Run, Selection};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -42,12 +42,7 @@ pub fn run(context: &Context, options: &Options) -> Status {
                 finding::sort(&mut plan.findings);
                 (Some(run.heading()), Some(run.choice), plan, lock)
             }
-            Err(Refusal { choice, finding }) => (
-                choice.as_ref().map(|choice| format!("Policy: {choice}")),
-                choice,
-                Plan::failed(finding),
-                None,
-            ),
+            Err(refusal) => (refusal.heading(), refusal.choice, Plan::failed(refusal.finding), None),
         };
     let report = Report {
         heading,

@@ -52,7 +52,14 @@ pub struct Checkup<'a> {
     pub apply: &'a str,
 }
 
-type Place = (HarnessName, Option<String>, Option<String>, String);
+/// One row of the table. The fields are in the order of sorting.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Place {
+    harness: HarnessName,
+    profile: Option<String>,
+    agent: Option<String>,
+    tool: String,
+}
 
 pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let plan = run.plan();
@@ -79,11 +86,11 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let verdict = |(place, server): (Place, Result<Server, Finding>)| {
         let judge = |server: &Result<Server, Finding>| {
             let server = server.as_ref().map_err(Finding::clone)?;
-            can_start(server).and_then(|()| probes.check(server, &place.3))
+            can_start(server).and_then(|()| probes.check(server, &place.tool))
         };
         let cause = judge(&server).err().map(|cause| {
             let level = cause.level.min(Level::Unmet);
-            let cause = cause.level(level).harness(place.0.key());
+            let cause = cause.level(level).harness(place.harness.key());
             match planned.get(&place).map(judge) {
                 Some(Ok(())) => cause.help(format!("run {}", checkup.apply)),
                 Some(Err(next)) if (next.code, &next.path) != (cause.code, &cause.path) => cause.help(
@@ -92,7 +99,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
                 _ => cause,
             }
         });
-        let (harness, profile, agent, tool) = place;
+        let Place { harness, profile, agent, tool } = place;
         Verdict { harness, profile, agent, tool, cause }
     };
     let verdicts: Vec<_> = live.into_iter().map(verdict).collect();
@@ -122,9 +129,8 @@ fn covers(cause: &Finding, finding: &Finding) -> bool {
 fn offers(run: &Run, files: &Files) -> Vec<(Place, Result<Server, Finding>)> {
     let mut all = Vec::new();
     for (harness, rules) in run.governed() {
-        let name = harness.name();
         for Offer { profile, agent, tool, server } in harness.offers(rules, files) {
-            all.push(((name, profile, agent, tool), server));
+            all.push((Place { harness: harness.name(), profile, agent, tool }, server));
         }
     }
     all.sort_by(|a, b| a.0.cmp(&b.0));
@@ -138,7 +144,7 @@ fn servers(
     files: &Files,
     offers: &[(Place, Result<Server, Finding>)],
 ) -> Vec<(HarnessName, Server)> {
-    let offered = offers.iter().filter_map(|(place, server)| Some((place.0, server.clone().ok()?)));
+    let offered = offers.iter().filter_map(|(place, server)| Some((place.harness, server.clone().ok()?)));
     let named = run.governed().flat_map(|(harness, rules)| {
         let servers = harness.servers(rules, files);
         servers.into_iter().map(|server| (harness.name(), server))

@@ -188,10 +188,8 @@ fn quote(said: &str, transport: &Transport) -> Option<String> {
         lines().rfind(|line| line.to_lowercase().contains("error:")).or_else(|| lines().next_back())?;
     let inherited = std::env::vars_os().filter_map(|(name, value)| {
         let name = name.to_string_lossy().to_uppercase();
-        ["KEY", "TOKEN", "SECRET", "PASS"]
-            .iter()
-            .any(|word| name.contains(word))
-            .then(|| value.into_string().ok())?
+        let is_secret = ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.contains(word));
+        value.into_string().ok().filter(|_| is_secret)
     });
     let mut values: Vec<String> = inherited.collect();
     match transport {

@@ -159,7 +159,8 @@ fn run(document: &Document, path: &[String], op: &Op) -> Result<Document, Fault>
     let verified = edited.tree().is_ok_and(|new| {
         let as_expected = match (new.value(top), expected.get(&top[0])) {
             (Ok(Some(found)), Some(expected)) => same(&found, expected),
-            (found, expected) => matches!((found, expected), (Ok(None), None)),
+            (Ok(None), None) => true,
+            _ => false,
         };
         as_expected && new.others(&top[0]) == old.others(&top[0])
     });

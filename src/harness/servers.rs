@@ -65,13 +65,7 @@ pub fn launch(survey: &Survey, rule: &Rule<McpRule>, speller: Speller) -> Result
 }
 
 /// Wants the settings below a path.
-pub fn want(
-    survey: &mut Survey,
-    file: &Rc<File>,
-    rule: &Rule<McpRule>,
-    base: &[&str],
-    settings: Vec<Setting>,
-) {
+fn want(survey: &mut Survey, file: &Rc<File>, rule: &Rule<McpRule>, base: &[&str], settings: Vec<Setting>) {
     for Setting { path, value, yields } in settings {
         let path = base.iter().map(|&key| key.to_owned()).chain(path).collect();
         survey.want_unless_set(

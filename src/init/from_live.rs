@@ -122,7 +122,7 @@ impl Scene<'_> {
             let Some((rule, harness)) = rule.filter(|rule| base.rules.contains(*rule)).zip(harness) else {
                 continue;
             };
-            let mut claims = self.ledger.files.values().flat_map(|record| record.claims());
+            let mut claims = self.ledger.claims();
             if !claims.any(|claim| *claim.rule == *rule && claim.owner.harness == harness) {
                 changed |= base.turned_off.entry(rule.to_owned()).or_default().insert(harness);
             }

@@ -106,6 +106,13 @@ pub fn equal(a: Option<&Value>, b: Option<&Value>) -> bool {
     }
 }
 
+impl Ledger {
+    /// Those on every file.
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.files.values().flat_map(Record::claims)
+    }
+}
+
 impl Claim {
     /// Whether the slot still holds what we wrote.
     pub fn stands(&self, document: &Document) -> bool {

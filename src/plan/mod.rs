@@ -1,10 +1,12 @@
 //! Wanted slots, live files and the ledger become one value: the plan. Nothing here writes.
 
+mod changes;
 mod draft;
 mod file;
 pub mod ledger;
 mod planner;
 mod records;
+mod review;
 mod steps;
 mod store;
 mod version;

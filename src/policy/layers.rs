@@ -97,17 +97,14 @@ impl Loader<'_> {
         self.seen.push(identity.clone());
         self.chain.push(identity);
         for (index, base) in typed.extends.iter().enumerate() {
-            self.locate(base, &source).and_then(|base| self.visit(base)).map_err(|finding| match finding
-                .snippets
-                .is_empty()
-            {
-                true => file.point(
-                    in_words(finding),
-                    file.span(&["extends", &index.to_string()]),
-                    "extended here",
-                ),
+            let point_here = |finding: Finding| match finding.snippets.is_empty() {
+                true => {
+                    let span = file.span(&["extends", &index.to_string()]);
+                    file.point(in_words(finding), span, "extended here")
+                }
                 false => finding,
-            })?;
+            };
+            self.locate(base, &source).and_then(|base| self.visit(base)).map_err(point_here)?;
         }
         self.chain.pop();
         self.layers.push(Layer { source, file, tree });
@@ -161,7 +158,7 @@ pub fn merge_rule(base: &mut Table, over: &Table) {
     }
 }
 
-pub fn merge(base: &mut Value, over: &Value) {
+fn merge(base: &mut Value, over: &Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {

@@ -56,11 +56,7 @@ pub fn nearest(environment: &Environment) -> Option<Utf8PathBuf> {
 
 /// The root of the nearest project in which we have made edits, whether or not it still has a policy.
 pub fn nearest_edited(environment: &Environment, ledger: &Ledger) -> Option<Utf8PathBuf> {
-    let roots = ledger
-        .files
-        .values()
-        .flat_map(|record| record.claims())
-        .filter_map(|claim| claim.owner.project.as_ref());
+    let roots = ledger.claims().filter_map(|claim| claim.owner.project.as_ref());
     roots.filter(|root| environment.project.starts_with(root)).max_by_key(|root| root.as_str().len()).cloned()
 }
 

@@ -5,7 +5,7 @@ use crate::disk;
 use crate::environment::Environment;
 use crate::harness::{self, Harness};
 use crate::plan::Purpose;
-use crate::plan::ledger::{Ledger, Memory, Record};
+use crate::plan::ledger::{Ledger, Memory};
 use crate::policy::{Choice, HarnessName, Source, Why};
 
 /// A harness started from a launcher lacks the shell's variables, and a policy can go missing with its
@@ -24,10 +24,8 @@ impl Run<'_> {
     pub(super) fn remember(&self, ledger: &Ledger) -> Memory {
         let mut memory = ledger.memory.clone();
         let names = self.harnesses.iter().map(|harness| harness.name());
-        let has_edits = |ledger: &Ledger| {
-            ledger.is_partial
-                || ledger.files.values().flat_map(Record::claims).any(|claim| claim.owner.project.is_none())
-        };
+        let has_edits =
+            |ledger: &Ledger| ledger.is_partial || ledger.claims().any(|claim| claim.owner.project.is_none());
         let name = Some(self.choice.source.to_string());
         match (self.purpose, self.choice.why) {
             _ if self.harnesses.is_empty() => {}
@@ -55,21 +53,21 @@ impl Run<'_> {
     /// Whether options point the run away from folders that hold edits of ours. Their hooks must not
     /// take up the policy of a checkout.
     pub(super) fn is_a_visit(&self) -> bool {
-        let moved = self
-            .harnesses
+        let is_moved =
+            |harness: &dyn Harness| harness::given_folder(self.environment, harness.name()).is_some();
+        self.harnesses
             .iter()
-            .filter(|harness| harness::given_folder(self.environment, harness.name()).is_some());
-        moved.into_iter().any(|harness| {
-            let folders: Vec<_> = harness.folders().into_iter().map(disk::canonical).collect();
-            let mut owners = self.ledger.files.values().flat_map(Record::claims).map(|claim| &claim.owner);
-            owners.any(|owner| {
-                let is_here = || {
-                    owner.folders.first().is_some_and(|folder| {
-                        folders.contains(folder) || folders.contains(&disk::canonical(folder))
-                    })
-                };
-                owner.project.is_none() && owner.harness == harness.name() && !is_here()
-            })
+            .any(|harness| is_moved(harness.as_ref()) && self.has_edits_elsewhere(harness.as_ref()))
+    }
+
+    fn has_edits_elsewhere(&self, harness: &dyn Harness) -> bool {
+        let folders: Vec<_> = harness.folders().into_iter().map(disk::canonical).collect();
+        let is_here = |folder| folders.contains(folder) || folders.contains(&disk::canonical(folder));
+        let mut owners = self.ledger.claims().map(|claim| &claim.owner);
+        owners.any(|owner| {
+            owner.project.is_none()
+                && owner.harness == harness.name()
+                && !owner.folders.first().is_some_and(is_here)
         })
     }
 
@@ -82,8 +80,7 @@ impl Run<'_> {
     pub fn managed(&self) -> Vec<HarnessName> {
         let has_claims = |harness: &dyn Harness| {
             let folders = harness.folders();
-            let mut owners =
-                self.ledger.files.values().flat_map(|record| record.claims()).map(|claim| &claim.owner);
+            let mut owners = self.ledger.claims().map(|claim| &claim.owner);
             owners.any(|owner| {
                 owner.harness == harness.name()
                     && owner.folders.first().is_some_and(|folder| folders.contains(&folder.as_path()))

@@ -5,6 +5,8 @@ mod surroundings;
 
 use std::time::Duration;
 
+use camino::Utf8PathBuf;
+
 use crate::apply::{self, Job};
 use crate::environment::Environment;
 use crate::fetch::{self, Commits, Fetched};
@@ -53,6 +55,13 @@ pub struct Run<'a> {
 pub struct Refusal {
     pub choice: Option<Choice>,
     pub finding: Finding,
+}
+
+impl Refusal {
+    /// A report's first line.
+    pub fn heading(&self) -> Option<String> {
+        self.choice.as_ref().map(|choice| format!("Policy: {choice}"))
+    }
 }
 
 /// The harnesses of a check that names folders and no home: the others would be this machine's own.
@@ -112,19 +121,11 @@ impl<'a> Run<'a> {
                 (policy, harness::find(environment, only), project)
             }
             None => {
-                let project =
-                    project::nearest(environment).map(|root| Project::trusted(environment, &root, only));
-                (
-                    policy,
-                    harness::find(
-                        environment,
-                        &checked_alone(environment, selection, purpose).unwrap_or(only.clone()),
-                    ),
-                    project.transpose().unwrap_or_else(|finding| {
-                        inert = Some(finding);
-                        None
-                    }),
-                )
+                let trusted = |root: Utf8PathBuf| Project::trusted(environment, &root, only);
+                let project = project::nearest(environment).map(trusted).transpose();
+                inert = project.as_ref().err().cloned();
+                let alone = checked_alone(environment, selection, purpose);
+                (policy, harness::find(environment, alone.as_deref().unwrap_or(only)), project.ok().flatten())
             }
         };
         let (policy, fetched) = (policy.unwrap_or_default(), fetched.unwrap_or_default());

@@ -10,46 +10,42 @@ use crate::policy::{HarnessName, Source, Why};
 
 impl Run<'_> {
     pub(super) fn with_surroundings(&self, mut plan: Plan) -> Plan {
-        plan.findings.extend(
-            self.missing_harnesses()
-                .into_iter()
-                .chain(self.inert.clone())
-                .chain(self.locked_index())
-                .chain(self.passed_over()),
-        );
-        if self.purpose == Purpose::Check
-            && plan.right == 0
-            && plan.changes.is_empty()
-            && plan.findings.iter().all(|finding| finding.level > Level::Unmet)
-        {
-            let finding = Finding::error(
-                "nothing-to-check",
-                "no rule of the policy covers any file here, so nothing was checked",
-            );
-            plan.findings
-                .push(finding.help("point --home, --pi-dir, --dsh-dir or --claude-dir at the files"));
+        plan.findings.extend(self.missing_harnesses());
+        plan.findings
+            .extend([self.inert.clone(), self.locked_index(), self.passed_over()].into_iter().flatten());
+        plan.findings.extend(self.nothing_to_check(&plan));
+        plan.findings.extend(self.folders_only(&plan));
+        plan.findings.extend(self.missing_programs());
+        finding::sort(&mut plan.findings);
+        plan
+    }
+
+    fn nothing_to_check(&self, plan: &Plan) -> Option<Finding> {
+        let has_failed = plan.findings.iter().any(|finding| finding.level <= Level::Unmet);
+        if self.purpose != Purpose::Check || plan.right > 0 || !plan.changes.is_empty() || has_failed {
+            return None;
         }
-        let alone = checked_alone(self.environment, self.selection, self.purpose);
-        plan.findings.extend(alone.filter(|_| !plan.changes.is_empty()).map(|named| {
-            let names: Vec<_> = named.into_iter().map(HarnessName::key).collect();
-            Finding::note(
-                "folders-only",
-                "only the named folders were checked, but --apply also finds this machine's other harnesses",
-            )
-            .help(format!("to keep it to these, add --harness {}", names.join(",")))
-        }));
+        let message = "no rule of the policy covers any file here, so nothing was checked";
+        let help = "point --home, --pi-dir, --dsh-dir or --claude-dir at the files";
+        Some(Finding::error("nothing-to-check", message).help(help))
+    }
+
+    fn folders_only(&self, plan: &Plan) -> Option<Finding> {
+        let named = checked_alone(self.environment, self.selection, self.purpose)?;
+        let names: Vec<_> = named.into_iter().map(HarnessName::key).collect();
+        let message =
+            "only the named folders were checked, but --apply also finds this machine's other harnesses";
+        let help = format!("to keep it to these, add --harness {}", names.join(","));
+        (!plan.changes.is_empty()).then(|| Finding::note("folders-only", message).help(help))
+    }
+
+    fn missing_programs(&self) -> Vec<Finding> {
         // A checkout that is only checked does not run the programs.
         let elsewhere = self.purpose == Purpose::Check
             && (self.environment.given.moves_a_harness() || self.harnesses.is_empty());
-        let missing = self
-            .requires()
-            .into_iter()
-            .filter_map(|(name, program)| program.locate(&name).err())
-            .chain(self.unreachable_hooks());
-        plan.findings
-            .extend(missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }));
-        finding::sort(&mut plan.findings);
-        plan
+        let required = self.requires().into_iter().filter_map(|(name, program)| program.locate(&name).err());
+        let missing = required.chain(self.unreachable_hooks());
+        missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }).collect()
     }
 
     /// Only a harness that was asked for is missed, unless there is none at all.
@@ -84,13 +80,9 @@ impl Run<'_> {
         let rules = self.harnesses.iter().map(|harness| (harness.name(), self.policy.rules(harness.name())));
         let glued = rules.filter(|(name, rules)| *name == HarnessName::Pi || rules.session.is_some());
         let programs: BTreeSet<_> = glued.filter_map(|(_, rules)| harness::glue::program(rules)).collect();
-        let is_missing = |program: &&&str| {
-            which::which(if program.starts_with("~/") {
-                self.environment.expand(program).into_string()
-            } else {
-                program.to_string()
-            })
-            .is_err()
+        let is_found = |program: &str| match program.starts_with("~/") {
+            true => which::which(self.environment.expand(program)).is_ok(),
+            false => which::which(program).is_ok(),
         };
         let missing = |program: &&str| {
             let finding = Finding::warning(
@@ -99,7 +91,8 @@ impl Run<'_> {
             );
             finding.help("install it there, or give its path as `command` in [session]")
         };
-        let mut findings: Vec<_> = programs.iter().filter(is_missing).map(missing).collect();
+        let mut findings: Vec<_> =
+            programs.iter().filter(|program| !is_found(program)).map(missing).collect();
         if self.environment.given.state_dir.is_some() && !programs.is_empty() {
             let finding = Finding::warning(
                 "hook-unreachable",

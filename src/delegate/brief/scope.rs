@@ -201,5 +201,5 @@ impl Scope<'_> {
 pub fn some(names: &[impl std::fmt::Display]) -> String {
     let shown: Vec<_> = names.iter().take(20).map(ToString::to_string).collect();
     let more = names.len() - shown.len();
-    shown.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    if more == 0 { shown.join(", ") } else { format!("{} and {more} more", shown.join(", ")) }
 }

@@ -185,11 +185,9 @@ fn run_steps(
     for (index, step) in steps.iter().enumerate() {
         let fork = answers.last().map(|answer| &answer.session_file).or(setting.fork.as_ref());
         let child = Child { step, setting, fork: fork.map(AsRef::as_ref), scratch: scratch.as_deref() };
-        let answer = child.run(&pi, &tmux, environment, watcher);
-        answers.push(
-            answer
-                .map_err(|finding| if is_chain { in_step(&finding, index, steps.len()) } else { finding })?,
-        );
+        let placed = |finding| if is_chain { in_step(&finding, index, steps.len()) } else { finding };
+        let answer = child.run(&pi, &tmux, environment, watcher).map_err(placed)?;
+        answers.push(answer);
     }
     Ok(())
 }

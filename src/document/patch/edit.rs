@@ -108,12 +108,8 @@ pub(super) fn remove(text: &str, container: &Node, index: usize) -> String {
     let member = members[index].clone();
     if container.flow {
         let comma = skip(text, member.end);
-        let with_comma = member.start
-            ..if text[comma..].starts_with(',') && text[member.end..comma].trim().is_empty() {
-                comma + 1
-            } else {
-                member.end
-            };
+        let has_comma = text[comma..].starts_with(',') && text[member.end..comma].trim().is_empty();
+        let with_comma = member.start..if has_comma { comma + 1 } else { member.end };
         let range = match (index.checked_sub(1), members.get(index + 1)) {
             (Some(previous), _) if !text[members[previous].end..member.start].contains('#') => {
                 members[previous].end..member.end

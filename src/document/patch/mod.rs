@@ -65,9 +65,8 @@ struct Entry<'a> {
 impl<'a> Patch<'a> {
     pub fn new(text: &'a str, root: &'a Root) -> Self {
         let mut patch = Self { text, root, entries: Vec::new() };
-        for (list, (index, item)) in
-            root.node.iter().flat_map(|list| std::iter::repeat(list).zip(list.items().iter().enumerate()))
-        {
+        let Some(list) = &root.node else { return patch };
+        for (index, item) in list.items().iter().enumerate() {
             let way = vec![(list, index)];
             if !patch.add_rows(item, "insert", &way) {
                 let value = item.value();

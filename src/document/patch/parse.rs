@@ -223,8 +223,8 @@ impl<'a> Reader<'a> {
         loop {
             let event = self.next()?;
             if matches!(event.0, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
-                node.range.end = if bracketed { text.ceil_char_boundary(event.1.start + 1) } else { at }
-                    .max(node.range.start);
+                let end = if bracketed { text.ceil_char_boundary(event.1.start + 1) } else { at };
+                node.range.end = end.max(node.range.start);
                 break;
             }
             if node.items().len() + node.pairs().len() == MAX_MEMBERS {

@@ -10,11 +10,8 @@ use crate::process;
 
 pub fn want(paths: &Paths, survey: &mut Survey) {
     let rules = survey.rules;
-    let Some((rule, file)) =
-        rules.session.as_ref().and_then(|rule| Some((rule, survey.read(&paths.settings, Format::Json)?)))
-    else {
-        return;
-    };
+    let Some(rule) = &rules.session else { return };
+    let Some(file) = survey.read(&paths.settings, Format::Json) else { return };
     let program = shell_word(rule.program());
     let reminds = rules.skills.iter().any(|(skill, _)| skill.remind || !skill.remind_agents.is_empty());
     let adds_context = rules.index.is_some() || reminds;

@@ -62,33 +62,28 @@ pub fn servers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<crate::harn
 
 /// The built-in agents that search inherit MCP tools. Explore and Plan are told never to write.
 pub fn standing(claude: &Claude, files: &Files, name: Option<&str>, tool: &str) -> Option<Standing> {
-    const WRITING: [&str; 5] = ["Bash", "PowerShell", "Edit", "Write", "NotebookEdit"];
     let session = Session::new(&claude.around, files);
     let folders = name.map(|_| claude.around.agent_folders()).unwrap_or_default();
     let mut everyone = folders.iter().flat_map(|folder| agent_file::read(folder, files)).flatten();
     let agent = everyone.find(|agent| Some(agent.name.as_str()) == name && agent.loads().is_ok());
     reaches(&session, agent.as_ref(), tool).ok()?;
     let read_only = match (&agent, name) {
-        (Some(agent), _) => {
-            let is_listed = |tool: &str| {
-                agent.lists(tool)
-                    || agent
-                        .effective(TOOLS)
-                        .is_some_and(|list| list.iter().any(|entry| tool_names::base(entry) == tool))
-            };
-            // Nobody thinks of forbidding the rare ones, so they count only when listed by name.
-            let held = |tool: &&&str| {
-                is_listed(tool)
-                    && agent.allows(tool).is_ok()
-                    && (agent.effective(TOOLS).is_some() || !matches!(**tool, "PowerShell" | "NotebookEdit"))
-            };
-            !WRITING.iter().any(|tool| held(&tool))
-        }
+        (Some(agent), _) => !may_write(agent),
         (None, Some("Explore" | "Plan")) => true,
         (None, None | Some("general-purpose")) => false,
         (None, Some(_)) => return None,
     };
     Some(Standing { read_only })
+}
+
+fn may_write(agent: &Agent) -> bool {
+    const COMMON: [&str; 3] = ["Bash", "Edit", "Write"];
+    /// Nobody thinks of forbidding these, so they count only for an agent with a list.
+    const RARE: [&str; 2] = ["PowerShell", "NotebookEdit"];
+    let list = agent.effective(TOOLS);
+    let is_named = |tool: &str| list.iter().flatten().any(|entry| tool_names::base(entry) == tool);
+    let mut writing = COMMON.into_iter().chain(RARE.into_iter().filter(|_| list.is_some()));
+    writing.any(|tool| (agent.lists(tool) || is_named(tool)) && agent.allows(tool).is_ok())
 }
 
 /// A tool that the policy itself defers is not missed from the first request.

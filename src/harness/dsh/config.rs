@@ -42,7 +42,7 @@ impl Wish {
 }
 
 /// The first wish that would change this config.
-pub fn first_change<'a>(wishes: &'a [Wish], config: &Value) -> Option<&'a Wish> {
+fn first_change<'a>(wishes: &'a [Wish], config: &Value) -> Option<&'a Wish> {
     let launch_kept = wishes.iter().any(|wish| wish.yields == Yields::Together && wish.yields_to(config));
     let yields = |wish: &Wish| wish.yields_to(config) || (launch_kept && wish.yields == Yields::Together);
     wishes.iter().find(|wish| !wish.is_met(config) && !yields(wish))
