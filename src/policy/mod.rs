@@ -78,8 +78,8 @@ impl Policy {
         self.tree.contains_key(name)
     }
 
-    pub fn is_locked(&self, section: &str) -> bool {
-        self.tree.get(section).is_some_and(locked::is_locked)
+    pub fn is_locked(&self, id: &str) -> bool {
+        layers::get(&self.tree, &keys_of(id)).is_some_and(locked::is_locked)
     }
 
     /// All layers as one.
@@ -134,7 +134,7 @@ impl Policy {
 
     /// Adds to a finding the place where a rule is last spoken of.
     pub fn point_at_rule(&self, finding: Finding, id: &str, label: &str) -> Finding {
-        self.point(finding, &id.splitn(2, '.').collect::<Vec<_>>(), label)
+        self.point(finding, &keys_of(id), label)
     }
 
     /// The last layer that sets a key, or the nearest table around it.
@@ -150,4 +150,9 @@ impl Policy {
             None => finding,
         }
     }
+}
+
+/// The place of a rule in the tree: its section and, if it has one, its name, which may hold dots.
+fn keys_of(id: &str) -> Vec<&str> {
+    id.splitn(2, '.').collect()
 }

@@ -71,3 +71,9 @@ fn a_project_does_not_replace_a_locked_index() {
         .exits(0)
         .says("[index] is not used, because ~/team/base.toml locks yours");
 }
+
+#[test]
+fn a_contradiction_does_not_advise_turning_the_locked_rule_off() {
+    let run = layered("settings.mine = { key = ['a'], value = 2 }").run(&["--plan"]);
+    run.exits(2).says("settings.r is locked, so narrow settings.mine");
+}
