@@ -118,7 +118,7 @@ impl Scene<'_> {
         let Some(base) = &mut draft.base else { return false };
         let mut changed = false;
         for Objection { rule, harness, .. } in objections {
-            let harness = HarnessName::ALL.into_iter().find(|name| Some(name.key()) == *harness);
+            let harness = harness.and_then(HarnessName::from_key);
             let Some((rule, harness)) = rule.filter(|rule| base.rules.contains(*rule)).zip(harness) else {
                 continue;
             };

@@ -81,6 +81,10 @@ impl HarnessName {
         }
     }
 
+    pub fn from_key(key: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|name| name.key() == key)
+    }
+
     /// The name in sentences.
     pub fn title(self) -> &'static str {
         match self {

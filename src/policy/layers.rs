@@ -148,7 +148,7 @@ pub fn merge_rule(base: &mut Table, over: &Table) {
     for (key, value) in over {
         match (base.get_mut(key), value) {
             (Some(Value::Object(base)), Value::Object(over))
-                if matches!(key.as_str(), "tools" | "pi" | "dsh" | "claude") =>
+                if key == "tools" || HarnessName::from_key(key).is_some() =>
             {
                 merge_rule(base, over);
             }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::git::Repositories;
 use super::layers::{self, Layer, Table};
-use super::{RULE_SECTIONS, SINGLE_RULES};
+use super::{HarnessName, RULE_SECTIONS, SINGLE_RULES};
 use crate::environment::Environment;
 use crate::finding::Finding;
 
@@ -30,14 +30,13 @@ pub fn merged(
                 let folder = layer.source.relative(layer.get(keys)?.as_str()?, environment, from);
                 Some(folder.ok().map(|folder| folder.identity()))
             };
-            let is_moved = |inside: &&[&str]| {
+            let is_moved = |inside: &[&str]| {
                 let keys = [&keys[..], inside].concat();
                 folder(layer, &keys)
                     .is_some_and(|new| Some(new) != earlier.iter().rev().find_map(|old| folder(old, &keys)))
             };
-            let sources: [&[&str]; 4] =
-                [&["source"], &["pi", "source"], &["dsh", "source"], &["claude", "source"]];
-            let moved = || sources.into_iter().find(is_moved).map(<[_]>::to_vec);
+            let own = HarnessName::ALL.map(|harness| vec![harness.key(), "source"]);
+            let moved = || [vec!["source"]].into_iter().chain(own).find(|inside| is_moved(inside));
             if let Some(inside) = difference(&before, after, 0).or_else(moved) {
                 return Err(overridden(&keys, &inside, earlier, layer));
             }

@@ -156,7 +156,7 @@ impl Policy {
         table: &Table,
         harness: HarnessName,
     ) -> Result<Option<Table>, Finding> {
-        let is_harness = |key: &str| HarnessName::ALL.iter().any(|harness| harness.key() == key);
+        let is_harness = |key: &str| HarnessName::from_key(key).is_some();
         let listed = table.get("harness").and_then(Value::as_array);
         if listed.is_some_and(|listed| !listed.iter().any(|name| name == harness.key())) {
             return Ok(None);

@@ -40,6 +40,7 @@ mod races;
 mod round_trip;
 mod schemas;
 mod secrets;
+mod source;
 mod subagents;
 mod teams;
 mod variants;
