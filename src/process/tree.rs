@@ -28,7 +28,11 @@ mod unix {
     impl Tree {
         pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
             let mut guard = Command::new("/bin/sh");
-            guard.args(["-c", "trap '' TERM; read -r _; kill -s KILL 0"]).env_clear().process_group(0);
+            // TERM comes first, because only Pi can end the commands that it has detached.
+            guard
+                .args(["-c", "trap '' TERM; read -r _; kill -s TERM 0; sleep 2; kill -s KILL 0"])
+                .env_clear()
+                .process_group(0);
             let mut guard =
                 guard.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
             let leader = guard.as_ref().map(Pid::from_child);
@@ -38,7 +42,7 @@ mod unix {
                     Ok((child, Self { guard, group, members: Vec::new() }))
                 }
                 Err(error) => {
-                    guard.as_mut().map(Child::wait);
+                    guard.as_mut().map(|guard| guard.kill().and_then(|()| guard.wait()));
                     Err(error)
                 }
             }

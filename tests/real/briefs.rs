@@ -233,3 +233,20 @@ fn after_an_abort_dependants_are_skipped_and_other_lanes_go_on() {
     assert_eq!(verdicts(&run), ["rejected", "accepted", "skipped"]);
     assert_eq!(model.requests().len(), 2);
 }
+
+#[test]
+#[ignore = "needs Pi: tests/real/run.sh"]
+fn a_killed_run_takes_the_childs_command_along() {
+    let home = Home::pi();
+    let project = Project::new(&home);
+    home.write("slow.sh", "echo $$ > ../pid; exec sleep 600\n");
+    brief(&project, "one", FILE, "true", "shell = true\ncommands = ['sh ../slow.sh']");
+    let model = Model::new(|request| act(request, &[bash("sh ../slow.sh")], "DONE"));
+    let mut run = command(&project, &model, &["one"]).spawn().unwrap();
+    assert!(within(Duration::from_secs(60), || home.exists("pid") && home.read("pid").ends_with('\n')));
+    let program = format!("/proc/{}/exe", home.read("pid").trim());
+
+    run.kill().and_then(|()| run.wait()).unwrap();
+
+    assert!(within(Duration::from_secs(20), || !std::path::Path::new(&program).exists()));
+}

@@ -250,3 +250,27 @@ fn all_three_harnesses_use_one_project_at_the_same_time() {
     assert!(sessions.iter_mut().all(|session| !session.has_ended()));
     assert!(home.read("project/.codegraph/writer.pid").contains("daemon"));
 }
+
+#[test]
+#[ignore = "needs Pi and CodeGraph: tests/real/run.sh"]
+fn an_explorer_that_finds_no_daemon_gets_nothing_and_warms_one_for_the_next() {
+    let home = Home::new();
+    let project = set_up(&home).indexed();
+    apply(&project);
+    let event =
+        json!({"child": true, "first": true, "prompt": TASK, "argv": ["--tools", format!("read,{EXPLORE}")]});
+    home.write("event.json", event.to_string());
+    let prompt = || {
+        project
+            .command(BINARY)
+            .args(["hook", "pi", "prompt"])
+            .stdin(std::fs::File::open(home.path("event.json")).unwrap())
+            .run()
+    };
+
+    prompt().exits(0).never_says(Project::BODY);
+
+    assert!(within(PATIENCE, || project.daemon().is_some() && answers(&project)));
+    prompt().says(Project::BODY);
+    project.reconcile(&["index", "status"]).says("skipped-no-daemon");
+}

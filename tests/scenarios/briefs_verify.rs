@@ -213,3 +213,28 @@ fn lanes_that_were_checked_together_are_verified_by_their_union() {
     repo.verify().exits(0).says("~ src/a.js").never_says("src/b.js");
     repo.git("commit -am Both").verify().exits(1).says("from outside its brief");
 }
+
+#[test]
+fn uncommitted_lines_that_are_overwritten_are_a_warning() {
+    let repo = Repo::new();
+    repo.write("src/a.js", "export function alpha() {}\n// mine\n").checked();
+    repo.write("src/a.js", "export function alpha() {}\n// mine\n// new\n")
+        .verify()
+        .exits(0)
+        .never_says("uncommitted");
+    repo.write("src/a.js", "export function alpha() {}\n// new\n")
+        .verify()
+        .exits(0)
+        .says("none of its uncommitted lines");
+}
+
+#[test]
+fn a_second_check_says_what_it_hides_and_gits_configuration_is_in_scope() {
+    let repo = Repo::new();
+    repo.checked()
+        .write("notes.md", "changed\n")
+        .check()
+        .exits(0)
+        .says("changes to notes.md since then will not be judged");
+    repo.git("config core.hooksPath elsewhere").verify().exits(1).says(".git/config");
+}

@@ -249,6 +249,7 @@ fn a_patch_that_dsh_cannot_read_is_an_error_and_stays() {
         ("[]\n- id: a\n", "not valid YAML"),
         ("- id: a\n  id: b\n", "the key `id` is repeated"),
         ("id: a\n", "not a YAML list"),
+        ("# a\n# b\r- id: a\n", "carriage return alone"),
         ("[]\n---\n[]\n", "second document"),
     ] {
         let home = home(patch);

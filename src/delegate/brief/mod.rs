@@ -47,7 +47,10 @@ impl<'a> Checkout<'a> {
         let lanes: Vec<_> = lanes.iter().collect();
         let mut report = self.inspect(&lanes);
         if !fails(&report.findings) {
+            let earlier =
+                lanes.iter().find_map(|lane| Record::load(&self.root, self.state(), &lane.path).ok()?);
             let record = Record::make(&self.root, self.state(), &lanes)?;
+            report.findings.extend(earlier.and_then(|earlier| record.supersedes(&earlier)));
             report.briefs.iter_mut().for_each(|outcome| outcome.record = Some(record.id.clone()));
         }
         Ok(report)

@@ -79,6 +79,22 @@ impl Record {
         }
     }
 
+    /// What was changed before this record was made can no longer be held against a child.
+    pub fn supersedes(&self, earlier: &Self) -> Option<Finding> {
+        let digest =
+            |record: &Self, name: &String| record.snapshot.files.get(name).map(|entry| entry.digest.clone());
+        let names: std::collections::BTreeSet<_> =
+            self.snapshot.files.keys().chain(earlier.snapshot.files.keys()).collect();
+        let changed: Vec<_> =
+            names.into_iter().filter(|name| digest(self, name) != digest(earlier, name)).collect();
+        let message = format!(
+            "this replaces the record {}, so the changes to {} since then will not be judged",
+            earlier.id,
+            super::scope::some(&changed)
+        );
+        (!changed.is_empty()).then(|| Finding::note("record-replaced", message))
+    }
+
     /// The briefs as they read when they were checked.
     pub fn lanes(&self) -> Result<Vec<Lane>, Finding> {
         self.briefs.iter().map(|(path, text)| Lane::parse(path, text.clone().into_bytes())).collect()

@@ -42,12 +42,27 @@ pub fn review(root: &Utf8Path, record: &Record, changes: &[Change]) -> Vec<Findi
                 Finding::warning("large-deletion", format!("{name} lost {lost} of its {had} lines"));
             findings.push(finding.help("read the diff, and check that the task called for that"));
         }
+        findings.extend(overwritten(root, record, name, old, &new));
         let [old, new] = [old, &new].map(|text| text.lines().filter_map(defined).collect::<BTreeSet<_>>());
         findings.extend(
             old.difference(&new).take(MAX_SYMBOLS).filter_map(|symbol| dangling(root, name, symbol, record)),
         );
     }
     findings
+}
+
+/// A file that is simply back at its last commit has been reported with the scope.
+fn overwritten(root: &Utf8Path, record: &Record, name: &str, old: &str, new: &str) -> Option<Finding> {
+    let commit =
+        record.snapshot.heads.get("")?.commit.as_ref().filter(|_| record.snapshot.dirty.contains(name))?;
+    let committed = git::value(root, &["cat-file", "blob", &format!("{commit}:{name}")]).unwrap_or_default();
+    let [old, committed, new] = [old, &committed, new]
+        .map(|text| text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<BTreeSet<_>>());
+    let own: BTreeSet<_> = old.difference(&committed).copied().collect();
+    (!own.is_empty() && own.is_disjoint(&new) && (committed != new || new.is_empty())).then(|| {
+        let finding = Finding::warning("edit-reverted", format!("{name} holds none of its uncommitted lines any more"));
+        finding.help("check that the task called for that; the record in the state folder has the old text, under `originals`")
+    })
 }
 
 /// The symbol that a line defines, in the languages that start a definition with a keyword.

@@ -74,7 +74,13 @@ impl Snapshot {
         if let Some(folder) = git::value(root, &["rev-parse", "--git-common-dir"]) {
             let folder = root.join(folder);
             let hooks = folder.join("hooks").read_dir_utf8().into_iter().flatten().flatten();
-            for name in hooks.map(|hook| format!("hooks/{}", hook.file_name())).chain(["info/exclude".into()])
+            // Every repository has a configuration, so a record without it has no word on it.
+            let config = (earlier.files.is_empty() || earlier.files.contains_key(".git/config"))
+                .then(|| "config".into());
+            for name in hooks
+                .map(|hook| format!("hooks/{}", hook.file_name()))
+                .chain(["info/exclude".into()])
+                .chain(config)
             {
                 paths.insert(format!(".git/{name}"), folder.join(name).into());
             }

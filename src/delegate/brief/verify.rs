@@ -83,8 +83,7 @@ impl Checkout<'_> {
             let names: Vec<_> = written.iter().map(|change| &change.path).collect();
             let finding =
                 Finding::warning("gate-wrote", format!("the gate itself changed {}", scope::some(&names)));
-            let help =
-                "another verification would count that as the child's; have git ignore the gate's output";
+            let help = "check that no edit was lost to it. Have git ignore what is only output, or another verification counts it as the child's";
             findings.extend((!names.is_empty()).then(|| finding.help(help)));
         }
         report.briefs.extend(outcomes);

@@ -190,6 +190,10 @@ fn manage(text: &str, environment: &Environment) -> Result<String, Finding> {
             Tmux::find()?.server(&record.socket).end();
             Ok(format!("Stopped {}.", record.title()))
         }
+        ["stop"] => {
+            Err(Finding::error("subagent-unknown", "/subagents stop needs an id")
+                .help("/subagents lists them"))
+        }
         _ => Err(Finding::error("subagent-unknown", format!("/subagents does not understand {text:?}"))
             .help("type /subagents, or /subagents stop ID")),
     }

@@ -74,7 +74,7 @@ pub fn leading_role<'a, 'r>(
     let role = roles.iter().find(|role| role.name == name).ok_or_else(|| {
         let names: Vec<_> = roles.iter().map(|role| role.name.as_str()).collect();
         Finding::error("role-unknown", format!("the policy has no role {name}"))
-            .help(format!("{}; a step that starts with -- is all task", toml_file::nearest(name, &names)))
+            .help(format!("{} (put -- before a task that starts with /)", toml_file::nearest(name, &names)))
     })?;
     Ok((Some(role), rest))
 }

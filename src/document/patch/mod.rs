@@ -209,7 +209,8 @@ impl Tree for Patch<'_> {
 
     fn others(&self, key: &str) -> Vec<Cow<'_, str>> {
         let others = self.entries.iter().filter(|entry| entry.key != key);
-        others.map(|entry| format!("{} {}", entry.way.len(), entry.value).into()).collect()
+        let repeats = self.all(key).skip(1).map(|_| "repeated".into());
+        others.map(|entry| format!("{} {}", entry.way.len(), entry.value).into()).chain(repeats).collect()
     }
 
     fn edit(&self, path: &[String], op: &Op) -> Edited {

@@ -73,6 +73,14 @@ impl Node {
 }
 
 pub(in crate::document) fn root(text: &str) -> Result<Root, Fault> {
+    if let Some(at) = memchr::memchr_iter(b'\r', text.as_bytes()).find(|at| !text[at + 1..].starts_with('\n'))
+    {
+        return Err(Fault::malformed(
+            at,
+            "a line ends in a carriage return alone",
+            "save the file with LF or CRLF line ends",
+        ));
+    }
     let mut options = Options::default();
     options.set_emit_comments(false);
     let events = Parser::new_from_str_with_options(text::without_bom(text), options);

@@ -28,6 +28,7 @@ export default function (pi) {
   /** @type {Promise<unknown>} */
   let queue = Promise.resolve();
   let widgets = 0;
+  let running = 0;
 
   /**
    * @param {object} request
@@ -64,7 +65,9 @@ export default function (pi) {
       child.stdout.destroy();
     };
     signal.addEventListener("abort", cancel);
+    running++;
     const failure = await ended;
+    running--;
     signal.removeEventListener("abort", cancel);
     return signal.aborted ? cancelled : (last ?? { kind: "refusal", text: failure ?? `${program()} gave no answer` });
   }
@@ -84,7 +87,8 @@ export default function (pi) {
     } else if (kind === "answer" || kind === "failure") {
       pi.sendMessage({ customType: TOOL, content: text, display: true }, { triggerTurn: false });
     } else {
-      ctx.ui.notify(text, kind === "notice" ? "info" : "error");
+      // Pi puts a word of its own before an error.
+      ctx.ui.notify(text.replace(/^error: /, ""), kind === "notice" ? "info" : "error");
     }
     if (!ctx.hasUI) console.error(text);
   }
@@ -144,5 +148,11 @@ export default function (pi) {
   pi.on("session_start", () => {
     if (!pi.getAllTools().some((/** @type {any} */ other) => other.name === TOOL)) pi.registerTool(tool);
   });
-  pi.on("session_shutdown", () => session.abort());
+  pi.on("session_shutdown", (/** @type {any} */ _, /** @type {any} */ ctx) => {
+    const text = running > 0 && "The subagents that were still running ended with the session. /resume shows what they had done.";
+    session.abort();
+    if (!text) return;
+    pi.sendMessage({ customType: TOOL, content: text, display: true }, { triggerTurn: false });
+    ctx.ui.notify(text, "warning");
+  });
 }

@@ -130,3 +130,17 @@ fn a_killed_parent_takes_its_child_along() {
         assert_cleared(&project);
     }
 }
+
+#[test]
+#[ignore = "needs Pi, tmux and zellij: tests/real/run.sh"]
+fn a_new_session_says_that_it_ended_the_running_child() {
+    let home = Home::new();
+    let project = set_up(&home, "");
+    let model = Model::new(|_| Reply::Hang);
+    let mut parent = remote(&project, &model);
+    parent.send(prompt("/review it"));
+    model.wait_for(is_childs);
+    parent.send(json!({"type": "new_session"}));
+    parent.wait_for("ended with the session");
+    assert_cleared(&project);
+}
