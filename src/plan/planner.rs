@@ -44,7 +44,7 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
     }
     finding::sort(&mut plan.findings);
     if !plan.has_work() {
-        // The process is about to end, and freeing thousands of files would be a tenth of its time.
+        // Most processes end right after such a plan, and freeing thousands of files is a tenth of their time.
         std::mem::forget((files, wanted.targets));
     }
     plan

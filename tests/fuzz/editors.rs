@@ -77,7 +77,7 @@ fn tools(text: &str) {
 fn blocks(text: &str) {
     let old = Document::new(Format::Markdown, Some(text.to_owned()));
     let lines = |text: &str| {
-        text.trim_start_matches('\u{feff}')
+        text.replace('\u{feff}', "")
             .lines()
             .map(str::trim)
             .filter(|line| !line.is_empty())
