@@ -104,7 +104,7 @@ pub enum Command {
     /// Print a JSON Schema
     #[command(after_help = examples!("schema > reconcile.schema.json", "schema report"))]
     Schema {
-        #[arg(default_value = "policy")]
+        #[arg(default_value = "policy", value_name = "NAME")]
         of: Schema,
     },
     /// Show what this project's reconcile.toml would do, and let it

@@ -183,6 +183,8 @@ impl Document {
     pub fn set(&self, slot: &Slot, value: Option<&Value>, hint: &Hint) -> Result<Self, Fault> {
         let text = self.text();
         let string = value.and_then(Value::as_str);
+        let hint =
+            &Hint { raw: hint.raw.as_deref().map(|raw| text::with_line_ends_of(text, raw)), ..hint.clone() };
         let edited = match slot {
             Slot::File => return Ok(Self::new(self.format, string.map(str::to_owned))),
             Slot::Tool { list, dialect, name } => match value {

@@ -67,6 +67,19 @@ pub fn eol(text: &str, at: usize) -> &'static str {
     if end.is_some_and(|end| bytes[..end].ends_with(b"\r")) { "\r\n" } else { "\n" }
 }
 
+/// A piece that was cut from a text, for a text that has been saved with other line ends since.
+pub fn with_line_ends_of(text: &str, piece: &str) -> String {
+    if !piece.contains('\n') {
+        return piece.to_owned();
+    }
+    let mut ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| text[..at].ends_with('\r'));
+    match ends.next().filter(|first| ends.all(|is_crlf| is_crlf == *first)) {
+        Some(true) => piece.replace("\r\n", "\n").replace('\n', "\r\n"),
+        Some(false) => piece.replace("\r\n", "\n"),
+        None => piece.to_owned(),
+    }
+}
+
 pub fn replace(text: &str, range: Range<usize>, with: &str) -> String {
     [&text[..range.start], with, &text[range.end..]].concat()
 }

@@ -15,7 +15,7 @@ pub fn ask(environment: &Environment, query: &str) -> Result<Answer, Finding> {
     let site = Search::new(&environment.project, Some(&environment.home)).existing().ok_or_else(|| {
         Finding::error("no-index", "this project has no CodeGraph index")
             .at(&environment.project)
-            .help("run `reconcile index adopt`")
+            .help("change to a project, and run `reconcile index adopt` there")
     })?;
     let prepare = "run `reconcile --apply --wait`";
     match site.condition() {

@@ -68,6 +68,7 @@ pub fn plan<'a>(
     let mut kept = holdings.clone();
     if pristine || (rewind.is_none() && was_replaced(&file.document, &holdings.claims)) {
         kept = Holdings { created: holdings.created, ..Holdings::default() };
+        remarks.findings.extend(forfeited(file, &stale).filter(|_| !pristine));
     }
     let standing = kept.claims.iter().any(|claim| claim.stands(&file.document));
     let Steps { draft, filled, findings, pruned, .. } =
@@ -127,6 +128,17 @@ fn was_replaced(document: &Document, claims: &[Claim]) -> bool {
     };
     let survives = |claim: &Claim| claim.wrote.is_some() && claim.stands(document);
     !document.exists() || (!claims.iter().any(survives) && claims.iter().any(reverted))
+}
+
+/// Tells a restore which of our removals it does not give back.
+fn forfeited(file: &File, stale: &[&Claim]) -> Option<Finding> {
+    let removals = stale.iter().filter(|claim| claim.is_removal() && claim.stands(&file.document));
+    let slots: Vec<_> = removals.map(|claim| claim.slot.to_string()).collect();
+    (!slots.is_empty() && file.document.exists()).then(|| {
+        let message =
+            format!("someone has undone our other edits, so this is not put back: {}", slots.join(", "));
+        Finding::note("not-undone", message).at(&file.path).help("copy it from the backup if you want it")
+    })
 }
 
 fn blame<'a>(undone: &'a Want, filled: &[&'a Want], file: &File) -> Failure<'a> {

@@ -10,7 +10,7 @@ use super::ledger::{Claim, equal};
 use super::version::Version;
 use crate::document::{Fault, FaultKind, Slot};
 use crate::finding::{Finding, Level};
-use crate::harness::{Goal, Target, Want, Yields};
+use crate::harness::{Goal, Target, Want, Yields, glue};
 
 /// What to put into the slot, if it is not right as it is.
 pub fn change_for<'a>(want: &'a Want, live: Option<&Value>) -> Option<Option<&'a Value>> {
@@ -120,6 +120,17 @@ impl<'a> Steps<'a> {
         if claim.slot == Slot::File && claim.prior.is_none() && self.draft.file.linked {
             self.keep(claim, "someone has moved it and left a link to it");
             return Ok(());
+        }
+        let document = &self.draft.document;
+        if claim.slot == Slot::File && document.exists() && !claim.stands(document) {
+            if !glue::is_ours(document.text()) {
+                self.keep(claim, "someone has changed it since we wrote it");
+                return Ok(());
+            }
+            // A script of ours goes, however it has been saved since.
+            return self
+                .draft
+                .undo(&Claim { wrote: Some(document.text().into()), ..claim.clone() }, self.reason);
         }
         self.draft.undo(claim, self.reason)
     }

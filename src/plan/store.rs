@@ -107,7 +107,7 @@ impl Ledger {
             )
             .help("upgrade reconcile; nothing was changed"),
             _ => Finding::error("ledger", format!("the ledger is damaged: {problem}")).help(format!(
-                "move it away to start afresh; earlier edits then stay, and the originals are in {}",
+                "move it away to start afresh: earlier edits then stay, and --policy is forgotten. Each file as it was before its very first change is in {}",
                 state.join("backups")
             )),
         };

@@ -5,19 +5,36 @@ use std::collections::BTreeSet;
 use super::{Run, checked_alone};
 use crate::finding::{self, Finding, Level};
 use crate::harness;
+use crate::plan::ledger::Ledger;
 use crate::plan::{Plan, Purpose};
 use crate::policy::{HarnessName, Source, Why};
 
 impl Run<'_> {
     pub(super) fn with_surroundings(&self, mut plan: Plan) -> Plan {
         plan.findings.extend(self.missing_harnesses());
-        plan.findings
-            .extend([self.inert.clone(), self.locked_index(), self.passed_over()].into_iter().flatten());
+        plan.findings.extend(
+            [self.inert.clone(), self.locked_index(), self.passed_over(), self.lost_ledger()]
+                .into_iter()
+                .flatten(),
+        );
         plan.findings.extend(self.nothing_to_check(&plan));
         plan.findings.extend(self.folders_only(&plan));
         plan.findings.extend(self.missing_programs());
         finding::sort(&mut plan.findings);
         plan
+    }
+
+    fn lost_ledger(&self) -> Option<Finding> {
+        let (state, backups) = (&self.environment.state, self.environment.state.join("backups"));
+        (self.purpose == Purpose::Restore && backups.exists() && !state.join(Ledger::FILE).exists()).then(
+            || {
+                let finding = Finding::warning(
+                    "ledger",
+                    "there are backups but no ledger, so earlier edits cannot be taken back",
+                );
+                finding.at(&backups).help("compare each file with its backup here")
+            },
+        )
     }
 
     fn nothing_to_check(&self, plan: &Plan) -> Option<Finding> {

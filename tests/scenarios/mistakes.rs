@@ -59,3 +59,30 @@ fn one_rule_that_wants_two_things_of_a_shared_file_says_so() {
     home.policy("[blocks.b]\nin = ['instructions']\nstart = '<b>'\nend = '</b>'\npi.content = 'a'\nclaude.content = 'b'\ndsh.enabled = false");
     home.run(&[]).exits(2).says("several harnesses or profiles share");
 }
+
+#[test]
+fn a_restore_after_saving_with_crlf_keeps_to_it_and_names_what_stays() {
+    let home = Home::new();
+    home.copy("tests/sample-home");
+    let agent = ".pi/agent/agents/gentle-ai-explore.md";
+    let (script, skill) =
+        (".pi/agent/extensions/reconcile.js", ".pi/agent/skills/codegraph-workflow/SKILL.md");
+    let before = home.read(agent);
+    home.apply();
+    [agent, script, skill]
+        .into_iter()
+        .for_each(|file| _ = home.write(file, home.read(file).replace('\n', "\r\n")));
+    home.restore().says("SKILL.md: file stays");
+    assert_eq!((home.read(agent), home.exists(script)), (before.replace('\n', "\r\n"), false));
+}
+
+#[test]
+fn a_restore_says_what_it_cannot_give_back() {
+    let (home, agent) = (Home::pi(), ".pi/agent/agents/a.md");
+    home.write(agent, "---\ntools: read, bash\n---\nBody\n")
+        .policy("[agents.a]\ntools.add = ['grep']\ntools.remove = ['bash']")
+        .apply();
+    home.edit(agent, ", grep", "").restore().says("not put back: tool bash");
+    std::fs::remove_file(home.path(&format!("{}/ledger.json", crate::support::STATE))).unwrap();
+    home.restore().says("there are backups but no ledger");
+}

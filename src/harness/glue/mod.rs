@@ -4,7 +4,7 @@ use camino::Utf8Path;
 use serde_json::Value;
 
 use super::{Goal, Survey};
-use crate::document::{Format, Slot};
+use crate::document::{Format, Slot, text};
 use crate::finding::Level;
 use crate::policy::Rules;
 use crate::policy::language::SessionRule;
@@ -61,7 +61,7 @@ pub fn bundle(script: &str, program: &str) -> String {
 }
 
 pub fn is_ours(text: &str) -> bool {
-    text.starts_with(HEADER)
+    text::without_bom(text).starts_with(HEADER.trim_end())
 }
 
 /// Wants the script at a path, if the policy asks for hooks.
