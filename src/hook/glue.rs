@@ -64,7 +64,10 @@ fn prompted(call: &Call) -> Option<()> {
         input.servers.iter().any(|server| server == "codegraph")
             || harness.standing(&files, None, EXPLORE).is_some()
     };
-    let holds_explore = || is_active(EXPLORE) || (is_listed(EXPLORE) && is_served());
+    let holds_explore = || {
+        is_active(EXPLORE)
+            || (is_listed(EXPLORE) && !input.argv.iter().any(|word| word == "--no-mcp") && is_served())
+    };
     let held = || {
         [(EXPLORE, holds_explore()), ("codegraph", is_active("codegraph"))]
             .into_iter()

@@ -77,7 +77,9 @@ fn tools(text: &str) {
 fn blocks(text: &str) {
     let old = Document::new(Format::Markdown, Some(text.to_owned()));
     let lines = |text: &str| {
+        // To the editors, one kind of space is as good as another.
         text.replace('\u{feff}', "")
+            .replace(|c: char| c.is_whitespace() && !matches!(c, '\n' | '\r'), " ")
             .lines()
             .map(str::trim)
             .filter(|line| !line.is_empty())

@@ -135,7 +135,14 @@ fn a_clone_gets_its_index_after_the_hook_has_returned_and_only_if_it_opted_in() 
     claude::headless(&project, &model, &[], "Hello.").run().exits(0);
 
     assert_eq!(count(&model.first(), "building this project's index"), 1);
-    assert!(within(PATIENCE, || project.daemon().is_some() && answers(&project)));
+    let explore = || project.pinned("codegraph").args(["explore", Project::SYMBOL]).run().stdout;
+    let is_built = || {
+        home.exists("project/.codegraph/codegraph.db")
+            && !home.exists("project/.codegraph/reconcile-building")
+    };
+    assert!(within(PATIENCE, is_built) && explore().contains(Project::BODY));
+    // This waits for the warm-up, so that its daemon is there to be ended.
+    project.reconcile(&["--apply", "--wait"]).exits(0);
 }
 
 #[test]
@@ -145,11 +152,19 @@ fn pi_shows_each_step_and_tells_the_model_once() {
     let project = set_up(&home);
     apply(&project);
     let model = Model::agreeable();
-    let mut session =
-        pi::command(&project, &model).args(["--mode", "rpc", "--no-session"]).stdin(Stdio::piped()).start();
-    for notice in ["creating the CodeGraph index", "index created", "CodeGraph ready"] {
-        session.wait_for(notice);
-    }
+    let start = |options: &[&str], notices: [&str; 3]| {
+        let mut session = pi::command(&project, &model)
+            .args(["--mode", "rpc", "--no-session"])
+            .args(options)
+            .stdin(Stdio::piped())
+            .start();
+        notices.into_iter().for_each(|notice| session.wait_for(notice));
+        session
+    };
+    // A server that starts during the build can end up serving alone, and then there is no warm-up.
+    start(&["--no-mcp"], ["creating the CodeGraph index", "index created", "CodeGraph ready"]).finish();
+    project.reconcile(&["--apply", "--wait"]).exits(0);
+    let mut session = start(&[], ["syncing the CodeGraph index", "index synced", "CodeGraph ready"]);
     for prompt in ["First.", "Second."] {
         session.send(json!({"type": "prompt", "message": prompt, "streamingBehavior": "followUp"}));
         model.wait_for(|request| request.asks(prompt));
