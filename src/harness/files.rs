@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
-use std::thread::JoinHandle;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
@@ -18,7 +17,6 @@ const MAX_JSON: u64 = 512 * MEGABYTE;
 const MAX_OTHER: u64 = 16 * MEGABYTE;
 /// Fewer files are read sooner than threads are started.
 const MANY: usize = 200;
-const LARGE: u64 = MEGABYTE / 8;
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -57,7 +55,6 @@ impl File {
 }
 
 /// What the system has at a path.
-#[derive(Debug)]
 struct Found {
     /// Where it leads, if it is a link.
     target: Option<Utf8PathBuf>,
@@ -82,8 +79,6 @@ impl Found {
 #[derive(Debug, Default)]
 pub struct Files {
     files: RefCell<foldhash::HashMap<String, Result<Rc<File>, Finding>>>,
-    /// The file that is being read in the background.
-    early: RefCell<Option<(Utf8PathBuf, JoinHandle<io::Result<Found>>)>>,
     /// Resolved folders, so that each file in one costs no more than opening it.
     folders: RefCell<foldhash::HashMap<String, Utf8PathBuf>>,
 }
@@ -94,30 +89,9 @@ impl Files {
         if let Some(known) = self.files.borrow().get(path.as_str()) {
             return known.clone();
         }
-        let early = self.early.borrow_mut().take_if(|(early, _)| early == path && format == Format::Json);
-        let found =
-            early.and_then(|(_, reader)| reader.join().ok()).unwrap_or_else(|| Found::at(path, format));
-        let file = self.load(path, format, found).map(Rc::new);
+        let file = self.load(path, format, Found::at(path, format)).map(Rc::new);
         self.files.borrow_mut().insert(path.to_string(), file.clone());
         file
-    }
-
-    /// Starts on a large JSON file, whose scan takes as long as planning everything else.
-    pub fn read_early(&self, path: &Utf8Path) {
-        let owned = path.to_owned();
-        let scan = move || {
-            Found::at(&owned, Format::Json).inspect(|found| {
-                found
-                    .content
-                    .iter()
-                    .flat_map(|(document, _)| document)
-                    .for_each(|document| drop(document.value(&[""])));
-            })
-        };
-        if path.metadata().is_ok_and(|metadata| metadata.len() > LARGE) {
-            *self.early.borrow_mut() =
-                std::thread::Builder::new().spawn(scan).ok().map(|reader| (path.to_owned(), reader));
-        }
     }
 
     /// Reads many files ahead, on several cores: the system calls take longer than all the planning.
@@ -167,7 +141,7 @@ impl Files {
                 *file = Rc::new(File { document: document.clone(), ..File::clone(file) });
             }
         }
-        Self { files: files.into(), early: None.into(), folders: self.folders.clone() }
+        Self { files: files.into(), folders: self.folders.clone() }
     }
 
     fn resolve_folder(&self, folder: &Utf8Path) -> io::Result<Utf8PathBuf> {

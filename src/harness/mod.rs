@@ -34,9 +34,6 @@ pub trait Harness {
     /// The folders that an [`Owner`] in this run can name, the harness's own first.
     fn folders(&self) -> Vec<&Utf8Path>;
 
-    /// Lets slow reading begin before any harness is surveyed.
-    fn prepare(&self, _rules: &Rules, _files: &Files) {}
-
     /// Turns the rules into wants.
     fn survey(&self, survey: &mut Survey);
 

@@ -22,9 +22,6 @@ const MAX_PASSES: usize = 8;
 
 pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
     let files = Files::default();
-    for part in parts {
-        part.harnesses.iter().for_each(|harness| harness.prepare(part.policy.rules(harness.name()), &files));
-    }
     let (mut plan, remarks, mut wanted) = settle(parts, ledger, purpose, &files);
     plan.findings.extend(remarks.findings.into_iter().chain(wanted.findings));
     if plan.is_void() {

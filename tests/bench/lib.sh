@@ -67,7 +67,9 @@ compare() {
   node -e '
     const { results } = JSON.parse(fs.readFileSync("times.json"));
     for (const { command, median, memory_usage_byte: peaks } of results) {
-      const figures = [(median * 1000).toFixed(1), (median / results[0].median).toFixed(2), Math.round(Math.max(...peaks) / 1e6)];
+      // hyperfine reports the highest peak so far, which says nothing of a smaller program after a larger one.
+      const peak = /^(reconcile|start hook)/.test(command) ? Math.round(Math.max(...peaks) / 1e6) : "";
+      const figures = [(median * 1000).toFixed(1), (median / results[0].median).toFixed(2), peak];
       console.log(`| ${[...process.argv.slice(1), command, ...figures].join(" | ")} |`);
     }' "$1" "$2"
 }

@@ -70,12 +70,6 @@ impl Harness for Claude {
         vec![&self.paths.folder, &self.paths.servers_place]
     }
 
-    fn prepare(&self, rules: &Rules, files: &Files) {
-        if !rules.mcp.is_empty() && self.paths.servers == self.around.user.servers {
-            files.read_early(&self.paths.servers);
-        }
-    }
-
     fn survey(&self, survey: &mut Survey) {
         if self.reach == Reach::Servers {
             survey.rules.mcp.iter().for_each(|rule| mcp::want_server(&self.paths, survey, rule));

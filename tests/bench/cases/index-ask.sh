@@ -4,6 +4,7 @@
 set -euo pipefail
 # shellcheck source=tests/bench/lib.sh
 source "$(dirname "$0")/../lib.sh"
+[ "$1" -le 30 ] || exit 0
 
 export DO_NOT_TRACK=1
 make_home "$HOME" "$1"

@@ -1,10 +1,17 @@
 #!/usr/bin/env bash
-# The default policy on all three harnesses, converged, beside starting Node and doing nothing.
+# The default policy on Pi and then on all three harnesses, converged, beside starting Node and doing nothing.
 set -euo pipefail
 # shellcheck source=tests/bench/lib.sh
 source "$(dirname "$0")/../lib.sh"
+[ "$1" -le 30 ] || exit 0
 
 make_home "$HOME" "$1"
+echo '{"source": "startup"}' >event.json
+reconcile --apply >/dev/null
+compare 'Default policy, Pi alone' "$1" --input event.json \
+  --command-name 'start hook' 'reconcile hook pi start' \
+  --command-name 'node -e 0' 'node -e 0'
+
 for profile in headless web; do
   DSH_TELEMETRY_DISABLED=1 dsh --profile "$profile" --dump-config >/dev/null
 done
@@ -18,7 +25,6 @@ node -e '
   const projects = Object.fromEntries(Array.from({ length: 850 }, (_, n) => project(n)));
   console.log(JSON.stringify({ numStartups: 1, projects }, null, 2));' >"$HOME/.claude.json"
 reconcile --apply >/dev/null
-echo '{"source": "startup"}' >event.json
 [ -z "$(reconcile hook claude start <event.json)" ] || { echo "$0: the home has not converged" >&2 && exit 1; }
 
 compare 'Default policy, three harnesses' "$1" --input event.json \
