@@ -54,20 +54,15 @@ fn prompted(call: &Call) -> Option<()> {
     let listed: Option<Vec<&str>> = option(&input.argv, "--tools")
         .or(option(&input.argv, "-t"))
         .map(|list| list.split(',').map(str::trim).collect());
-    let is_listed = |tool: &str| {
-        listed
-            .as_ref()
-            .is_none_or(|listed| listed.iter().any(|entry| wildcard(entry.trim_start_matches('+'), tool)))
-    };
+    let is_listed =
+        |tool: &str| listed.iter().flatten().any(|entry| wildcard(entry.trim_start_matches('+'), tool));
     let is_active = |tool: &str| input.tools.iter().any(|active| active == tool);
     let is_served = || {
-        input.servers.iter().any(|server| server == "codegraph")
-            || harness.standing(&files, None, EXPLORE).is_some()
+        let is_registered = input.servers.iter().any(|server| server == "codegraph");
+        let has_mcp = !input.argv.iter().any(|word| word == "--no-mcp");
+        has_mcp && (is_registered || harness.standing(&files, None, EXPLORE).is_some())
     };
-    let holds_explore = || {
-        is_active(EXPLORE)
-            || (is_listed(EXPLORE) && !input.argv.iter().any(|word| word == "--no-mcp") && is_served())
-    };
+    let holds_explore = || is_active(EXPLORE) || ((listed.is_none() || is_listed(EXPLORE)) && is_served());
     let held = || {
         [(EXPLORE, holds_explore()), ("codegraph", is_active("codegraph"))]
             .into_iter()
@@ -85,9 +80,8 @@ fn prompted(call: &Call) -> Option<()> {
     };
     parts.extend(context::reminders(rules, &reader, &said, loaded));
 
-    let writes = WRITING_TOOLS.iter().any(|tool| is_active(tool) || (listed.is_some() && is_listed(tool)));
-    let lists_explore = is_active(EXPLORE) || (listed.is_some() && is_listed(EXPLORE));
-    if input.child && input.first && lists_explore && !writes {
+    let names = |tool: &str| is_active(tool) || is_listed(tool);
+    if input.child && input.first && names(EXPLORE) && !WRITING_TOOLS.into_iter().any(names) {
         parts.extend(context::answer(environment, upkeep, &input.prompt, LONGEST_ANSWER));
     }
     (!parts.is_empty()).then(|| reply(&json!({ "context": parts.join("\n\n"), "visible": !input.child })))?

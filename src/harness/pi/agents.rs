@@ -141,17 +141,8 @@ impl Tools<'_> {
                     self.want_in_overlay(survey, agent, rule, "add", tool, Goal::Is(true.into()))
                 }
             }
-            if list.iter().flat_map(ToolList::misread).any(|misread| misread == tool) {
-                let message = format!(
-                    "gentle-shell takes the comment after {tool} for part of its name, so {} does not get it",
-                    agent.name
-                );
-                survey.report(
-                    Finding::unmet("tool-misread", message)
-                        .at(&file.path)
-                        .rule(rule)
-                        .help("move the comment to a line of its own"),
-                );
+            if list.iter().flat_map(ToolList::misread).any(|name| name == tool) {
+                survey.report(misread(tool, &agent.name).at(&file.path).rule(rule));
             }
         }
         for (tool, rule) in rules.settled() {
@@ -191,6 +182,14 @@ impl Tools<'_> {
             survey.enter(&[&self.gentle.home]);
         }
     }
+}
+
+/// What the plan and the doctor both say of a name with a comment stuck to it.
+pub fn misread(tool: &str, agent: &str) -> Finding {
+    let message = format!(
+        "gentle-shell takes the comment after {tool} for part of its name, so {agent} does not get it"
+    );
+    Finding::unmet("tool-misread", message).help("move the comment to a line of its own")
 }
 
 fn slot(tool: &str) -> Slot {

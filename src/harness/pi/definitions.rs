@@ -21,7 +21,7 @@ pub struct Definition {
     pub misread: Vec<String>,
     /// Why gentle-shell sees no list where there is a `tools` key.
     pub unseen: Option<Finding>,
-    line: Option<usize>,
+    pub line: Option<usize>,
 }
 
 /// By the name that the header gives, in the order in which a later one wins.

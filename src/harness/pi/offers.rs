@@ -174,10 +174,7 @@ impl Judge<'_> {
                 && (!used.is_governed || other.passed().iter().any(covers))
         });
         Err(if used.misread.iter().any(covers) {
-            let message = format!(
-                "gentle-shell takes the comment after {spelled} for part of its name, so {agent} does not get it"
-            );
-            used.cause("tool-misread", message, "move the comment to a line of its own")
+            super::agents::misread(spelled, agent).at(&used.file.path).line(used.line)
         } else if spelled != granted
             && !granted.contains('*')
             && overlaid.tools.iter().any(|entry| entry == granted)
