@@ -11,6 +11,8 @@ mod stdio;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use camino::Utf8Path;
+
 use crate::finding::{self, Finding, Level};
 use crate::harness::offers::{Offer, Server};
 use crate::harness::{CONTRADICTION, Files};
@@ -50,6 +52,8 @@ pub struct Checkup<'a> {
     pub limit: Duration,
     /// How to say "apply this policy to these files".
     pub apply: &'a str,
+    /// Whether index work is running for the index with this root.
+    pub is_at_work: &'a (dyn Fn(&Utf8Path) -> bool + Sync),
 }
 
 /// One row of the table. The fields are in the order of sorting.
@@ -81,7 +85,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
         None => Ok(()),
     };
     let startable = servers.iter().map(|(_, server)| server).filter(|server| can_start(server).is_ok());
-    let probes = Probes::run(startable.filter(|_| checkup.probe), project, checkup.limit);
+    let probes = Probes::run(startable.filter(|_| checkup.probe), project, checkup);
 
     let verdict = |(place, server): (Place, Result<Server, Finding>)| {
         let judge = |server: &Result<Server, Finding>| {

@@ -7,10 +7,12 @@ use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use super::launch::Launch;
-use super::{http, stdio};
+use super::{Checkup, http, stdio};
+use crate::codegraph::{Index, NO_DAEMON};
 use crate::finding::Finding;
 use crate::harness::offers::{Server, Transport};
 use crate::policy::pattern::wildcard;
+use crate::wait;
 
 const PROTOCOL: &str = "2025-06-18";
 /// Harnesses cut a longer name down to this length, the last characters being a hash.
@@ -42,14 +44,14 @@ pub struct Probes {
 
 impl Probes {
     /// Servers that are started alike are asked once.
-    pub fn run<'a>(servers: impl Iterator<Item = &'a Server>, project: &Utf8Path, limit: Duration) -> Self {
+    pub fn run<'a>(servers: impl Iterator<Item = &'a Server>, project: &Utf8Path, checkup: &Checkup) -> Self {
         let mut distinct: Vec<&Server> = Vec::new();
         for server in servers {
             if distinct.iter().all(|known| known.transport != server.transport) {
                 distinct.push(server);
             }
         }
-        let answer = |server: &Server| (server.transport.clone(), ask(server, project, limit));
+        let answer = |server: &Server| (server.transport.clone(), ask(server, project, checkup));
         // CodeGraph's servers take turns, or they would shut each other out of the index.
         let (in_turn, at_once): (Vec<_>, Vec<_>) = distinct
             .into_iter()
@@ -61,7 +63,7 @@ impl Probes {
                 answers.extend(threads.into_iter().filter_map(|thread| thread.join().ok()));
             });
         }
-        Self { answers, limit }
+        Self { answers, limit: checkup.limit }
     }
 
     /// A server that was not asked passes.
@@ -124,13 +126,34 @@ impl Probes {
     }
 }
 
-fn ask(server: &Server, project: &Utf8Path, limit: Duration) -> Result<Vec<String>, Failure> {
+fn ask(server: &Server, project: &Utf8Path, checkup: &Checkup) -> Result<Vec<String>, Failure> {
     match (Launch::of(server, project), &server.transport) {
-        (Some(launch), _) => list_tools(&mut stdio::connect(&launch, limit)?),
-        (_, Transport::Http { url, headers }) => list_tools(&mut http::connect(url, headers, limit)?),
+        (Some(launch), _) => match launch.is_codegraph().then(|| launch.index()).flatten() {
+            Some(index) => ask_codegraph(&launch, &index, checkup),
+            None => list_tools(&mut stdio::connect(&launch, &[], checkup.limit)?),
+        },
+        (_, Transport::Http { url, headers }) => list_tools(&mut http::connect(url, headers, checkup.limit)?),
         _ => Err(Failure::Unasked(
             "its entry holds code, or something else that only the harness can work out",
         )),
+    }
+}
+
+/// Left to itself the server would start a daemon, which outlives the probe and shuts direct
+/// servers out. So it runs in direct mode unless another process serves the index, or is about to.
+fn ask_codegraph(launch: &Launch, index: &Index, checkup: &Checkup) -> Result<Vec<String>, Failure> {
+    let is_at_work = || index.folder.parent().is_some_and(checkup.is_at_work);
+    if !wait::until(checkup.limit, || !is_at_work()) {
+        return Err(Failure::Unasked("work on its index is still running"));
+    }
+    let ask = |variables| list_tools(&mut stdio::connect(launch, variables, checkup.limit)?);
+    if index.writer().is_some() {
+        return ask(&[]);
+    }
+    match ask(&[(NO_DAEMON, "1")]) {
+        // A session's daemon came first after all.
+        Err(Failure::Broken(..)) if index.writer().is_some() => ask(&[]),
+        answer => answer,
     }
 }
 

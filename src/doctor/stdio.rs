@@ -7,19 +7,15 @@ use serde_json::{Value, json};
 
 use super::launch::Launch;
 use super::probe::{self, Connection, Failure};
-use crate::codegraph::NO_DAEMON;
 use crate::process::{Silence, Supervised};
 
 /// Empty once the server has gone.
 pub struct Stdio(Option<Supervised>);
 
-pub fn connect(launch: &Launch, limit: Duration) -> Result<Stdio, Failure> {
+/// `variables` go on top of the server's own.
+pub fn connect(launch: &Launch, variables: &[(&str, &str)], limit: Duration) -> Result<Stdio, Failure> {
     let mut command = Command::new(launch.program().unwrap_or_else(|| launch.command.into()));
-    command.args(launch.args).envs(launch.env).current_dir(&launch.cwd);
-    // CodeGraph would start a daemon, which outlives the probe and shuts direct servers out.
-    if launch.is_codegraph() && launch.index().is_some_and(|index| index.writer().is_none()) {
-        command.env(NO_DAEMON, "1");
-    }
+    command.args(launch.args).envs(launch.env).envs(variables.iter().copied()).current_dir(&launch.cwd);
     let server = Supervised::start(&mut command, limit);
     Ok(Stdio(Some(server.map_err(|error| Failure::Broken("did not start".into(), error.to_string()))?)))
 }

@@ -32,3 +32,8 @@ pub fn usable(project: &Utf8Path) -> Option<Utf8PathBuf> {
     let site = site::Search::new(project, None).existing()?;
     (site.condition() == database::Condition::Whole).then_some(site.root)
 }
+
+/// Whether a worker is busy with the index that has this root.
+pub fn is_at_work(state: &Utf8Path, root: &Utf8Path) -> bool {
+    records::Records::of(state, &site::Site::at(root)).is_locked()
+}

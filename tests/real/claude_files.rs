@@ -45,7 +45,7 @@ fn codegraph_is_offered_after_apply_and_claude_code_starts_after_a_prune_and_a_r
 
     for undo in ["--apply", "--restore"] {
         home.policy(BUILT_IN);
-        project.reconcile(&["--apply"]).exits(0);
+        project.apply(&[]);
         assert_eq!(offered(&project, EXPLORE), [true, true]);
         let (tools, result) = explore();
         assert_eq!(tools, ["Read", EXPLORE, "Grep"]);
@@ -64,7 +64,7 @@ fn codegraph_is_offered_after_apply_and_claude_code_starts_after_a_prune_and_a_r
 fn codegraph_asks_for_its_tool_to_be_loaded_and_the_doctor_knows() {
     let home = home(BUILT_IN);
     let project = Project::new(&home).indexed();
-    project.reconcile(&["--apply"]).exits(0);
+    project.apply(&[]);
     let server = json!({"command": "codegraph", "args": ["serve", "--mcp"]});
     home.write(SERVERS, json!({"mcpServers": {"codegraph": server}}).to_string());
     project.reconcile(&["doctor"]).exits(0);

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::drivers::{ECHO_SERVER, Model, Project, Supervise, pi};
+use crate::index::status;
 use crate::support::{EXPLORE, Home};
 
 const MCP: &str = ".pi/agent/mcp.json";
@@ -155,7 +156,7 @@ fn a_probe_asks_codegraph_and_leaves_no_daemon() {
     let home = Home::pi();
     let project = Project::new(&home).indexed();
     home.policy("extends = ['builtin:codegraph']\n[mcp.codegraph]\nexpose.codegraph_status = 'direct'");
-    project.reconcile(&["--apply"]).exits(0);
+    project.apply(&[]);
 
     let report = project.reconcile(&["doctor", "--probe", "--format", "json"]).exits(1);
 
@@ -165,11 +166,25 @@ fn a_probe_asks_codegraph_and_leaves_no_daemon() {
 }
 
 #[test]
+#[ignore = "needs CodeGraph: tests/real/run.sh"]
+fn a_probe_straight_after_an_apply_and_the_warm_up_do_not_shut_each_other_out() {
+    let home = Home::pi();
+    let project = Project::new(&home).indexed();
+    project.reconcile(&["--apply"]).exits(0).says("started in the background");
+
+    let probe = project.reconcile(&["doctor", "--probe", "--timeout=100", "--format=json"]);
+
+    assert!(probe.exits(0).says(EXPLORE).codes().is_empty());
+    assert_eq!(status(&project)["failure"], Value::Null);
+    assert!(project.daemon().is_some());
+}
+
+#[test]
 #[ignore = "needs Pi and CodeGraph: tests/real/run.sh"]
 fn a_direct_server_is_offered_only_while_no_daemon_runs() {
     let home = Home::pi();
     let project = Project::new(&home).indexed();
-    project.reconcile(&["--apply"]).exits(0);
+    project.apply(&[]);
     let starter = project.pinned("codegraph").args(["serve", "--mcp"]).stdin(Stdio::piped()).start();
     let daemon = project.wait_for_daemon();
     starter.finish();
@@ -177,7 +192,7 @@ fn a_direct_server_is_offered_only_while_no_daemon_runs() {
     assert_eq!(project.daemon(), Some(daemon), "a probe ends only what it started");
 
     home.policy("extends = ['builtin:codegraph']\n[mcp.codegraph]\nenv.CODEGRAPH_NO_DAEMON = '1'");
-    project.reconcile(&["--apply"]).exits(0);
+    project.apply(&[]);
     project.reconcile(&["doctor"]).exits(1).says(&format!("a daemon (pid {})", daemon.as_raw_pid()));
     agree(&project, &[], None, &["direct-mode-blocked"]);
 

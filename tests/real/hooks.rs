@@ -46,11 +46,6 @@ fn set_up(home: &Home) -> Project<'_> {
     project
 }
 
-/// Applies from outside the project, so that only hooks touch its index.
-fn apply(project: &Project) {
-    project.reconcile(&["--apply", "--project", project.home.root.as_str()]).exits(0);
-}
-
 fn warm(project: &Project) {
     project.reconcile(&["--apply", "--wait"]).exits(0);
     project.wait_for_daemon();
@@ -78,7 +73,7 @@ fn each_harness_repairs_drift_when_it_starts() {
     let project = set_up(&home);
     home.write(POLICY, home.read(POLICY) + "\n[index]\ncreate = 'never'\n");
     let drifted = HARNESSES.map(|(_, file)| home.read(file));
-    apply(&project);
+    project.apply(&[]);
     for ((headless, file), drifted) in HARNESSES.into_iter().zip(drifted) {
         let (right, model) = (home.read(file), Model::agreeable());
         assert_ne!(right, drifted);
@@ -108,7 +103,7 @@ fn every_harness_starts_without_the_program_with_a_broken_policy_and_after_a_res
             run.stderr
         })
     };
-    apply(&project);
+    project.apply(&[]);
     home.write(POLICY, "version = [");
     assert!(all_start()[..2].iter().all(|stderr| stderr.contains("policy.toml:1")));
 
@@ -126,7 +121,7 @@ fn every_harness_starts_without_the_program_with_a_broken_policy_and_after_a_res
 fn a_clone_gets_its_index_after_the_hook_has_returned_and_only_if_it_opted_in() {
     let home = Home::new();
     let project = set_up(&home);
-    apply(&project);
+    project.apply(&[]);
     claude::headless(&project, &Model::agreeable(), &[], "Hello.").run().exits(0);
     assert!(!project.root.join(".codegraph").exists());
 
@@ -141,8 +136,6 @@ fn a_clone_gets_its_index_after_the_hook_has_returned_and_only_if_it_opted_in() 
             && !home.exists("project/.codegraph/reconcile-building")
     };
     assert!(within(PATIENCE, is_built) && explore().contains(Project::BODY));
-    // This waits for the warm-up, so that its daemon is there to be ended.
-    project.reconcile(&["--apply", "--wait"]).exits(0);
 }
 
 #[test]
@@ -150,7 +143,7 @@ fn a_clone_gets_its_index_after_the_hook_has_returned_and_only_if_it_opted_in() 
 fn pi_shows_each_step_and_tells_the_model_once() {
     let home = Home::new();
     let project = set_up(&home);
-    apply(&project);
+    project.apply(&[]);
     let model = Model::agreeable();
     let start = |options: &[&str], notices: [&str; 3]| {
         let mut session = pi::command(&project, &model)
@@ -244,7 +237,7 @@ fn a_resumed_claude_session_is_not_told_again() {
 fn all_three_harnesses_use_one_project_at_the_same_time() {
     let home = Home::new();
     let project = set_up(&home).indexed();
-    apply(&project);
+    project.apply(&[]);
     // Each session asks CodeGraph and then waits on its model, so all three are attached at once.
     let asking = || {
         Model::new(|request| match request.results().is_empty() {
@@ -271,7 +264,7 @@ fn all_three_harnesses_use_one_project_at_the_same_time() {
 fn an_explorer_that_finds_no_daemon_gets_nothing_and_warms_one_for_the_next() {
     let home = Home::new();
     let project = set_up(&home).indexed();
-    apply(&project);
+    project.apply(&[]);
     let event =
         json!({"child": true, "first": true, "prompt": TASK, "argv": ["--tools", format!("read,{EXPLORE}")]});
     home.write("event.json", event.to_string());

@@ -8,7 +8,7 @@ use crate::support::{EXPLORE, Home};
 const MCP: &str = ".pi/agent/mcp.json";
 const SERVER: &str = r#"{"mcpServers": {"codegraph": {"command": "codegraph", "args": ["serve", "--mcp"]}}}"#;
 const EXPLORER: &str = "gentle-ai-explore";
-const APPLY: [&str; 3] = ["--apply", "--policy", "builtin:gentle-shell"];
+const GENTLE: [&str; 2] = ["--policy", "builtin:gentle-shell"];
 
 /// An agent as gentle-ai leaves it. Returns its path.
 fn agent(home: &Home, name: &str, tools: &str) -> String {
@@ -37,7 +37,7 @@ fn a_subagent_is_offered_codegraph_after_apply_and_not_before_or_after_restore()
     project.pinned("pi").args(["mcp", "list", "--json"]).run().exits(0).says("codegraph_explore");
     assert_eq!(offered(&project, EXPLORER), ["read"]);
 
-    project.reconcile(&APPLY).exits(0);
+    project.apply(&GENTLE);
     let model = Model::scripted([Reply::call(EXPLORE, json!({"query": Project::SYMBOL}))]);
     pi::subagent(&project, &model, EXPLORER, "Find the light.").exits(0);
     assert_eq!(model.first().tools(), ["read", EXPLORE]);
@@ -58,7 +58,7 @@ fn neither_the_tool_list_nor_the_exposure_is_enough_alone() {
     let project = Project::new(&home).indexed();
 
     for (file, before) in [&path, MCP].map(|file| (file, home.read(file))) {
-        project.reconcile(&APPLY).exits(0);
+        project.apply(&GENTLE);
         assert_ne!(home.read(file), before);
         home.write(file, before);
         assert_eq!(offered(&project, EXPLORER), ["read"], "with {file} put back");
@@ -74,7 +74,7 @@ fn the_default_policy_declares_the_server_and_keeps_it_from_reviewers() {
     agent(&home, "review-risk", " read, bash, mcp");
     let project = Project::new(&home).indexed();
 
-    project.reconcile(&["--apply"]).exits(0);
+    project.apply(&[]);
 
     assert_eq!(offered(&project, "gentle-ai-worker"), ["read", "bash", EXPLORE]);
     assert_eq!(offered(&project, "jd-judge-a"), ["read", "bash", EXPLORE]);
@@ -86,7 +86,7 @@ fn the_default_policy_declares_the_server_and_keeps_it_from_reviewers() {
 fn pi_loads_the_skill_that_the_policy_installs() {
     let home = Home::pi();
     let project = Project::new(&home);
-    project.reconcile(&APPLY).exits(0);
+    project.apply(&GENTLE);
 
     let model = Model::agreeable();
     pi::headless(&project, &model, &[], "Hello.").run().exits(0);

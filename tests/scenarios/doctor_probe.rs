@@ -11,6 +11,7 @@ use rustix::process::{Pid, test_kill_process};
 use serde_json::{Value, json};
 
 use crate::doctor::{MCP, doctor, script, verdicts};
+use crate::index::{database, run, scene};
 use crate::support::{Home, Run};
 
 /// Talks between its answers, asks something itself, and lists its tools on two pages.
@@ -246,4 +247,47 @@ fn a_server_that_all_harnesses_start_alike_is_started_once() {
     script(&home, "server", "echo started >> starts");
     assert_eq!(probe(&home).exits(0).codes(), ["server-failed"; 3]);
     assert_eq!(home.read("starts"), "started\n");
+}
+
+/// CodeGraph's server in the indexed project `~/p`. It notes its mode, and runs `first` before it answers.
+fn codegraph(first: &str) -> Home {
+    let serve = format!("echo \"direct=$CODEGRAPH_NO_DAEMON\" >>\"$HOME/modes\"\n{first}\n{SERVER}");
+    let sync = r#"until [ -e "$HOME/go" ]; do sleep 0.02; done"#;
+    let home = scene(
+        "warm = false\n[mcp.codegraph]\nexpose.find = 'direct'\n",
+        &format!("case $1 in\nserve) {serve};;\nsync) {sync};;\nesac"),
+    );
+    let server = json!({"command": "codegraph", "args": ["serve", "--mcp"], "exposure": "direct"});
+    home.write(MCP, json!({"mcpServers": {"codegraph": server}}).to_string());
+    home.write("p/.codegraph/codegraph.db", database());
+    home
+}
+
+#[test]
+fn codegraph_is_asked_again_when_a_daemon_beats_the_probe_to_the_index() {
+    let daemon = json!({"pid": std::process::id(), "mode": "daemon"});
+    let home = codegraph(&format!(
+        "[ -z \"$CODEGRAPH_NO_DAEMON\" ] || {{ echo '{daemon}' >.codegraph/writer.pid; exit 1; }}"
+    ));
+
+    assert_eq!(verdicts(&doctor(&home, &["--probe", "--project=p"])), ["yes"]);
+    assert_eq!(home.read("modes"), "direct=1\ndirect=\n");
+
+    let home = codegraph("exit 1");
+    assert_eq!(verdicts(&doctor(&home, &["--probe", "--project=p"])), ["server-failed"]);
+    assert_eq!(home.read("modes"), "direct=1\n");
+}
+
+#[test]
+fn codegraph_is_not_started_beside_running_index_work() {
+    let home = codegraph("");
+    run(&home, "p", &["--apply"]).exits(0).says("started in the background");
+
+    let hurried = doctor(&home, &["--probe", "--project=p", "--timeout=0.1"]);
+    let was_started = home.exists("modes");
+    home.write("go", "");
+
+    assert!(hurried.exits(0).says("still running").codes() == ["server-not-probed"] && !was_started);
+    assert!(doctor(&home, &["--probe", "--project=p"]).exits(0).codes().is_empty());
+    assert_eq!(home.read("modes"), "direct=1\n");
 }

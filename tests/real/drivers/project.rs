@@ -68,6 +68,21 @@ impl<'a> Project<'a> {
         self.command(crate::support::BINARY).args(arguments).run()
     }
 
+    /// Applies from outside the project, so that no index work runs beside what the test does next.
+    #[track_caller]
+    pub fn apply(&self, options: &[&str]) {
+        self.reconcile(&[&["--apply", "--project", self.home.root.as_str()], options].concat()).exits(0);
+    }
+
+    /// Waits for the index work that a command or a hook has left running. False if it hangs.
+    pub fn settle(&self) -> bool {
+        let worker = format!("\0index\0work\0--root\0{}\0", self.root);
+        let is_worker = |process: fs::DirEntry| {
+            fs::read_to_string(process.path().join("cmdline")).is_ok_and(|line| line.contains(&worker))
+        };
+        within(TIME_LIMIT, || !fs::read_dir("/proc").unwrap().flatten().any(is_worker))
+    }
+
     #[track_caller]
     pub fn git(&self, arguments: &[&str]) -> Run {
         let identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
@@ -88,6 +103,8 @@ impl<'a> Project<'a> {
     }
 
     pub fn end_daemon(&self) {
+        // A worker would start the next one.
+        self.settle();
         let Some(pid) = self.daemon() else { return };
         for signal in [Signal::TERM, Signal::KILL] {
             let _ = kill_process(pid, signal);
