@@ -33,11 +33,13 @@ pub enum Format {
     Json,
     /// DSH's YAML list of rows.
     Patch,
-    /// A text file that is managed whole.
-    Text,
-    /// Any other file that is managed whole. Its text holds one character per byte.
-    Binary,
+    /// A file that is managed whole, and may hold anything.
+    Whole,
 }
+
+/// Opens the text of a whole file that is not UTF-8, in which each further character is one byte.
+/// So one path has one format, whatever it comes to hold.
+const BINARY: char = '\0';
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
@@ -100,7 +102,9 @@ impl Document {
 
     pub fn from_bytes(format: Format, bytes: Vec<u8>) -> Result<Self, Fault> {
         let text = match format {
-            Format::Binary => bytes.into_iter().map(char::from).collect(),
+            Format::Whole if bytes.contains(&0) || str::from_utf8(&bytes).is_err() => {
+                std::iter::once(BINARY).chain(bytes.into_iter().map(char::from)).collect()
+            }
             _ => text::decode(bytes)?,
         };
         if matches!(format, Format::Markdown | Format::Patch) {
@@ -121,10 +125,14 @@ impl Document {
         self.text.as_deref().unwrap_or_default()
     }
 
+    pub fn is_binary(&self) -> bool {
+        self.format == Format::Whole && self.text().starts_with(BINARY)
+    }
+
     pub fn bytes(&self) -> Cow<'_, [u8]> {
-        match self.format {
-            Format::Binary => self.text().chars().map(|c| c as u8).collect(),
-            _ => self.text().as_bytes().into(),
+        match self.is_binary() {
+            true => self.text().chars().skip(1).map(|c| c as u8).collect(),
+            false => self.text().as_bytes().into(),
         }
     }
 
@@ -135,7 +143,7 @@ impl Document {
             Format::Markdown => content().next().is_none(),
             Format::Json => content().eq("{}".chars()),
             Format::Patch => content().eq("[]".chars()),
-            Format::Text | Format::Binary => !self.exists(),
+            Format::Whole => !self.exists(),
         }
     }
 

@@ -26,6 +26,8 @@ pub struct File {
     pub real: Utf8PathBuf,
     pub document: Rc<Document>,
     pub read_only: bool,
+    /// Always true where files have no such mode.
+    pub executable: bool,
     /// Whether `path` itself is a symbolic link.
     pub linked: bool,
     pub hard_linked: bool,
@@ -174,6 +176,7 @@ impl Files {
             real,
             document: Rc::new(document),
             read_only: metadata.as_ref().is_some_and(|metadata| metadata.permissions().readonly()),
+            executable: cfg!(not(unix)) || metadata.as_ref().is_some_and(disk::is_executable),
             linked,
             hard_linked: metadata.as_ref().is_some_and(disk::has_other_names),
         })

@@ -2,17 +2,17 @@
 
 use camino::Utf8Path;
 
-use super::{Access, Goal, Survey, Yields};
+use super::{Access, File, Goal, Survey, Yields};
 use crate::document::{Document, Format, Slot};
+use crate::finding::Finding;
 
 pub fn want(survey: &mut Survey, folder: &Utf8Path) {
     for (rule, files) in &survey.rules.skills {
         for source in files {
-            let decode = |format| Document::from_bytes(format, source.bytes.clone());
-            let Ok(content) = decode(Format::Text).or_else(|_| decode(Format::Binary)) else {
+            let Ok(content) = Document::from_bytes(Format::Whole, source.bytes.clone()) else {
                 continue;
             };
-            if let Some(file) = survey.read(&folder.join(&rule.name).join(&source.path), content.format()) {
+            if let Some(file) = survey.read(&folder.join(&rule.name).join(&source.path), Format::Whole) {
                 survey.want_unless_set(
                     &file,
                     &rule.id,
@@ -26,7 +26,17 @@ pub fn want(survey: &mut Survey, folder: &Utf8Path) {
                     (false, true) => Access::Private,
                     (false, false) => Access::Plain,
                 };
+                if source.executable && file.document.exists() && !file.executable {
+                    survey.report(not_executable(&file).rule(&rule.id));
+                }
             }
         }
     }
+}
+
+/// A file that exists keeps its mode, which may be the user's choice.
+fn not_executable(file: &File) -> Finding {
+    Finding::warning("not-executable", "the skill's script is executable, but this copy of it is not")
+        .at(&file.path)
+        .help("run `chmod +x` on it, or delete it and apply again")
 }

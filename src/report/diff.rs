@@ -31,13 +31,13 @@ pub struct Line {
 }
 
 pub fn lines(change: &Change, voice: &Voice) -> Vec<Line> {
-    if change.document.format() == Format::Binary {
+    if change.file.document.is_binary() || change.document.is_binary() {
         return vec![note("(binary content)")];
     }
     let is_dotenv =
         change.file.path.file_name().is_some_and(|name| name.starts_with(".env") || name.ends_with(".env"));
     if voice.mask
-        && change.document.format() == Format::Text
+        && change.document.format() == Format::Whole
         && (is_dotenv || change.access == Access::Private)
     {
         return vec![note("(private content)")];

@@ -69,7 +69,7 @@ pub fn want(survey: &mut Survey, path: &Utf8Path, script: &str) {
     let Some(rule) = &survey.rules.session else {
         return;
     };
-    if let Some(file) = survey.read(path, Format::Text) {
+    if let Some(file) = survey.read(path, Format::Whole) {
         survey.want(&file, &rule.id, Slot::File, Goal::Is(bundle(script, rule.program()).into()));
     }
 }

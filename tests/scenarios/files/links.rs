@@ -20,11 +20,11 @@ fn adopt(home: &Home, path: &str, name: &str) {
     link(home, path, target.as_str());
 }
 
-fn chmod(home: &Home, path: &str, mode: u32) {
+pub fn chmod(home: &Home, path: &str, mode: u32) {
     fs::set_permissions(home.path(path), Permissions::from_mode(mode)).unwrap();
 }
 
-fn mode(home: &Home, path: &str) -> u32 {
+pub fn mode(home: &Home, path: &str) -> u32 {
     home.path(path).metadata().unwrap().mode() & 0o7777
 }
 
@@ -141,16 +141,6 @@ fn everything_in_a_home_stays_its_owners() {
     home.apply();
     assert_eq!(home.read(AGENT), AFTER);
     paths().for_each(|path| assert_eq!(owner(&path), owner(home.root.as_ref()), "{path:?}"));
-}
-
-#[test]
-fn a_skills_script_is_installed_executable() {
-    let home = Home::pi();
-    home.write("kit/SKILL.md", "Run it.\n").write("kit/run.sh", "true\n");
-    chmod(&home, "kit/run.sh", 0o755);
-    home.policy("[skills.kit]\nsource = '../../kit'\n").apply();
-    assert_eq!(mode(&home, ".pi/agent/skills/kit/run.sh") & 0o100, 0o100);
-    assert_eq!(mode(&home, ".pi/agent/skills/kit/SKILL.md") & 0o111, 0);
 }
 
 #[test]

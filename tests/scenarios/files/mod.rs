@@ -4,6 +4,7 @@
 mod links;
 mod locks;
 mod places;
+mod skills;
 
 use serde_json::json;
 

@@ -1,0 +1,62 @@
+//! The files of a skill, whatever they hold.
+
+#[cfg(unix)]
+use super::links::{chmod, mode};
+use super::*;
+
+const COPY: &str = ".pi/agent/skills/kit/part";
+const CONTENTS: [&[u8]; 7] =
+    [b"\xff\x00\x01", "\u{ff}".as_bytes(), b"\xff", b"\0", b"\0\0", b"", b"\xff\xfea\0"];
+
+fn kit() -> Home {
+    let home = Home::pi();
+    home.write("kit/SKILL.md", "Run it.\n").write("kit/part", "true\n");
+    home.policy("[skills.kit]\nsource = '../../kit'\n");
+    home
+}
+
+#[test]
+fn a_file_may_turn_from_text_to_binary_and_back() {
+    for theirs in [None, Some(CONTENTS[0]), Some(CONTENTS[1])] {
+        let home = kit();
+        theirs.map(|theirs| home.write(COPY, theirs));
+        let copy = || std::fs::read(home.path(COPY)).ok();
+        for content in CONTENTS {
+            home.write("kit/part", content).apply();
+            assert_eq!(copy().as_deref(), Some(content));
+            home.run(&["--check"]).exits(0);
+        }
+        home.restore();
+        assert_eq!(copy().as_deref(), theirs);
+    }
+}
+
+#[test]
+fn no_diff_shows_binary_content_on_either_side() {
+    let home = kit();
+    home.write(COPY, b"old\0bytes");
+    home.run(&["--plan"]).says("(binary content)").never_says("bytes");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_script_is_installed_executable() {
+    let home = kit();
+    chmod(&home, "kit/part", 0o755);
+    home.apply().never_says("warning");
+    assert_eq!(mode(&home, COPY) & 0o100, 0o100);
+    assert_eq!(mode(&home, ".pi/agent/skills/kit/SKILL.md") & 0o111, 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_script_that_becomes_executable_later_is_a_warning_whose_remedy_works() {
+    let home = kit();
+    home.apply();
+    chmod(&home, "kit/part", 0o755);
+    assert_eq!(home.run(&["--apply", "--format=json"]).exits(0).codes(), ["not-executable"]);
+
+    std::fs::remove_file(home.path(COPY)).unwrap();
+    home.apply().never_says("warning");
+    assert_eq!(mode(&home, COPY) & 0o100, 0o100);
+}
