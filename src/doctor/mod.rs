@@ -89,7 +89,10 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
 
     let verdict = |(place, server): (Place, Result<Server, Finding>)| {
         let judge = |server: &Result<Server, Finding>| {
-            let server = server.as_ref().map_err(Finding::clone)?;
+            // No remedy for the files helps if there is no such tool.
+            let started = servers.iter().filter(|(harness, _)| *harness == place.harness);
+            let absent = || probes.absent(started.map(|(_, server)| server), &place.tool);
+            let server = server.as_ref().map_err(|cause| absent().unwrap_or_else(|| cause.clone()))?;
             can_start(server).and_then(|()| probes.check(server, &place.tool))
         };
         let cause = judge(&server).err().map(|cause| {

@@ -10,10 +10,11 @@ use super::launch::Launch;
 use super::{Checkup, http, stdio};
 use crate::codegraph::{Index, NO_DAEMON};
 use crate::finding::Finding;
-use crate::harness::offers::{Server, Transport};
+use crate::harness::offers::{Server, Transport, plain};
 use crate::policy::pattern::wildcard;
 use crate::wait;
 
+const NO_SUCH_TOOL: &str = "no-such-tool";
 const PROTOCOL: &str = "2025-06-18";
 /// Harnesses cut a longer name down to this length, the last characters being a hash.
 const LONGEST_NAME: usize = 64;
@@ -82,9 +83,17 @@ impl Probes {
             all => format!("it lists {} and {} more", tools[..TOOLS_SHOWN].join(", "), all - TOOLS_SHOWN),
         };
         let message = format!("the {} server has no tool for {granted}: {has}", server.name);
-        Err(Finding::warning("no-such-tool", message)
+        Err(Finding::warning(NO_SUCH_TOOL, message)
             .at(&server.file)
             .help("correct the name in the policy, or use a server that has the tool"))
+    }
+
+    /// The finding that there is no such tool, if each server that it could belong to has said so.
+    pub fn absent<'a>(&self, servers: impl Iterator<Item = &'a Server>, granted: &str) -> Option<Finding> {
+        let owners =
+            servers.filter(|server| plain(granted).starts_with(&plain(&format!("mcp__{}__", server.name))));
+        let lacks = |server| self.check(server, granted).err().filter(|finding| finding.code == NO_SUCH_TOOL);
+        owners.map(lacks).collect::<Option<Vec<_>>>()?.pop()
     }
 
     /// Why a server gave no list.
@@ -194,7 +203,6 @@ pub fn response(text: &str, message: &Value) -> Option<Value> {
 
 /// Harnesses differ in which characters of a name they replace, so all of those count as equal.
 fn is_named(server: &str, tool: &str, granted: &str) -> bool {
-    let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '*', "_");
     let (whole, granted) = (plain(&format!("mcp__{server}")), plain(granted));
     let name = format!("{whole}__{}", plain(tool));
     let is_cut = granted.len() == LONGEST_NAME && name.len() > LONGEST_NAME;

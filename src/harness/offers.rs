@@ -85,6 +85,11 @@ pub fn split_tool(name: &str) -> Option<(&str, Option<&str>)> {
     )
 }
 
+/// A name or a pattern with `_` for every character that some harness replaces.
+pub fn plain(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '*', "_")
+}
+
 impl Rules {
     /// The tools that the main session is meant to have: those that a rule exposes directly.
     pub fn session_tools(&self) -> Vec<String> {

@@ -291,3 +291,17 @@ fn codegraph_is_not_started_beside_running_index_work() {
     assert!(doctor(&home, &["--probe", "--project=p"]).exits(0).codes().is_empty());
     assert_eq!(home.read("modes"), "direct=1\n");
 }
+
+#[test]
+fn a_mistyped_tool_is_called_so_whatever_else_would_keep_it_from_the_model() {
+    let home = home_running(SERVER);
+    home.write(MCP, json!({"mcpServers": {"docs": {"command": "server"}}}).to_string());
+    home.write(".pi/agent/agents/scout.md", "---\nname: scout\ntools: read\n---\nWalk.\n");
+    home.policy(
+        "[mcp.docs]\nexpose.find = 'direct'\n[agents.a]\ntools.add = ['mcp__docs__fidn', 'mcp__docs__first']",
+    );
+    home.apply();
+
+    assert_eq!(verdicts(&doctor(&home, &[])), ["yes", "tool-not-direct", "tool-not-direct"]);
+    assert_eq!(verdicts(&probe(&home)), ["yes", "no-such-tool", "tool-not-direct"]);
+}

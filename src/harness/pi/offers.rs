@@ -11,7 +11,7 @@ use crate::disk;
 use crate::document::{Format, text};
 use crate::finding::Finding;
 use crate::harness::Files;
-use crate::harness::offers::{self, Offer, split_tool};
+use crate::harness::offers::{self, Offer, plain, split_tool};
 use crate::harness::tools::ToolRules;
 use crate::policy::Rules;
 use crate::policy::pattern::wildcard;
@@ -223,10 +223,6 @@ fn not_direct(cause: Finding, server: &Server, tool: &str) -> Finding {
         _ => (format!("{tool} is not"), cause.help.clone().unwrap_or_default()),
     };
     Finding::unmet(cause.code, format!("{what} exposed directly: {why}")).at(&server.file).help(help)
-}
-
-fn plain(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '*', "_")
 }
 
 fn pi_name(server: &str, tool: &str) -> String {
