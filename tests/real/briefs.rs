@@ -188,7 +188,7 @@ fn a_missing_key_or_an_unknown_model_is_said_plainly() {
     };
     assert_eq!(run(&[]).exits(2).codes(), ["no-key"]);
     run(&["--model", "anthropic/any"]).exits(2).says("no API key for anthropic");
-    run(&["--model", "nobody/nothing"]).exits(1).says("nobody");
+    assert_eq!(run(&["--model", "nobody/nothing"]).exits(2).says("nobody").codes(), ["child-unstarted"]);
 }
 
 #[test]

@@ -95,10 +95,14 @@ impl Transcript {
                 }
                 Err(Silence::Ended) => {
                     let said = child.finish().stderr;
-                    return Err(failed(format!(
-                        "Pi ended before its work did: {}",
-                        gate::tail(&said).trim()
-                    )));
+                    let said = gate::tail(&said);
+                    return Err(match self.has_task {
+                        true => failed(format!("Pi ended before its work did: {}", said.trim())),
+                        false => {
+                            Finding::error("child-unstarted", format!("Pi did not start: {}", said.trim()))
+                                .help("check the model's name, and that `pi` starts in this folder")
+                        }
+                    });
                 }
             }
             if let Some(error) = &self.model_error {
