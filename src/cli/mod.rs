@@ -106,10 +106,25 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
         Some(Command::Schema { of }) => context.console.say(schema(*of)),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
-            clap_complete::generate(*shell, &mut Arguments::command(), "reconcile", &mut script);
+            clap_complete::generate(
+                *shell,
+                &mut without_hidden(&Arguments::command()),
+                "reconcile",
+                &mut script,
+            );
             context.console.say(String::from_utf8_lossy(&script))
         }
     })
+}
+
+/// clap_complete offers hidden commands too, and clap cannot take one out.
+fn without_hidden(command: &clap::Command) -> clap::Command {
+    let shown = command.get_subcommands().filter(|command| !command.is_hide_set());
+    clap::Command::new(command.get_name().to_owned())
+        .about(command.get_about().cloned().unwrap_or_default())
+        .version(command.get_version().map(|_| env!("CARGO_PKG_VERSION")))
+        .args(command.get_arguments())
+        .subcommands(shown.map(without_hidden))
 }
 
 /// Draft 7 is what editors' TOML support understands.

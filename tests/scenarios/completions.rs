@@ -27,6 +27,8 @@ fn bash_completes_commands_options_and_values() {
         ("doc", "doctor"),
         ("--res", "--restore"),
         ("index a", "ask adopt"),
+        ("index w", ""),
+        ("--vers", "--version"),
         ("--harness ", "pi dsh claude"),
         ("brief verify --rec", "--record"),
         ("doctor --format j", "json"),
