@@ -1,4 +1,4 @@
-//! The index's upkeep through `--apply`, judged by CodeGraph.
+//! The index's upkeep through `--apply` and the start hook, judged by CodeGraph.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -24,6 +24,14 @@ pub fn home(index: &str) -> Home {
 
 pub fn calls(home: &Home, command: &str) -> usize {
     fs::read_to_string(home.path("calls")).unwrap_or_default().lines().filter(|line| *line == command).count()
+}
+
+/// The hook, as Pi's extension calls it when a session starts.
+pub fn session_start(project: &Project) -> Process {
+    let mut hook = project.command(BINARY).args(["hook", "pi", "start"]).stdin(Stdio::piped()).start();
+    hook.send(json!({ "source": "startup", "cwd": project.root }));
+    hook.close_input();
+    hook
 }
 
 pub fn status(project: &Project) -> Value {
@@ -99,7 +107,7 @@ fn a_clone_of_an_adopted_repository_gets_its_index_after_the_command_has_returne
 fn eight_simultaneous_starts_build_once() {
     let home = home("warm = false");
     let project = Project::new(&home);
-    let starts: Vec<_> = (0..8).map(|_| project.command(BINARY).arg("--apply").start()).collect();
+    let starts: Vec<_> = (0..8).map(|_| session_start(&project)).collect();
     starts.into_iter().for_each(|start| drop(start.finish().exits(0)));
     wait_for_worker(&project);
     assert_eq!((calls(&home, "init"), calls(&home, "index")), (1, 0));

@@ -5,7 +5,9 @@ use std::fs;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::drivers::{Project, Supervise, TIME_LIMIT, within};
-use crate::index::{assert_answers, assert_whole, calls, home, server, status, wait_for_worker};
+use crate::index::{
+    assert_answers, assert_whole, calls, home, server, session_start, status, wait_for_worker,
+};
 use crate::support::Home;
 
 const FILES: usize = 300;
@@ -42,7 +44,7 @@ fn assert_has_every_file(project: &Project) {
 fn a_build_whose_worker_was_killed_is_repaired() {
     let home = home("warm = false");
     let project = large(&home);
-    project.reconcile(&["--apply"]).exits(0);
+    session_start(&project).finish().exits(0);
     // The worker leads the session that the build runs in.
     let worker = rustix::process::getsid(Some(builder(&project))).unwrap();
     assert!(
@@ -50,7 +52,11 @@ fn a_build_whose_worker_was_killed_is_repaired() {
     );
     kill_process(worker, Signal::KILL).unwrap();
     assert_eq!(status(&project)["condition"], "unfinished");
-    project.reconcile(&["--apply", "--wait"]).exits(0).says("CodeGraph index repaired");
+    wait_for_worker(&project);
+
+    session_start(&project).finish().exits(0);
+
+    wait_for_worker(&project);
     assert_has_every_file(&project);
 }
 

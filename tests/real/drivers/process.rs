@@ -64,6 +64,10 @@ impl Process {
         writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
     }
 
+    pub fn close_input(&mut self) {
+        self.child.stdin = None;
+    }
+
     /// Waits until its standard output holds the text.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) {
@@ -75,7 +79,7 @@ impl Process {
     /// Closes its input and waits for it to end.
     #[track_caller]
     pub fn finish(mut self) -> Run {
-        drop(self.child.stdin.take());
+        self.close_input();
         let ended = within(TIME_LIMIT, || self.has_ended());
         let run = self.so_far();
         assert!(ended, "{} still ran after {TIME_LIMIT:?}:\n{run}", self.name);

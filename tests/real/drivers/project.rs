@@ -75,7 +75,7 @@ impl<'a> Project<'a> {
     }
 
     /// Waits for the index work that a command or a hook has left running. False if it hangs.
-    pub fn settle(&self) -> bool {
+    fn settle(&self) -> bool {
         let worker = format!("\0index\0work\0--root\0{}\0", self.root);
         let is_worker = |process: fs::DirEntry| {
             fs::read_to_string(process.path().join("cmdline")).is_ok_and(|line| line.contains(&worker))
