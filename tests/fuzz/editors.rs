@@ -8,6 +8,7 @@
 mod document;
 
 use document::{Dialect, Document, Format, Hint, Slot, same};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -137,6 +138,9 @@ fn without(mut value: Value, key: &str) -> Value {
 fn json(text: &str) {
     let old = Document::new(Format::Json, Some(text.to_owned()));
     let parse = |text: &str| serde_json::from_str::<Value>(text.strip_prefix('\u{feff}').unwrap_or(text));
+    let content = text.strip_prefix('\u{feff}').unwrap_or(text).trim_matches([' ', '\t', '\r', '\n']);
+    let is_object = content.starts_with('{') && serde_json::from_str::<&RawValue>(content).is_ok();
+    assert_eq!(old.value(&[""; 0]).is_ok(), is_object || content.is_empty());
     for (slot, value) in tree_edits(&[]) {
         let (Some(new), Ok(before)) = (edit(&old, &slot, value.as_ref()), parse(text)) else { continue };
         let after = parse(new.text()).unwrap();

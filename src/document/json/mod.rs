@@ -1,6 +1,7 @@
 //! Strict JSON, edited by splicing single members in the layout of their neighbours.
 
 mod parse;
+mod scan;
 
 use std::borrow::Cow;
 

@@ -1,16 +1,14 @@
 //! Locates the members of one JSON container at a time.
 //!
-//! serde_json checks the syntax and skips each member as a raw slice. That needs no memory for the
-//! parts that are not asked for, and accepts the lone surrogates that JavaScript can write.
+//! The values are only skipped, so the parts that are not asked for need no memory. serde_json reads
+//! the single values, and says what is wrong with a text that is not valid.
 
-use std::fmt;
 use std::ops::Range;
 
-use serde::Deserializer;
-use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::scan;
 use crate::document::{Fault, text, tree};
 
 /// How deep a value that is read may nest. Parts that are only skipped have no limit.
@@ -74,10 +72,11 @@ pub(super) fn container(text: &str, range: Range<usize>) -> Result<Container, Fa
 }
 
 fn read(text: &str, range: Range<usize>, descend: bool) -> Result<Container, Fault> {
-    let mut reader = serde_json::Deserializer::from_str(&text[range.clone()]);
-    let members =
-        reader.deserialize_any(Members { text, descend }).and_then(|members| reader.end().map(|()| members));
-    Ok(Container { members: members.map_err(|error| syntax(text, &range, &error))?, range })
+    let found = locate(&text[..range.end], range.start, descend).filter(|found| found.range == range);
+    found.ok_or_else(|| match serde_json::from_str::<&RawValue>(&text[range.clone()]) {
+        Err(error) => syntax(text, &range, &error),
+        Ok(_) => Fault::unverified(),
+    })
 }
 
 pub(super) fn value(text: &str, range: Range<usize>) -> Result<Value, Fault> {
@@ -121,57 +120,35 @@ fn syntax(text: &str, range: &Range<usize>, error: &serde_json::Error) -> Fault 
     Fault::syntax(text, at, cause)
 }
 
-struct Members<'a> {
-    text: &'a str,
-    descend: bool,
-}
-
-impl Members<'_> {
-    /// The offset of the next character that is neither space nor a colon.
-    fn next(&self, at: usize) -> usize {
-        self.text.len() - self.text[at..].trim_start_matches([' ', '\t', '\r', '\n', ':']).len()
-    }
-}
-
-impl<'a> DeserializeSeed<'a> for Members<'a> {
-    type Value = Vec<Member>;
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        deserializer.deserialize_map(self)
-    }
-}
-
-impl<'a> Visitor<'a> for Members<'a> {
-    type Value = Vec<Member>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object or an array")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let (text, mut found) = (self.text, Vec::new());
-        while let Some(key) = map.next_key::<&RawValue>()? {
-            let name = text::range_of(text, key.get());
-            let start = self.next(name.end);
-            let (value, inner) = if self.descend && text[start..].starts_with('{') {
-                let members = map.next_value_seed(Members { text, descend: false })?;
-                let range = start..self.next(members.last().map_or(start + 1, |last| last.value.end)) + 1;
-                (range.clone(), Some(Box::new(Container { range, members })))
-            } else {
-                (text::range_of(text, map.next_value::<&RawValue>()?.get()), None)
-            };
-            let key = serde_json::from_str(key.get()).unwrap_or_else(|_| key.get().to_owned());
-            found.push(Member { key, start: name.start, value, inner });
+/// The container that starts at an offset. None if it is not valid.
+fn locate(text: &str, start: usize, descend: bool) -> Option<Container> {
+    let bytes = text.as_bytes();
+    let opener = *bytes.get(start).filter(|opener| b"{[".contains(opener))?;
+    let (mut members, mut at) = (Vec::new(), scan::space(bytes, start + 1));
+    while *bytes.get(at)? != scan::closer_of(opener) {
+        if !members.is_empty() {
+            at = (bytes[at] == b',').then(|| scan::space(bytes, at + 1))?;
         }
-        Ok(found)
+        let (key, value) = match opener {
+            b'{' => scan::string(bytes, at)
+                .and_then(|end| Some((key(&text[at..end]), scan::colon(bytes, end)?)))?,
+            _ => (String::new(), at),
+        };
+        let inner = match descend && bytes.get(value) == Some(&b'{') {
+            true => Some(Box::new(locate(text, value, false)?)),
+            false => None,
+        };
+        let end = inner.as_ref().map(|inner| inner.range.end).or_else(|| scan::value(bytes, value))?;
+        members.push(Member { key, start: at, value: value..end, inner });
+        at = scan::space(bytes, end);
     }
+    Some(Container { range: start..at + 1, members })
+}
 
-    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some(item) = items.next_element::<&RawValue>()? {
-            let value = text::range_of(self.text, item.get());
-            members.push(Member { key: String::new(), start: value.start, value, inner: None });
-        }
-        Ok(members)
+/// One with a lone surrogate goes by its spelling.
+fn key(quoted: &str) -> String {
+    match quoted.contains('\\') {
+        true => serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned()),
+        false => quoted[1..quoted.len() - 1].to_owned(),
     }
 }
