@@ -150,7 +150,16 @@ impl Files {
         if let Some(real) = self.folders.borrow().get(folder.as_str()) {
             return Ok(real.clone());
         }
-        let real = disk::resolve(folder)?;
+        // Elsewhere, resolving also corrects the case of a name.
+        let is_plain = || {
+            let is_no_link =
+                |error: io::Error| matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::NotFound);
+            cfg!(target_os = "linux") && folder.is_absolute() && folder.read_link().is_err_and(is_no_link)
+        };
+        let real = match folder.parent().zip(folder.file_name()).filter(|_| is_plain()) {
+            Some((parent, name)) => self.resolve_folder(parent)?.join(name),
+            None => disk::resolve(folder)?,
+        };
         self.folders.borrow_mut().insert(folder.to_string(), real.clone());
         Ok(real)
     }

@@ -227,7 +227,7 @@ impl<'a> Reader<'a> {
         };
         let bracketed = node.flow && text[at..].starts_with(['[', '{']);
         at = if node.flow { past(at, &['[', '{'], true) } else { at };
-        let mut keys = HashSet::new();
+        let mut keys = foldhash::HashSet::default();
         loop {
             let event = self.next()?;
             if matches!(event.0, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
@@ -248,7 +248,10 @@ impl<'a> Reader<'a> {
                     let key = self.node(event, at, depth + 1)?;
                     let event = self.next()?;
                     let value = self.node(event, past(key.range.end, &[':'], true), depth + 1)?;
-                    let name = key.value().as_str().map_or_else(|| key.value().to_string(), str::to_owned);
+                    let name = match key.kind {
+                        Kind::Leaf(Value::String(name)) => name,
+                        _ => key.value().to_string(),
+                    };
                     if !keys.insert(name.clone()) {
                         return Err(invalid(
                             self.text,

@@ -28,14 +28,14 @@ impl std::fmt::Display for Defect {
 pub fn defects(get: impl Fn(&str) -> Option<Value>) -> Vec<Defect> {
     let mut defects = Vec::new();
     let (mut top_key, mut top_value) = ("", None);
-    for (path, accepted) in SHAPES.lines().filter_map(|line| line.split_once(' ')) {
-        let mut steps = path.split('.');
-        let top = steps.next().unwrap_or(path);
+    for line in SHAPES.lines() {
+        let top = &line[..memchr::memchr2(b'.', b' ', line.as_bytes()).unwrap_or(0)];
         if top != top_key {
             (top_key, top_value) = (top, get(top));
         }
-        let start: Vec<_> = top_value.iter().map(|value| (top.to_owned(), value)).collect();
-        let found = steps.fold(start, |found, step| {
+        let Some(value) = &top_value else { continue };
+        let (path, accepted) = line.split_once(' ').unwrap_or_default();
+        let found = path.split('.').skip(1).fold(vec![(top.to_owned(), value)], |found, step| {
             found.into_iter().flat_map(|(key, value)| children(&key, value, step)).collect()
         });
         for (key, value) in found {

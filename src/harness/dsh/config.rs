@@ -94,7 +94,7 @@ pub fn want(
         }
     };
     // The override is wanted for as long as the bundle's own config would not do.
-    let shipped = row.shipped.as_ref().filter(|_| place.layer == Layer::Profile);
+    let shipped = row.shipped.as_deref().filter(|_| place.layer == Layer::Profile);
     let of_shipped = shipped.map(&wishes).unwrap_or_default();
     match shipped.and_then(|shipped| Some((shipped, first_change(&of_shipped, shipped)?))) {
         Some((shipped, wish)) => {

@@ -12,6 +12,7 @@ use crate::harness::{File, Files};
 pub const PATCH: &str = "cordis.patch.yml";
 pub const MCP_CLIENT: &str = "@deepseek-ai/dsh-mcp-client";
 pub const SUBAGENT: &str = "@deepseek-ai/dsh-tool-subagent";
+pub const WEB: &str = "@deepseek-ai/dsh-tool-web";
 const PRESETS: &str = "@deepseek-ai/dsh-agent-presets";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,10 +38,11 @@ pub struct Row {
     pub id: Option<String>,
     pub package: String,
     pub inserted: Place,
-    pub config: Value,
+    /// Null in a bundle's row that declares no server, subagent or web tool.
+    pub config: Rc<Value>,
     pub config_from: Place,
     /// What the bundles alone make of `config`, if one of them inserts the row.
-    pub shipped: Option<Value>,
+    pub shipped: Option<Rc<Value>>,
     pub disabled: Option<(Value, Place)>,
 }
 
@@ -66,11 +68,17 @@ pub struct Profile {
 
 impl Row {
     pub fn new(row: &Value, place: Place) -> Self {
+        let (package, config) = (row["name"].as_str().unwrap_or_default(), &row["config"]);
+        // Bundles have hundreds of rows, and every session's start replays them.
+        let is_read = place.layer != Layer::Bundle
+            || [MCP_CLIENT, SUBAGENT, WEB].contains(&package)
+            || config.get("serverName").is_some();
+        let config = Rc::new(if is_read { config.clone() } else { Value::Null });
         Self {
             id: row["id"].as_str().map(str::to_owned),
-            package: row["name"].as_str().unwrap_or_default().to_owned(),
-            config: row["config"].clone(),
-            shipped: (place.layer == Layer::Bundle).then(|| row["config"].clone()),
+            package: package.to_owned(),
+            shipped: (place.layer == Layer::Bundle).then(|| config.clone()),
+            config,
             disabled: row.get("disabled").map(|value| (value.clone(), place.clone())),
             config_from: place.clone(),
             inserted: place,
@@ -82,9 +90,9 @@ impl Row {
         let applies = self.id.as_deref().is_some_and(|id| entry["id"] == id)
             && entry["name"].as_str().is_none_or(|name| name == self.package);
         if let Some(config) = entry.get("config").filter(|_| applies) {
-            (self.config, self.config_from) = (config.clone(), place.clone());
+            (self.config, self.config_from) = (Rc::new(config.clone()), place.clone());
             self.shipped =
-                if place.layer == Layer::Bundle { Some(config.clone()) } else { self.shipped.take() };
+                if place.layer == Layer::Bundle { Some(self.config.clone()) } else { self.shipped.take() };
         }
         if let Some(disabled) = entry.get("disabled").filter(|_| applies) {
             self.disabled = Some((disabled.clone(), place.clone()));

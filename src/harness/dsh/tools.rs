@@ -1,6 +1,6 @@
 //! The names that a `toolFilter` may hold. One that no tool has makes every delegation fail.
 
-use super::profile::{Layer, MCP_CLIENT, Profile, Row, Switch};
+use super::profile::{Layer, MCP_CLIENT, Profile, Row, Switch, WEB};
 use crate::harness::offers::split_tool;
 
 /// The tools of DSH's own packages, and whether the standard preset has the package.
@@ -57,7 +57,7 @@ pub fn plain_names(profile: &Profile) -> Vec<&str> {
         .rows
         .iter()
         .filter(|row| is_live(row) || (profile.preset_owns(row) && row.inserted.layer == Layer::Bundle));
-    let fetches = |row: &Row| row.package == "@deepseek-ai/dsh-tool-web" && row.config["fetch"] == true;
+    let fetches = |row: &Row| row.package == WEB && row.config["fetch"] == true;
     let fetch = profile.rows.iter().filter(is_live).any(fetches).then_some("web_fetch");
     shipped
         .flat_map(|(_, names, _)| names.iter().copied())
