@@ -60,6 +60,9 @@ same_edits() {
     "$1/.pi/agent/mcp.json" "$2/.pi/agent/mcp.json"
 }
 
+# daemon PROJECT KEY prints one value of the record of its CodeGraph daemon.
+daemon() { node -p "JSON.parse(fs.readFileSync('$1/.codegraph/daemon.pid')).$2"; }
+
 # compare CASE AGENTS HYPERFINE_ARGUMENT... prints a row for each command. The first is reconcile's.
 compare() {
   hyperfine --shell=none --warmup 3 --export-json times.json "${@:3}" >&2

@@ -11,9 +11,8 @@ make_home "$HOME" "$1"
 printf 'version = 1\n[index]\n' >policy.toml
 mkdir -p project/.codegraph
 cp -R "$bench/../../src" project/
-daemon() { node -p "JSON.parse(fs.readFileSync('project/.codegraph/daemon.pid')).$1"; }
 reconcile --apply --wait --policy policy.toml --project project >&2
-trap 'kill "$(daemon pid)"' EXIT
+trap 'kill "$(daemon project pid)"' EXIT
 
 cat >bare.pl <<'PERL'
 # AF_UNIX and SOCK_STREAM are 1 on Linux, and loading a module for their names would take time.
@@ -23,7 +22,7 @@ syswrite S, qq({"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"c
 print scalar <S>;
 PERL
 query='how does apply write the ledger'
-socket=$(daemon socketPath)
+socket=$(daemon project socketPath)
 
 reconcile index ask --project project "$query" >ours
 grep -q 'Ledger' ours

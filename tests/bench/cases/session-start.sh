@@ -12,6 +12,17 @@ compare 'Default policy, Pi alone' "$1" --input event.json \
   --command-name 'start hook' 'reconcile hook pi start' \
   --command-name 'node -e 0' 'node -e 0'
 
+# Here the hook also starts the index worker, so each run waits for the one before.
+export DO_NOT_TRACK=1
+mkdir -p project/.codegraph
+echo 'export function main() {}' >project/main.ts
+reconcile --apply --wait --project project >&2
+trap 'kill "$(daemon project pid)"' EXIT
+echo 'while reconcile index status --project project --format json | grep -q "working.: true"; do sleep 0.1; done' >settle.sh
+compare 'Default policy, Pi alone, indexed' "$1" --input event.json --runs 30 --prepare 'sh settle.sh' \
+  --command-name 'start hook' 'reconcile hook pi start --project project' \
+  --command-name 'node -e 0' 'node -e 0'
+
 for profile in headless web; do
   DSH_TELEMETRY_DISABLED=1 dsh --profile "$profile" --dump-config >/dev/null
 done
