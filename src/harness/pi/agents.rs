@@ -4,7 +4,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::gentle::Gentle;
 use crate::document::front_matter::Header;
@@ -27,14 +27,8 @@ pub struct Agent {
 /// header, such as a README, is none.
 pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
     let mut agents = Vec::new();
-    for folder in ["agents", "subagents"].map(|name| folder.join(name)) {
-        let entries = files.list(&folder).unwrap_or_else(|finding| {
-            agents.push(Err(finding));
-            Vec::new()
-        });
-        let names =
-            entries.iter().filter(|(name, is_folder)| !is_folder && markdown::is_agent_file_name(name));
-        let paths: Vec<_> = names.map(|(name, _)| folder.join(name)).collect();
+    for listed in paths(folder, files) {
+        let paths = listed.map_err(|finding| agents.push(Err(finding))).unwrap_or_default();
         files.preload(&paths, Format::Markdown);
         for path in &paths {
             let agent = markdown::read_agent(files, path).map(|file| {
@@ -45,6 +39,16 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
         }
     }
     agents
+}
+
+/// The files that could be agents, for each of the two folders that hold them.
+pub fn paths(base: &Utf8Path, files: &Files) -> [Result<Vec<Utf8PathBuf>, Finding>; 2] {
+    ["agents", "subagents"].map(|name| {
+        let folder = base.join(name);
+        let entries = files.list(&folder)?.into_iter();
+        let names = entries.filter(|(name, is_folder)| !is_folder && markdown::is_agent_file_name(name));
+        Ok(names.map(|(name, _)| folder.join(name)).collect())
+    })
 }
 
 pub fn want(gentle: &Gentle, survey: &mut Survey) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::Pi;
+use super::{Pi, agents};
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, text};
@@ -29,14 +29,10 @@ pub fn read(pi: &Pi, files: &Files) -> BTreeMap<String, Vec<Definition>> {
     let mut all = BTreeMap::<_, Vec<_>>::new();
     let is_guest = matches!(pi.scope, super::Scope::Guest);
     for (base, in_scope) in [(pi.gentle.home.clone(), !is_guest), (pi.project.join(".pi"), is_guest)] {
-        for folder in ["agents", "subagents"].map(|name| base.join(name)) {
-            for (entry, is_folder) in files.list(&folder).unwrap_or_default() {
-                let is_agent = !is_folder && markdown::is_agent_file_name(&entry);
-                if let Some(Ok(file)) = is_agent.then(|| markdown::read_agent(files, &folder.join(&entry))) {
-                    let (name, definition) = Definition::read(file, in_scope);
-                    all.entry(name).or_default().push(definition);
-                }
-            }
+        let paths = agents::paths(&base, files).into_iter().flatten().flatten();
+        for file in paths.filter_map(|path| markdown::read_agent(files, &path).ok()) {
+            let (name, definition) = Definition::read(file, in_scope);
+            all.entry(name).or_default().push(definition);
         }
     }
     all

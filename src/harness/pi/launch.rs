@@ -4,12 +4,12 @@ use std::cell::RefCell;
 
 use serde_json::Value;
 
-use super::Pi;
 use super::servers::Server;
+use super::{Pi, values};
 use crate::environment;
 use crate::finding::Finding;
 use crate::harness::offers::{self, Transport};
-use crate::policy::values::is_variable_name;
+use crate::policy::values::Part;
 
 pub fn read(pi: &Pi, server: &Server) -> Result<offers::Server, Finding> {
     let unset = RefCell::new(None);
@@ -17,9 +17,9 @@ pub fn read(pi: &Pi, server: &Server) -> Result<offers::Server, Finding> {
         let text = value.as_str()?;
         match key {
             "url" => Some(text.to_owned()),
-            // Pi runs the rest as a shell command.
-            "env" | "headers" if text.starts_with('!') => None,
-            "env" | "headers" => expand(text).map_err(|name| unset.replace(Some(name))).ok(),
+            _ if values::expands(key) => {
+                expand(values::read(key, value)?).map_err(|name| unset.replace(Some(name))).ok()
+            }
             _ if text == "~" => Some(pi.home.to_string()),
             _ => Some(text.strip_prefix("~/").map_or(text.to_owned(), |rest| pi.home.join(rest).into())),
         }
@@ -37,23 +37,11 @@ pub fn read(pi: &Pi, server: &Server) -> Result<offers::Server, Finding> {
     }
 }
 
-/// Fills in `$NAME` and `${NAME}`, or names the first variable that is unset or empty.
-fn expand(mut rest: &str) -> Result<String, String> {
-    let value = |name: &str| environment::value_of(name).ok_or_else(|| name.to_owned());
-    let mut text = String::new();
-    while let Some((before, after)) = rest.split_once('$') {
-        let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
-        let bare = after
-            .split_at(after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len()));
-        let (piece, next) = match braced {
-            _ if after.starts_with(['$', '!']) => (after[..1].to_owned(), &after[1..]),
-            Some((name, next)) if is_variable_name(name) => (value(name)?, next),
-            Some((other, next)) => (format!("${{{other}}}"), next),
-            None if is_variable_name(bare.0) => (value(bare.0)?, bare.1),
-            None => ("$".to_owned(), after),
-        };
-        text.extend([before, &piece]);
-        rest = next;
-    }
-    Ok(text + rest)
+/// Fills in the variables, or names the first that is unset or empty.
+fn expand(parts: Vec<Part>) -> Result<String, String> {
+    let fill = |part| match part {
+        Part::Text(text) => Ok(text),
+        Part::Reference(name) => environment::value_of(&name).ok_or(name),
+    };
+    parts.into_iter().map(fill).collect()
 }

@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Pi, agents};
+use super::{Pi, agents, values};
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, Format};
 use crate::harness::Files;
-use crate::harness::live::{Agent, Live, Server, reference};
+use crate::harness::live::{Agent, Live, Server};
 use crate::policy::language::Exposure;
-use crate::policy::values::Part;
 
 pub fn describe(pi: &Pi, files: &Files) -> Live {
     let mut live = Live::default();
@@ -16,7 +15,7 @@ pub fn describe(pi: &Pi, files: &Files) -> Live {
     let servers = live.keep(files.read(&path, Format::Json).and_then(|file| file.value(&["mcpServers"])));
     for (name, config) in servers.flatten().iter().filter_map(Value::as_object).flatten() {
         let mut server =
-            Server { enabled: config["enabled"] != false, ..Server::new(name, &path, config, read) };
+            Server { enabled: config["enabled"] != false, ..Server::new(name, &path, config, values::read) };
         let is_exposure = |value: &Value| serde_json::from_value::<Exposure>(value.clone()).is_ok();
         if is_exposure(&config["exposure"]) {
             server.set(&["exposure"], config["exposure"].clone());
@@ -50,31 +49,4 @@ pub fn describe(pi: &Pi, files: &Files) -> Live {
         live.agents.push(Agent { denied, partial: agent.partial.or(in_overlay), ..agent });
     }
     live
-}
-
-/// The reverse of `mcp::spell`, which also takes the bare `$NAME`.
-fn read(key: &str, value: &Value) -> Option<Vec<Part>> {
-    let mut rest = value.as_str()?;
-    let mut parts = Vec::new();
-    let expands = matches!(key, "env" | "headers");
-    if expands && rest.starts_with('!') {
-        return None;
-    }
-    while let Some((before, after)) = rest.split_once('$').filter(|_| expands) {
-        let (name, next) = match after.strip_prefix('{') {
-            Some(inner) => inner.split_once('}')?,
-            None => after.split_at(
-                after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len()),
-            ),
-        };
-        let (part, next) = match reference(name) {
-            Some(reference) => (reference, next),
-            None if after.starts_with(['$', '!']) => (Part::Text(after[..1].to_owned()), &after[1..]),
-            None => (Part::Text("$".to_owned()), after),
-        };
-        parts.extend([Part::Text(before.to_owned()), part]);
-        rest = next;
-    }
-    parts.push(Part::Text(rest.to_owned()));
-    Some(parts)
 }

@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 
-use super::Pi;
 use super::servers::{Decider, exposure};
+use super::{Pi, values};
 use crate::document::{Format, Slot};
 use crate::harness::servers::{self, Setting};
 use crate::harness::{Goal, Lock, Survey};
 use crate::policy::Rule;
 use crate::policy::language::{Existing, Exposure, McpRule};
-use crate::policy::values::{Part, Template};
 
 pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     survey.matched(&rule.id);
@@ -22,7 +21,7 @@ pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     let Some(live) = survey.check(&file, file.value(&base)) else {
         return;
     };
-    let Some(mut settings) = survey.check(&file, servers::launch(survey, rule, spell)) else {
+    let Some(mut settings) = survey.check(&file, servers::launch(survey, rule, values::spell)) else {
         return;
     };
     if rule.allow {
@@ -59,32 +58,4 @@ pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
         }
     }
     servers::want_entry(survey, &file, rule, live.is_some(), settings);
-}
-
-/// In `env` and `headers` Pi expands `$NAME` and `${NAME}`, and runs a value that starts with `!`.
-/// A `$` before either character makes it literal. Elsewhere it expands nothing.
-fn spell(key: &str, template: &Template) -> Result<Value, &'static str> {
-    if !matches!(key, "env" | "headers") {
-        return template.literal().map(Value::from).ok_or("it expands variables only in `env` and `headers`");
-    }
-    let mut spelled = String::new();
-    for (index, part) in template.parts().iter().enumerate() {
-        match part {
-            Part::Reference(name) => spelled.extend(["${", name, "}"]),
-            Part::Text(text) => {
-                let reference_follows = index + 1 < template.parts().len();
-                for (at, c) in text.char_indices() {
-                    let next = text[at + c.len_utf8()..].chars().next();
-                    let opens = next.map_or(reference_follows, |next| {
-                        next.is_ascii_alphabetic() || "_${!".contains(next)
-                    });
-                    if (c == '$' && opens) || (c == '!' && spelled.is_empty()) {
-                        spelled.push('$');
-                    }
-                    spelled.push(c);
-                }
-            }
-        }
-    }
-    Ok(spelled.into())
 }

@@ -11,6 +11,7 @@ mod offers;
 mod overlays;
 mod roles;
 mod servers;
+mod values;
 
 use std::rc::Rc;
 
