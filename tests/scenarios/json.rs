@@ -38,8 +38,12 @@ fn new_text_follows_the_layout_of_its_neighbours() {
 #[test]
 fn invalid_json_is_an_error_that_spares_the_other_files() {
     for (broken, line, cause) in [
-        ("{\n\"a\": 1,\n}", 3, "trailing comma"),
-        ("{\n\"a\": [1,\n]}", 3, "trailing comma"),
+        ("{\n\"a\": 1,\n\n}", 2, "trailing comma"),
+        ("{\n\"a\": [1,\n]}", 2, "trailing comma"),
+        ("{\n\"a\": 1,,\n\"b\": 2}", 2, "doubled comma"),
+        ("{\n'a': 1}", 2, "single quotes"),
+        ("{\n\"a\": \"b,\n\"c\": 1}", 2, "closing quote"),
+        ("{\n# why\n\"a\": 1}", 2, "comment"),
         ("{\n// why\n\"a\": 1}", 2, "comment"),
         ("// why\n{}", 1, "comment"),
         ("{\n\"a\": [1", 2, "ends too early"),

@@ -107,14 +107,17 @@ fn syntax(text: &str, range: &Range<usize>, error: &serde_json::Error) -> Fault 
     let at = line.map_or(range.end, |line| (line.start + error.column().saturating_sub(1)).min(line.end));
     let rest = text.get(at..).unwrap_or_default();
     let message = error.to_string();
-    let problem = if error.is_eof() {
-        "it ends too early"
-    } else if rest.starts_with("//") || rest.starts_with("/*") {
-        "it has a comment"
-    } else if rest.starts_with(['}', ']']) && text[..at].trim_end().ends_with(',') {
-        "it has a trailing comma"
-    } else {
-        message.split(" at line ").next().unwrap_or_default()
+    let comma = text.get(..at).and_then(|before| before.trim_end().strip_suffix(',')).map(str::len);
+    let (problem, at) = match (rest.chars().next(), comma) {
+        _ if error.is_eof() => ("it ends too early", at),
+        _ if message.starts_with("control character") => {
+            ("a string lacks its closing quote, or holds a tab or another control character", at)
+        }
+        _ if ["//", "/*", "#"].iter().any(|start| rest.starts_with(start)) => ("it has a comment", at),
+        (Some('}' | ']'), Some(comma)) => ("it has a trailing comma", comma),
+        (Some(','), Some(_)) => ("it has a doubled comma", at),
+        (Some('\''), _) => ("it has single quotes", at),
+        _ => (message.split(" at line ").next().unwrap_or_default(), at),
     };
     let cause = format!("this is not valid JSON ({problem}), so the harness cannot read it either");
     Fault::syntax(text, at, cause)
