@@ -1,7 +1,7 @@
 //! CodeGraph's two ways of serving an index. Only one process may write to it: the daemon that
 //! sessions share, or one session's server in direct mode, which exits if it comes second.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::launch::Launch;
 use crate::codegraph::{self, FOLDER, Index, Mode, NO_DAEMON};
@@ -17,13 +17,17 @@ impl Launch<'_> {
         words().any(|word| word == "serve") && words().any(|word| word.contains("codegraph"))
     }
 
-    pub fn index(&self) -> Option<Index> {
+    /// Where it starts to look for an index.
+    pub fn start(&self) -> Utf8PathBuf {
         let pinned = self.args.iter().enumerate().rev().find_map(|(at, arg)| match arg.as_str() {
             "--path" | "-p" => self.args.get(at + 1).map(String::as_str),
             other => other.strip_prefix("--path="),
         });
-        let start = disk::canonical(&self.cwd.join(pinned.unwrap_or_default()));
-        Index::find(&start, self.variable(FOLDER).as_deref())
+        disk::canonical(&self.cwd.join(pinned.unwrap_or_default()))
+    }
+
+    pub fn index(&self) -> Option<Index> {
+        Index::find(&self.start(), self.variable(FOLDER).as_deref())
     }
 
     fn is_direct(&self) -> bool {

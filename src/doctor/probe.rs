@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::launch::Launch;
 use super::{Checkup, http, stdio};
-use crate::codegraph::{Index, NO_DAEMON};
+use crate::codegraph::NO_DAEMON;
 use crate::finding::Finding;
 use crate::harness::offers::{Server, Transport, plain};
 use crate::policy::pattern::wildcard;
@@ -137,10 +137,8 @@ impl Probes {
 
 fn ask(server: &Server, project: &Utf8Path, checkup: &Checkup) -> Result<Vec<String>, Failure> {
     match (Launch::of(server, project), &server.transport) {
-        (Some(launch), _) => match launch.is_codegraph().then(|| launch.index()).flatten() {
-            Some(index) => ask_codegraph(&launch, &index, checkup),
-            None => list_tools(&mut stdio::connect(&launch, &[], checkup.limit)?),
-        },
+        (Some(launch), _) if launch.is_codegraph() => ask_codegraph(&launch, checkup),
+        (Some(launch), _) => list_tools(&mut stdio::connect(&launch, &[], checkup.limit)?),
         (_, Transport::Http { url, headers }) => list_tools(&mut http::connect(url, headers, checkup.limit)?),
         _ => Err(Failure::Unasked(
             "its entry holds code, or something else that only the harness can work out",
@@ -150,15 +148,15 @@ fn ask(server: &Server, project: &Utf8Path, checkup: &Checkup) -> Result<Vec<Str
 
 /// Left to itself the server would start a daemon, which outlives the probe and shuts direct
 /// servers out. So it runs in direct mode unless another process serves the index, or is about to.
-fn ask_codegraph(launch: &Launch, index: &Index, checkup: &Checkup) -> Result<Vec<String>, Failure> {
-    let is_at_work = || index.folder.parent().is_some_and(checkup.is_at_work);
-    if !wait::until(checkup.limit, || !is_at_work()) {
+fn ask_codegraph(launch: &Launch, checkup: &Checkup) -> Result<Vec<String>, Failure> {
+    let start = launch.start();
+    if !wait::until(checkup.limit, || !start.ancestors().any(checkup.is_at_work)) {
         return Err(Failure::Unasked("work on its index is still running"));
     }
     let ask = |variables| list_tools(&mut stdio::connect(launch, variables, checkup.limit)?);
-    if index.writer().is_some() {
+    let Some(index) = launch.index().filter(|index| index.writer().is_none()) else {
         return ask(&[]);
-    }
+    };
     match ask(&[(NO_DAEMON, "1")]) {
         // A session's daemon came first after all.
         Err(Failure::Broken(..)) if index.writer().is_some() => ask(&[]),

@@ -21,6 +21,10 @@ pub fn ask(environment: &Environment, query: &str) -> Result<Answer, Finding> {
     match site.condition() {
         Condition::Whole => {}
         Condition::Foreign => return Err(site.foreign().level(crate::finding::Level::Error)),
+        _ if super::is_at_work(&environment.state, &site.root) => {
+            let finding = Finding::error("no-index", "the CodeGraph index is still being built");
+            return Err(finding.at(&site.root).help(format!("{prepare} to wait for it")));
+        }
         _ => {
             let message = "the CodeGraph index is not built, or not whole";
             return Err(Finding::error("no-index", message).at(&site.root).help(prepare));

@@ -255,7 +255,7 @@ fn codegraph(first: &str) -> Home {
     let sync = r#"until [ -e "$HOME/go" ]; do sleep 0.02; done"#;
     let home = scene(
         "warm = false\n[mcp.codegraph]\nexpose.find = 'direct'\n",
-        &format!("case $1 in\nserve) {serve};;\nsync) {sync};;\nesac"),
+        &format!("case $1 in\nserve) {serve};;\nsync | init) {sync};;\nesac"),
     );
     let server = json!({"command": "codegraph", "args": ["serve", "--mcp"], "exposure": "direct"});
     home.write(MCP, json!({"mcpServers": {"codegraph": server}}).to_string());
@@ -304,4 +304,19 @@ fn a_mistyped_tool_is_called_so_whatever_else_would_keep_it_from_the_model() {
 
     assert_eq!(verdicts(&doctor(&home, &[])), ["yes", "tool-not-direct", "tool-not-direct"]);
     assert_eq!(verdicts(&probe(&home)), ["yes", "no-such-tool", "tool-not-direct"]);
+}
+
+#[test]
+fn the_build_of_a_first_index_is_waited_for_too() {
+    let home = codegraph("");
+    std::fs::remove_file(home.path("p/.codegraph/codegraph.db")).unwrap();
+    run(home.folder("p/src"), "p", &["--apply"]).exits(0).says("create the CodeGraph index");
+
+    let hurried = doctor(&home, &["--probe", "--project=p/src", "--timeout=0.1"]);
+    let question = run(&home, "p", &["index", "ask", "main"]);
+    home.write("go", "");
+
+    assert_eq!(hurried.codes(), ["server-not-probed"]);
+    question.exits(2).says("still being built");
+    assert!(doctor(&home, &["--probe", "--project=p/src"]).exits(0).codes().is_empty());
 }
