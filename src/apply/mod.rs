@@ -62,6 +62,8 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
         let mut plan = first.take().unwrap_or_else(|| (job.plan)(&ledger));
         plan.changes.retain(|change| !failed.contains(&change.file.real));
         let before = (plan.changes.is_empty()).then(|| ledger.clone());
+        let has_sequel = plan.has_sequel();
+        ledger.folders.extend(plan.folders);
         for (key, record) in plan.bookkeeping {
             ledger.files.remove(&key);
             ledger.files.extend(record.map(|record| (key, record)));
@@ -92,7 +94,7 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
         if before.is_none_or(|before| before != ledger) {
             state.save(&ledger)?;
         }
-        if outdated.is_empty() || attempt + 1 == ATTEMPTS {
+        if (outdated.is_empty() && !has_sequel) || attempt + 1 == ATTEMPTS {
             done.findings.extend(plan.findings.into_iter().chain(outdated.iter().map(|path| restless(path))));
             break;
         }

@@ -24,6 +24,7 @@ use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::policy::{HarnessName, Rules};
 pub use files::{File, Files};
+pub use skills::IN_THE_WAY;
 pub use wanted::{
     Access, CONTRADICTION, Certainty, Goal, Lock, Owner, Survey, Target, Want, Wanted, Yields, contradiction,
 };

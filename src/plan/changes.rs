@@ -69,9 +69,11 @@ impl<'a> Planner<'a> {
             record.filter(|_| target.locks.is_empty()).map_or(&target.locks, |record| &record.locks).clone()
         };
         let record_with = |done: Holdings, pending: Option<Holdings>| {
-            let backed_up = record.is_some_and(|record| record.backed_up);
+            // What stands in a vanished file's place may be another one, of which there is no backup.
+            let backed_up = known.is_some_and(|(key, record)| record.backed_up && key == file.real);
             Record {
                 path: file.path.clone(),
+                linked: file.linked,
                 format: file.document.format(),
                 locks: locks(),
                 backed_up,

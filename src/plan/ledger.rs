@@ -40,6 +40,9 @@ pub struct Memory {
 pub struct Record {
     /// The path by which the harness knows the file.
     pub path: Utf8PathBuf,
+    /// Whether `path` itself was a symbolic link.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub linked: bool,
     pub format: Format,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub locks: Vec<Lock>,

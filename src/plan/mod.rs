@@ -14,6 +14,7 @@ mod version;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use camino::Utf8PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -21,7 +22,7 @@ use serde_json::Value;
 use crate::document::{Document, Slot};
 use crate::finding::{Finding, Level};
 use crate::harness::project::Bounds;
-use crate::harness::{Access, CONTRADICTION, File, Harness};
+use crate::harness::{Access, CONTRADICTION, File, Harness, IN_THE_WAY};
 use crate::policy::{HarnessName, Policy};
 use ledger::Record;
 pub use planner::plan;
@@ -49,6 +50,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// Records to replace although their files stay as they are, by their keys in the ledger.
     pub bookkeeping: Vec<(String, Option<Record>)>,
+    /// The new places of folders that we created, and that have moved with their files.
+    pub folders: Vec<Utf8PathBuf>,
     pub findings: Vec<Finding>,
     /// How many files the rules cover that need no change.
     pub right: usize,
@@ -127,6 +130,11 @@ impl Plan {
     /// Whether the policy turned out to make no sense, so that nothing at all may follow from it.
     pub fn is_void(&self) -> bool {
         self.findings.iter().any(|finding| finding.code == CONTRADICTION)
+    }
+
+    /// Whether more is to be done once the plan has cleared the way.
+    pub fn has_sequel(&self) -> bool {
+        self.has_work() && self.findings.iter().any(|finding| finding.code == IN_THE_WAY)
     }
 
     pub fn count(&self, level: Level) -> usize {

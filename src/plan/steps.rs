@@ -209,6 +209,17 @@ impl<'a> Steps<'a> {
                 );
                 return Ok(());
             }
+            if want.slot == Slot::File && want.rule.starts_with("skills.") && live.is_some() && !ours {
+                let message =
+                    format!("someone else's version of this file is replaced by that of {}", want.rule);
+                let help = format!(
+                    "`reconcile --restore` gives it back until the next one is replaced; to keep such changes, \
+                     make them in the skill's source or set existing = \"keep\" in [{}]",
+                    want.rule
+                );
+                let finding = Finding::warning("overwritten", message).harness(want.owner.harness.key());
+                self.remark(finding.help(help), &want.rule);
+            }
             self.draft.fill(want, live, value)?;
         }
         self.filled.push(want);

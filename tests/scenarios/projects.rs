@@ -165,6 +165,10 @@ fn a_file_that_has_become_a_link_is_not_pruned_through_it() {
     std::os::unix::fs::symlink("../mine.json", home.path("shop/.mcp.json")).unwrap();
     home.run(&["--restore", "--policy", "shop/reconcile.toml"]).exits(0);
     assert!(home.read("mine.json").contains("docs"));
+
+    std::fs::rename(home.path("mine.json"), home.path("shop/.mcp.json")).unwrap();
+    home.run(&["--restore", "--policy", "shop/reconcile.toml"]).exits(0);
+    assert!(!home.exists("shop/.mcp.json"));
 }
 
 #[test]

@@ -60,3 +60,44 @@ fn a_script_that_becomes_executable_later_is_a_warning_whose_remedy_works() {
     home.apply().never_says("warning");
     assert_eq!(mode(&home, COPY) & 0o100, 0o100);
 }
+
+#[test]
+fn a_file_may_turn_into_a_folder_and_back_in_one_apply() {
+    let home = kit();
+    home.apply();
+    std::fs::remove_file(home.path("kit/part")).unwrap();
+    home.write("kit/part/deep/one", "1");
+    assert_eq!(home.run(&["--format=json"]).exits(0).codes(), ["in-the-way"]);
+    home.apply().says("2 files changed").never_says("note");
+    assert_eq!(home.read(&format!("{COPY}/deep/one")), "1");
+
+    std::fs::remove_dir_all(home.path("kit/part")).unwrap();
+    home.write("kit/part", "2").apply();
+    assert_eq!(home.read(COPY), "2");
+    home.restore();
+    assert!(!home.exists(".pi/agent/skills"));
+}
+
+#[test]
+fn a_folder_of_the_users_in_a_copys_place_is_an_error_only_while_the_rule_lasts() {
+    let (home, theirs) = (kit(), format!("{COPY}/mine"));
+    home.apply();
+    std::fs::remove_file(home.path(COPY)).unwrap();
+    home.write(&theirs, "1").run(&["--apply"]).exits(2).says("not a regular file");
+    home.policy("").apply();
+    home.restore();
+    assert_eq!(home.read(&theirs), "1");
+}
+
+#[test]
+fn replacing_someones_change_to_a_copy_is_a_warning_and_an_update_is_none() {
+    let home = kit();
+    home.apply();
+    let codes = || home.run(&["--apply", "--format=json"]).exits(0).codes();
+    home.write("kit/part", "newer");
+    assert!(codes().is_empty());
+    home.write(COPY, "mine");
+    assert_eq!(codes(), ["overwritten"]);
+    home.restore();
+    assert_eq!(home.read(COPY), "mine");
+}
