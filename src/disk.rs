@@ -36,7 +36,8 @@ pub fn open(path: &Utf8Path, links: Links) -> io::Result<File> {
 pub fn read_open(file: File, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+        let kind = if metadata.is_dir() { ErrorKind::IsADirectory } else { ErrorKind::InvalidInput };
+        return Err(io::Error::new(kind, "it is not a regular file"));
     }
     if metadata.len() > limit {
         return Err(io::Error::new(

@@ -97,6 +97,8 @@ impl Finding {
             ErrorKind::ReadOnlyFilesystem => {
                 "make the change where the file is generated, or mount it writable"
             }
+            ErrorKind::IsADirectory => "a folder stands here; name a file, or move the folder away",
+            ErrorKind::NotADirectory => "a file stands where this path needs a folder; move that file away",
             ErrorKind::NotFound => "check the path",
             _ => "remove the cause, then run again",
         };

@@ -1,5 +1,6 @@
 //! Locks, backups, the ledger and atomic replacement: the only writer of a harness's files.
 
+mod backups;
 pub mod durable;
 mod locks;
 mod round;

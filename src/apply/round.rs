@@ -75,10 +75,14 @@ impl Round<'_> {
     /// For each change, why it goes no further.
     fn back_up(&self, changes: &[Change]) -> Vec<Option<Outcome>> {
         let job = |change: &Change| {
-            Some(match change.backup.as_ref()? {
-                BackupPlace::State => self.state.backup_path(&change.file.real),
-                BackupPlace::Beside(suffix) => Utf8PathBuf::from(format!("{}{suffix}", change.file.path)),
-            })
+            let first = match change.backup.as_ref()? {
+                BackupPlace::State => Some(self.state.backup_path(&change.file.real)),
+                BackupPlace::Beside(suffix) => {
+                    Some(Utf8PathBuf::from(format!("{}{suffix}", change.file.path)))
+                }
+                BackupPlace::Replaced => None,
+            };
+            self.state.place_for_copy(&change.file.real, &change.file.document.bytes(), first)
         };
         let jobs: Vec<_> = changes
             .iter()

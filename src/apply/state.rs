@@ -1,10 +1,10 @@
-//! The state folder while we hold its lock: the ledger, the backups and our temporary files.
+//! The state folder while we hold its lock: the ledger and our temporary files.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::time::Duration;
 
-use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::durable::{self, Like, Staged};
 use crate::disk::{self, short_digest};
@@ -17,7 +17,7 @@ use crate::wait;
 const SCRATCH: &str = ".reconcile-tmp";
 
 pub struct State {
-    folder: Utf8PathBuf,
+    pub(super) folder: Utf8PathBuf,
     /// Marks our temporary files and locks. Whatever bears it when we get the lock is a dead run's.
     pub mark: String,
     _lock: File,
@@ -113,33 +113,7 @@ impl State {
         ))
     }
 
-    /// The file's own path, mirrored below `backups/`.
-    pub fn backup_path(&self, real: &Utf8Path) -> Utf8PathBuf {
-        let parts = real.components().filter_map(|part| match part {
-            Utf8Component::Prefix(drive) => Some(drive.as_str().replace([':', '?', '\\'], "")),
-            Utf8Component::Normal(name) => Some(name.to_owned()),
-            _ => None,
-        });
-        parts.fold(self.folder.join("backups"), |path, part| path.join(part))
-    }
-
-    /// Copies `bytes`, which `original` held, to `backup`, unless there is a backup already.
-    pub fn back_up(&self, original: &Utf8Path, bytes: &[u8], backup: &Utf8Path) -> io::Result<()> {
-        if backup.symlink_metadata().is_ok() {
-            return Ok(());
-        }
-        let temporary = match backup.starts_with(&self.folder) {
-            true => {
-                durable::create_folder(&self.folder.join("backups"), Access::Private)?;
-                durable::create_folders_above(backup)?;
-                self.scratch().join(short_digest(original.as_str()))
-            }
-            false => self.temporary(backup),
-        };
-        Staged::write(temporary, bytes, Like::File(original))?.rename(backup)
-    }
-
-    fn scratch(&self) -> Utf8PathBuf {
+    pub(super) fn scratch(&self) -> Utf8PathBuf {
         self.folder.join(SCRATCH)
     }
 }

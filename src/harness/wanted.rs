@@ -27,6 +27,16 @@ pub struct Owner {
     pub folders: Vec<Utf8PathBuf>,
 }
 
+impl Owner {
+    /// A project that has moved and left a link is the same one.
+    pub fn is_of(&self, project: Option<&Utf8Path>) -> bool {
+        match (self.project.as_deref(), project) {
+            (Some(own), Some(other)) => own == other || disk::canonical(own) == other,
+            (own, other) => own == other,
+        }
+    }
+}
+
 /// A lock that a harness takes around its own writes to a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use super::file::{self, Failure, Outcome, Remarks, Scope};
 use super::ledger::{Holdings, Record};
 use super::records::Coverage;
-use super::{BackupPlace, Change, Part, Plan, Purpose, Reason};
+use super::{Action, BackupPlace, Change, Part, Plan, Purpose, Reason};
 use crate::finding::{self, Finding};
 use crate::harness::{self, File, Files, Owner, Target};
 
@@ -31,7 +31,7 @@ fn unmet_files(findings: &[Finding]) -> HashSet<&Utf8Path> {
 }
 
 fn part_of<'a>(parts: &'a [Part<'a>], owner: &Owner) -> Option<&'a Part<'a>> {
-    parts.iter().find(|part| part.bounds.map(|bounds| &bounds.root) == owner.project.as_ref())
+    parts.iter().find(|part| owner.is_of(part.bounds.map(|bounds| &*bounds.root)))
 }
 
 impl<'a> Planner<'a> {
@@ -55,10 +55,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// `known` is the file's record in the ledger, with its key there.
-    pub fn plan_file(&mut self, target: &Target, known: Option<(&str, &Record)>) {
+    pub fn plan_file(&mut self, target: &Target, record: Option<&Record>) {
         let file = &target.file;
-        let record = known.map(|(_, record)| record);
         let holdings = record.map(|record| record.holdings(&file.document)).unwrap_or_default();
         let remarked = self.remarks.findings.len();
         let outcome = match self.outcome(target, &holdings) {
@@ -69,11 +67,9 @@ impl<'a> Planner<'a> {
             record.filter(|_| target.locks.is_empty()).map_or(&target.locks, |record| &record.locks).clone()
         };
         let record_with = |done: Holdings, pending: Option<Holdings>| {
-            // What stands in a vanished file's place may be another one, of which there is no backup.
-            let backed_up = known.is_some_and(|(key, record)| record.backed_up && key == file.real);
+            let backed_up = record.is_some_and(|record| record.backed_up);
             Record {
                 path: file.path.clone(),
-                linked: file.linked,
                 format: file.document.format(),
                 locks: locks(),
                 backed_up,
@@ -86,25 +82,16 @@ impl<'a> Planner<'a> {
         };
         match outcome {
             Some(outcome) if differs(&outcome) => {
-                // A file that has moved keeps its record even if the write then fails.
-                let moved = known.filter(|(key, _)| *key != file.real).map(|(key, _)| {
-                    let record = record_with(holdings.clone().into_owned(), None);
-                    [(key.to_owned(), None), (file.real.to_string(), Some(record))]
-                });
                 let record = record_with(holdings.into_owned(), Some(outcome.holdings.clone()));
-                if self.push_change(target, record, outcome) {
-                    self.plan.bookkeeping.extend(moved.into_iter().flatten());
-                }
+                self.push_change(target, record, outcome);
             }
             outcome => {
                 let unmet = self.unmet.contains(&*file.path)
                     || !unmet_files(&self.remarks.findings[remarked..]).is_empty();
                 self.plan.right += usize::from(!unmet && target.is_covered && file.document.exists());
-                if let Some((key, _)) =
-                    known.filter(|(_, record)| outcome.is_some() || record.pending.is_some())
-                {
+                if record.is_some_and(|record| outcome.is_some() || record.pending.is_some()) {
                     let done = outcome.map_or_else(|| holdings.into_owned(), |outcome| outcome.holdings);
-                    self.plan.bookkeeping.push((key.to_owned(), Some(record_with(done, None))));
+                    self.plan.bookkeeping.push((file.real.to_string(), Some(record_with(done, None))));
                 }
             }
         }
@@ -139,8 +126,7 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// False if the file cannot be changed.
-    fn push_change(&mut self, target: &Target, record: Record, outcome: Outcome) -> bool {
+    fn push_change(&mut self, target: &Target, record: Record, outcome: Outcome) {
         let file = &target.file;
         if file.read_only && self.purpose != Purpose::Check {
             let link =
@@ -151,7 +137,7 @@ impl<'a> Planner<'a> {
             self.plan
                 .findings
                 .push(finding.help("make it writable, or make the change where the file is generated"));
-            return false;
+            return;
         }
         if file.hard_linked {
             let finding =
@@ -161,18 +147,24 @@ impl<'a> Planner<'a> {
         }
         let wanting = target.wants.first().map(|want| &want.owner);
         let Some(owner) = wanting.or(record.done.claims.first().map(|claim| &claim.owner)) else {
-            return false;
+            return;
         };
         let (harness, part) = (owner.harness, part_of(self.parts, owner));
-        let all_ours = record.done.created
-            && record.done.rewind.as_ref().is_some_and(|rewind| rewind.fits(&file.document));
+        let is_as_we_left_it = record.done.fit(&file.document);
         // The name of a project's file may lie in a linked folder outside it.
         let suffix = part
             .filter(|part| part.bounds.is_none() || file.path == file.real)
             .and_then(|part| part.policy.backup.beside.clone());
         let place = suffix.map_or(BackupPlace::State, BackupPlace::Beside);
-        let backup = (file.document.exists() && !record.backed_up && !all_ours).then_some(place);
         let Outcome { document, edits, .. } = outcome;
+        let backup = match record.backed_up {
+            _ if !file.document.exists() => None,
+            false => (!(record.done.created && is_as_we_left_it)).then_some(place),
+            true => {
+                let takes_away = edits.iter().any(|edit| edit.action != Action::Add);
+                (takes_away && !is_as_we_left_it).then_some(BackupPlace::Replaced)
+            }
+        };
         self.plan.changes.push(Change {
             file: file.clone(),
             document,
@@ -182,6 +174,5 @@ impl<'a> Planner<'a> {
             backup,
             record,
         });
-        true
     }
 }

@@ -40,9 +40,6 @@ pub struct Memory {
 pub struct Record {
     /// The path by which the harness knows the file.
     pub path: Utf8PathBuf,
-    /// Whether `path` itself was a symbolic link.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub linked: bool,
     pub format: Format,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub locks: Vec<Lock>,
@@ -131,6 +128,13 @@ impl Claim {
     }
 }
 
+impl Holdings {
+    /// Whether the file is, to the byte, as we left it.
+    pub fn fit(&self, document: &Document) -> bool {
+        self.rewind.as_ref().is_some_and(|rewind| rewind.fits(document))
+    }
+}
+
 impl Rewind {
     pub fn fits(&self, document: &Document) -> bool {
         self.digest == disk::digest(document.text().as_bytes())
@@ -156,8 +160,7 @@ impl Record {
         let (done, Some(pending)) = (&self.done, &self.pending) else {
             return std::borrow::Cow::Borrowed(&self.done);
         };
-        let fits = |holdings: &Holdings| holdings.rewind.as_ref().is_some_and(|rewind| rewind.fits(document));
-        if let Some(known) = [pending, done].into_iter().find(|holdings| fits(holdings)) {
+        if let Some(known) = [pending, done].into_iter().find(|holdings| holdings.fit(document)) {
             return std::borrow::Cow::Borrowed(known);
         }
         let made: Vec<_> = pending.claims.iter().filter(|claim| claim.stands(document)).collect();

@@ -76,6 +76,8 @@ pub struct Change {
 pub enum BackupPlace {
     State,
     Beside(String),
+    /// Among the later versions: the file has its backup, but someone has written it since.
+    Replaced,
 }
 
 #[derive(Clone, Debug)]

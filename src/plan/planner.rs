@@ -72,7 +72,7 @@ fn settle(parts: &[Part], ledger: &Ledger, purpose: Purpose, files: &Files) -> (
         for (real, target) in
             wanted.targets.iter().filter(|(_, target)| target.certainty != Certainty::Broken)
         {
-            planner.plan_file(target, records.get(real).map(|(key, record)| (key.as_str(), record.as_ref())));
+            planner.plan_file(target, records.get(real).map(AsRef::as_ref));
         }
         let Planner { plan, remarks, .. } = planner;
         let was_seen = |(real, version): (&String, &Version)| pruned.get(real) == Some(version);

@@ -7,12 +7,12 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::ledger::{Claim, Ledger, Record};
+use super::ledger::{Claim, Holdings, Ledger, Record};
 use super::{Plan, Purpose};
 use crate::disk;
 use crate::document::Format;
-use crate::finding::{self, Finding};
-use crate::harness::{File, Files, Owner, Target, Wanted};
+use crate::finding::{self, Finding, Level};
+use crate::harness::{File, Files, Owner, Target, Wanted, glue};
 
 /// The owners whose wants this run knows in full.
 pub struct Coverage(pub Vec<Owner>);
@@ -23,14 +23,13 @@ impl Coverage {
             known.iter().any(|known| known.as_str() == folder.as_str())
                 || known.iter().any(|known| disk::canonical(known) == disk::canonical(folder))
         };
-        let mut peers =
-            self.0.iter().filter(|known| known.harness == owner.harness && known.project == owner.project);
+        let mut peers = self
+            .0
+            .iter()
+            .filter(|known| known.harness == owner.harness && owner.is_of(known.project.as_deref()));
         peers.any(|known| owner.folders.iter().all(|folder| among(folder, &known.folders)))
     }
 }
-
-/// A record, with the key under which a change to it is filed.
-pub type Filed<'l> = (String, Cow<'l, Record>);
 
 pub struct Search<'a> {
     pub files: &'a Files,
@@ -46,7 +45,7 @@ impl Search<'_> {
         ledger: &'l Ledger,
         wanted: &mut Wanted,
         plan: &mut Plan,
-    ) -> HashMap<String, Filed<'l>> {
+    ) -> HashMap<String, Cow<'l, Record>> {
         let mut records = HashMap::with_capacity(ledger.files.len());
         let mut elsewhere = Vec::new();
         for (key, record) in &ledger.files {
@@ -56,10 +55,10 @@ impl Search<'_> {
                 elsewhere.push(record);
             }
             if wanted.targets.contains_key(key) {
-                records.insert(key.clone(), (key.clone(), Cow::Borrowed(record)));
+                records.insert(key.clone(), Cow::Borrowed(record));
             } else if record.claims().any(|claim| self.coverage.covers(&claim.owner)) {
-                for (filed, file) in self.follow(key, record, ledger, plan) {
-                    records.insert(file.real.to_string(), filed);
+                for (record, file) in self.follow(key, record, ledger, plan) {
+                    records.insert(file.real.to_string(), record);
                     wanted.targets.entry(file.real.to_string()).or_insert_with(|| Target::new(file));
                 }
             }
@@ -75,7 +74,7 @@ impl Search<'_> {
         record: &'l Record,
         ledger: &Ledger,
         plan: &mut Plan,
-    ) -> Vec<(Filed<'l>, Rc<File>)> {
+    ) -> Vec<(Cow<'l, Record>, Rc<File>)> {
         if record.format == Format::Whole && is_displaced(&record.path) {
             plan.bookkeeping.push((key.to_owned(), None));
             return Vec::new();
@@ -86,50 +85,76 @@ impl Search<'_> {
         let Some(named) = read(&record.path, plan) else {
             return Vec::new();
         };
-        let as_filed = |file| ((key.to_owned(), Cow::Borrowed(record)), file);
         if named.real == key {
-            return vec![as_filed(named)];
+            return vec![(Cow::Borrowed(record), named)];
         }
-        let mut projects = record.claims().filter_map(|claim| claim.owner.project.as_ref());
+        let old = Utf8Path::new(key);
+        let is_gone = !old.is_file() || disk::canonical(old) != old;
+        // A name that leads to another file deletes no rule, so the old file waits for a restore.
+        let original = (!is_gone && self.purpose == Purpose::Restore).then(|| read(old, plan)).flatten();
+        let mut found: Vec<_> = original.into_iter().map(|file| (Cow::Borrowed(record), file)).collect();
         // A project's claims never pass to a file outside it.
-        let is_within_reach = projects.all(|root| named.real.starts_with(root));
-        let (old, has_own_record) = (Utf8Path::new(key), ledger.files.contains_key(named.real.as_str()));
-        let is_as_we_left_it = record.done.rewind.as_ref().is_some_and(|rewind| rewind.fits(&named.document));
-        let stands = |claim: &Claim| claim.stands(&named.document);
-        // Filed at once, while it can still be told from a file that the name leads to later.
-        let refile = |plan: &mut Plan| {
-            let backed_up = record.backed_up && is_as_we_left_it;
-            let record = Record { linked: named.linked, backed_up, ..record.clone() };
-            plan.bookkeeping.push((named.real.to_string(), Some(record.clone())));
-            ((named.real.to_string(), Cow::Owned(record)), named.clone())
-        };
-        if !old.is_file() || disk::canonical(old) != old {
-            // The file has moved, as into a dotfiles repository, and a link leads there.
-            if !is_within_reach {
-                return Vec::new();
-            }
-            if !has_own_record && !(named.document.exists() && record.claims().all(stands)) {
-                return vec![as_filed(named)];
-            }
-            plan.bookkeeping.push((key.to_owned(), None));
-            if has_own_record {
-                return Vec::new();
-            }
+        let mut projects = record.claims().filter_map(|claim| claim.owner.project.as_deref());
+        if !projects.all(|root| named.real.starts_with(disk::canonical(root))) {
+            return found;
+        }
+        plan.bookkeeping.extend(is_gone.then(|| (key.to_owned(), None)));
+        if ledger.files.contains_key(named.real.as_str()) {
+            return found;
+        }
+        // Two profiles can be equal to the byte, so a copy counts only if it has taken a link's place.
+        let may_be_it = if is_gone { is_likeliest(key, &named, ledger) } else { named.real == named.path };
+        let passed = passed_on(record, &named, may_be_it);
+        let is_left =
+            |claim: &&Claim| passed.iter().flat_map(Record::claims).all(|kept| kept.slot != claim.slot);
+        let mut left = record.claims().filter(is_left);
+        let is_equal = |claim: &Claim| claim.wrote.is_some() && claim.stands(&named.document);
+        if left.any(|claim| is_gone || (self.purpose == Purpose::Restore && is_equal(claim))) {
+            plan.findings.push(disowned(&named, is_gone));
+        }
+        // Filed at once: when others have written the file, it can no longer be told from a stranger.
+        if let Some(passed) = passed {
+            plan.bookkeeping.push((named.real.to_string(), Some(passed.clone())));
             plan.folders.extend(moved_folders(ledger, old, &named));
-            return vec![refile(plan)];
+            found.push((Cow::Owned(passed), named));
         }
-        // The name leads to another file now. That deletes no rule, so the old file waits for a restore.
-        // An equal value in the other file is its owner's, unless a program has saved ours over the link.
-        let was_saved_over = record.linked && !named.linked;
-        if was_saved_over {
-            plan.bookkeeping.push((key.to_owned(), Some(Record { linked: false, ..record.clone() })));
-        }
-        let is_copy = is_as_we_left_it
-            || (was_saved_over && record.claims().any(|claim| claim.wrote.is_some() && stands(claim)));
-        let copy = (is_copy && is_within_reach && !has_own_record).then(|| refile(plan));
-        let original = (self.purpose == Purpose::Restore).then(|| read(old, plan)).flatten();
-        copy.into_iter().chain(original.map(as_filed)).collect()
+        found
     }
+}
+
+/// The claims that hold for another file, which may be ours after a move, or a copy, or another
+/// profile that has equal values of its own. Nobody else writes our hooks. A skill's copy is never
+/// taken along, since nothing tells it from its source.
+fn passed_on(record: &Record, file: &File, may_be_it: bool) -> Option<Record> {
+    let holdings = record.holdings(&file.document);
+    let is_skill = record.format == Format::Whole && !glue::is_ours(file.text());
+    if may_be_it && !is_skill && holdings.fit(&file.document) {
+        return Some(record.clone());
+    }
+    let is_hook = |claim: &&Claim| &*claim.rule == "session" && claim.stands(&file.document);
+    let claims: Vec<_> = holdings.claims.iter().filter(is_hook).cloned().collect();
+    let done = Holdings { claims, containers: holdings.containers.clone(), ..Holdings::default() };
+    (!done.claims.is_empty()).then(|| Record { backed_up: false, done, pending: None, ..record.clone() })
+}
+
+/// Whether, of the files that we knew by its name, this one's path ends most like the file's.
+fn is_likeliest(key: &str, file: &File, ledger: &Ledger) -> bool {
+    let likeness = |key: &str| {
+        let pairs = Utf8Path::new(key).iter().rev().zip(file.real.iter().rev());
+        pairs.take_while(|(old, new)| old == new).count()
+    };
+    let mut rivals =
+        ledger.files.iter().filter(|(other, record)| record.path.as_str() == file.path && *other != key);
+    rivals.all(|(other, _)| likeness(other) < likeness(key))
+}
+
+fn disowned(file: &File, is_gone: bool) -> Finding {
+    let level = if is_gone && file.document.format() != Format::Whole { Level::Warning } else { Level::Note };
+    let message =
+        "a link has changed since we wrote this file, so what it holds, our hooks aside, counts as yours";
+    Finding::new(level, "relinked", message)
+        .at(&file.path)
+        .help("no prune or restore takes our earlier edits out of it; remove them by hand if you want to")
 }
 
 /// Whether a folder has taken a file's place, or a file that of its folder.

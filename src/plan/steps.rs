@@ -213,7 +213,7 @@ impl<'a> Steps<'a> {
                 let message =
                     format!("someone else's version of this file is replaced by that of {}", want.rule);
                 let help = format!(
-                    "`reconcile --restore` gives it back until the next one is replaced; to keep such changes, \
+                    "it is backed up first; to keep such changes in place, \
                      make them in the skill's source or set existing = \"keep\" in [{}]",
                     want.rule
                 );

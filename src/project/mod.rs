@@ -2,6 +2,8 @@
 
 pub mod trust;
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::disk;
@@ -56,8 +58,9 @@ pub fn nearest(environment: &Environment) -> Option<Utf8PathBuf> {
 
 /// The root of the nearest project in which we have made edits, whether or not it still has a policy.
 pub fn nearest_edited(environment: &Environment, ledger: &Ledger) -> Option<Utf8PathBuf> {
-    let roots = ledger.claims().filter_map(|claim| claim.owner.project.as_ref());
-    roots.filter(|root| environment.project.starts_with(root)).max_by_key(|root| root.as_str().len()).cloned()
+    let roots = ledger.claims().filter_map(|claim| claim.owner.project.as_deref());
+    let roots = roots.collect::<BTreeSet<_>>().into_iter().map(disk::canonical);
+    roots.filter(|root| environment.project.starts_with(root)).max_by_key(|root| root.as_str().len())
 }
 
 impl Project {

@@ -8,13 +8,13 @@ use serde_json::json;
 use super::{AFTER, AGENT, BEFORE, GREP, SETTINGS, THEME, home};
 use crate::support::{Home, STATE};
 
-fn link(home: &Home, path: &str, target: &str) {
+pub fn link(home: &Home, path: &str, target: &str) {
     fs::create_dir_all(home.path(path).parent().unwrap()).unwrap();
     symlink(target, home.path(path)).unwrap();
 }
 
 /// What a dotfiles manager does when it adopts a file or a folder.
-fn adopt(home: &Home, path: &str, name: &str) {
+pub fn adopt(home: &Home, path: &str, name: &str) {
     let target = home.folder("dotfiles").path("dotfiles").join(name);
     fs::rename(home.path(path), &target).unwrap();
     link(home, path, target.as_str());
@@ -165,7 +165,7 @@ fn a_file_of_ours_that_was_adopted_leaves_no_dangling_link() {
         .apply();
     adopt(&home, SETTINGS, "settings.json");
     adopt(&home, skill, "SKILL.md");
-    home.restore().says("left a link");
+    home.restore().says("counts as yours");
     assert_eq!(home.json(SETTINGS), json!({}));
     assert_eq!(home.read(skill), "Run it.\n");
 }
@@ -193,83 +193,4 @@ fn pointing_a_link_elsewhere_deletes_no_rule() {
     assert_eq!([&home.json("work.json")["theme"], &home.json("play.json")["theme"]], ["dark", "dark"]);
     home.restore();
     assert_eq!([home.read("work.json"), home.read("play.json")], ["{}", "{}"]);
-}
-
-const DENY: &str = "[settings.deny]\nkey = ['deny']\nadd = ['env']\n";
-const THEIRS: &str = r#"{"model": "opus", "deny": ["env"]}"#;
-
-/// Pi's folder becomes a link to a profile whose owner has set what the policy sets.
-fn switch_profile(home: &Home) {
-    fs::remove_file(home.path(".pi/agent")).unwrap();
-    link(home.write("play/settings.json", THEIRS), ".pi/agent", "../play");
-}
-
-#[test]
-fn an_equal_value_behind_a_folder_link_that_was_pointed_elsewhere_is_not_ours() {
-    for is_linked_from_the_start in [true, false] {
-        for steps in [&["--restore"][..], &["--apply", "--restore"], &["prune", "--restore"]] {
-            let home = Home::pi();
-            home.write(SETTINGS, "{}").policy(DENY);
-            if !is_linked_from_the_start {
-                home.apply();
-            }
-            adopt(&home, ".pi/agent", "work");
-            home.apply();
-            switch_profile(&home);
-
-            for &step in steps {
-                match step {
-                    "prune" => home.policy("").apply(),
-                    _ => home.run(&[step]).exits(0),
-                };
-                assert_eq!(home.read("play/settings.json"), THEIRS, "{steps:?}");
-            }
-            assert_eq!(home.read("dotfiles/work/settings.json"), "{}", "{steps:?}");
-        }
-    }
-}
-
-#[test]
-fn a_file_that_may_only_look_like_ours_is_backed_up_before_it_is_restored() {
-    for policy in [DENY.to_owned(), format!("{DENY}{THEME}")] {
-        let home = Home::pi();
-        adopt(home.write(SETTINGS, "{}"), ".pi/agent", "work");
-        home.policy(&policy).apply();
-        fs::remove_dir_all(home.path("dotfiles")).unwrap();
-        switch_profile(&home);
-        home.restore();
-        assert_eq!(home.read(&format!("{STATE}/backups{}", home.path("play/settings.json"))), THEIRS);
-    }
-}
-
-#[test]
-fn a_file_that_a_program_saved_over_its_link_is_restored_once() {
-    let home = Home::pi();
-    adopt(home.write(SETTINGS, "{}"), SETTINGS, "settings.json");
-    home.policy(DENY).apply();
-    fs::remove_file(home.path(SETTINGS)).unwrap();
-    home.write(SETTINGS, THEIRS).policy("").apply();
-    assert_eq!(home.json(SETTINGS), json!({"model": "opus"}));
-
-    home.write(SETTINGS, THEIRS).restore();
-    assert_eq!([home.read(SETTINGS), home.read("dotfiles/settings.json")], [THEIRS, "{}"]);
-}
-
-#[test]
-fn a_move_is_noted_once_and_the_folders_that_we_made_go_with_the_last_file() {
-    let home = Home::pi();
-    adopt(home.write("kit/SKILL.md", "Run it.\n"), ".pi", "pi");
-    home.policy("[skills.kit]\nsource = '../../kit'\n").apply();
-    fs::rename(home.path("dotfiles"), home.path("elsewhere")).unwrap();
-    fs::remove_file(home.path(".pi")).unwrap();
-    link(&home, ".pi", "elsewhere/pi");
-
-    home.run(&["--check"]).exits(0);
-    home.apply().says("Nothing to change");
-    let stamps = home.stamps();
-    home.apply();
-    assert_eq!(home.stamps(), stamps);
-
-    home.restore();
-    assert!(home.exists(".pi/agent") && !home.exists(".pi/agent/skills"));
 }

@@ -4,6 +4,9 @@
 mod links;
 mod locks;
 mod places;
+#[cfg(unix)]
+mod relinked;
+mod replaced;
 mod skills;
 
 use serde_json::json;

@@ -40,7 +40,7 @@ fn a_file_of_ours_is_backed_up_once_it_holds_someone_elses_text() {
 #[test]
 fn a_file_that_cannot_be_backed_up_is_not_changed() {
     let home = home();
-    home.write(&format!("{STATE}/backups"), "").policy(GREP);
+    home.write(&format!("{STATE}/backups"), "").write(&format!("{STATE}/replaced"), "").policy(GREP);
     home.run(&["--apply"]).exits(2).says("cannot back the file up");
     assert_eq!(home.read(AGENT), agent("read, bash"));
 }
