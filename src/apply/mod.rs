@@ -72,7 +72,8 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
         let outcomes =
             Round { state: &state, held: &held, patience: job.patience }.write(&plan.changes, &mut ledger)?;
         drop(held);
-        done.right = plan.right.saturating_sub(done.changes.len());
+        done.right =
+            plan.right.saturating_sub(done.changes.iter().filter(|change| change.document.exists()).count());
         done.findings.extend(keep_stuck(&plan.changes, &state, &mut ledger));
         let mut outdated = Vec::new();
         for (change, outcome) in plan.changes.into_iter().zip(outcomes) {

@@ -110,7 +110,7 @@ impl Search<'_> {
         let mut left = record.claims().filter(is_left);
         let is_equal = |claim: &Claim| claim.wrote.is_some() && claim.stands(&named.document);
         if left.any(|claim| is_gone || (self.purpose == Purpose::Restore && is_equal(claim))) {
-            plan.findings.push(disowned(&named, is_gone));
+            plan.findings.push(disowned(old, &named, is_gone));
         }
         // Filed at once: when others have written the file, it can no longer be told from a stranger.
         if let Some(passed) = passed {
@@ -148,13 +148,17 @@ fn is_likeliest(key: &str, file: &File, ledger: &Ledger) -> bool {
     rivals.all(|(other, _)| likeness(other) < likeness(key))
 }
 
-fn disowned(file: &File, is_gone: bool) -> Finding {
+fn disowned(old: &Utf8Path, file: &File, is_gone: bool) -> Finding {
     let level = if is_gone && file.document.format() != Format::Whole { Level::Warning } else { Level::Note };
-    let message =
-        "a link has changed since we wrote this file, so what it holds, our hooks aside, counts as yours";
-    Finding::new(level, "relinked", message)
-        .at(&file.path)
-        .help("no prune or restore takes our earlier edits out of it; remove them by hand if you want to")
+    let message = match is_gone {
+        true => format!(
+            "a link has changed since we edited {old}; wherever that is now, what it holds counts as yours"
+        ),
+        false => format!("this name led to {old} when we edited it, so what is here now counts as yours"),
+    };
+    Finding::new(level, "relinked", message).at(&file.path).help(
+        "a prune or restore takes only our hooks out of it; remove any other edit by hand if you want to",
+    )
 }
 
 /// Whether a folder has taken a file's place, or a file that of its folder.

@@ -68,7 +68,7 @@ fn a_file_may_turn_into_a_folder_and_back_in_one_apply() {
     std::fs::remove_file(home.path("kit/part")).unwrap();
     home.write("kit/part/deep/one", "1");
     assert_eq!(home.run(&["--format=json"]).exits(0).codes(), ["in-the-way"]);
-    home.apply().says("2 files changed").never_says("note");
+    home.apply().says("2 files changed, 1 already right").never_says("note");
     assert_eq!(home.read(&format!("{COPY}/deep/one")), "1");
 
     std::fs::remove_dir_all(home.path("kit/part")).unwrap();
