@@ -45,8 +45,13 @@ pub fn read_open(file: File, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
             format!("it is larger than the limit of {} MB", limit / MEGABYTE),
         ));
     }
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(metadata.len() as usize + 1)?;
+    let (mut bytes, size) = (Vec::new(), metadata.len() as usize);
+    bytes.try_reserve_exact(size + 1)?;
+    // A read that has room for more and stops at the file's size has found the end, without a second call.
+    #[cfg(unix)]
+    if rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes)) == Ok(size) {
+        return Ok((bytes, metadata));
+    }
     file.take(limit + 1).read_to_end(&mut bytes)?;
     Ok((bytes, metadata))
 }
@@ -146,4 +151,18 @@ pub fn has_other_names(metadata: &Metadata) -> bool {
     return std::os::unix::fs::MetadataExt::nlink(metadata) > 1;
     #[cfg(not(unix))]
     return false;
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_longer_than_its_stated_size_is_read_to_its_end() {
+        let path = Utf8Path::new("/proc/self/cmdline");
+        assert_eq!(path.metadata().unwrap().len(), 0);
+        let bytes = read(path, MEGABYTE).unwrap();
+        assert!(bytes.len() > 1);
+        assert_eq!(bytes, std::fs::read(path).unwrap());
+    }
 }

@@ -32,7 +32,7 @@ pub struct Scan {
 /// otherwise an unclosed block would swallow the prose up to its neighbour's closer.
 pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
     let mut scan = Scan::default();
-    if !pasted::contains(text, end) && !starts.iter().any(|start| pasted::contains(text, start)) {
+    if !pasted::contains_any(text, starts.iter().copied().chain([end])) {
         return Ok(scan);
     }
     let (starts, end): (Vec<_>, _) =
@@ -41,7 +41,8 @@ pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
     let is_relative = |marker: &str| {
         let name = marker.strip_prefix("<!-- ").and_then(|name| name.strip_suffix(" -->"));
         let own_closer = |name: &str| {
-            name != family.unwrap_or_default() && pasted::contains(text, &format!("<!-- /{name} -->"))
+            name != family.unwrap_or_default()
+                && pasted::contains_any(text, std::iter::once(&*format!("<!-- /{name} -->")))
         };
         name.zip(family).is_some_and(|(name, family)| name.starts_with(family) && !own_closer(name))
     };

@@ -91,8 +91,8 @@ pub struct Document {
     format: Format,
     text: Option<String>,
     /// The top level of a JSON text, found once because the text can be very large.
-    json: OnceLock<Result<json::Container, Fault>>,
-    patch: OnceLock<Result<Box<patch::Root>, Fault>>,
+    json: OnceLock<Box<Result<json::Container, Fault>>>,
+    patch: OnceLock<Box<Result<patch::Root, Fault>>>,
 }
 
 impl Document {
@@ -213,7 +213,7 @@ impl Document {
     }
 
     fn patch(&self) -> Result<&patch::Root, Fault> {
-        self.patch.get_or_init(|| patch::root(self.text()).map(Box::new)).as_deref().map_err(Fault::clone)
+        Result::as_ref(self.patch.get_or_init(|| patch::root(self.text()).into())).map_err(Fault::clone)
     }
 
     fn tree(&self) -> Result<Box<dyn tree::Tree + '_>, Fault> {
@@ -221,7 +221,7 @@ impl Document {
         if self.format == Format::Patch {
             return Ok(Box::new(patch::Patch::new(text, self.patch()?)));
         }
-        let root = self.json.get_or_init(|| json::root(text)).as_ref().map_err(Fault::clone)?;
+        let root = Result::as_ref(self.json.get_or_init(|| json::root(text).into())).map_err(Fault::clone)?;
         Ok(Box::new(json::Json { text, root }))
     }
 }

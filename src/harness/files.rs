@@ -17,6 +17,9 @@ const MAX_JSON: u64 = 512 * MEGABYTE;
 const MAX_OTHER: u64 = 16 * MEGABYTE;
 /// Fewer files are read sooner than threads are started.
 const MANY: usize = 200;
+const BATCH: usize = 32;
+/// Room for a batch of usual agent files, below the size at which glibc maps a block on its own.
+const BATCH_BYTES: usize = 96 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -60,7 +63,10 @@ impl File {
 struct Found {
     /// Where it leads, if it is a link.
     target: Option<Utf8PathBuf>,
-    content: Option<(Result<Document, Fault>, std::fs::Metadata)>,
+    document: Result<Document, Fault>,
+    read_only: bool,
+    executable: bool,
+    hard_linked: bool,
 }
 
 impl Found {
@@ -70,11 +76,21 @@ impl Found {
             Err(_) => (Some(disk::resolve(path)?), Some(disk::open(path, Links::Follow)?)),
         };
         let limit = if format == Format::Json { MAX_JSON } else { MAX_OTHER };
-        let content = opened.map(|file| disk::read_open(file, limit)).transpose()?;
+        let (bytes, metadata) = opened.map(|file| disk::read_open(file, limit)).transpose()?.unzip();
         Ok(Self {
             target,
-            content: content.map(|(bytes, metadata)| (Document::from_bytes(format, bytes), metadata)),
+            document: bytes
+                .map_or(Ok(Document::new(format, None)), |bytes| Document::from_bytes(format, bytes)),
+            read_only: metadata.as_ref().is_some_and(|metadata| metadata.permissions().readonly()),
+            executable: cfg!(not(unix)) || metadata.as_ref().is_some_and(disk::is_executable),
+            hard_linked: metadata.as_ref().is_some_and(disk::has_other_names),
         })
+    }
+
+    fn batch(paths: &[Utf8PathBuf], format: Format) -> Vec<io::Result<Self>> {
+        // glibc grows a thread's heap by a system call for each page. This makes one call of them.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(BATCH_BYTES)));
+        paths.iter().map(|path| Self::at(path, format)).collect()
     }
 }
 
@@ -91,7 +107,7 @@ impl Files {
         if let Some(known) = self.files.borrow().get(path.as_str()) {
             return known.clone();
         }
-        let file = self.load(path, format, Found::at(path, format)).map(Rc::new);
+        let file = self.load(path, Found::at(path, format)).map(Rc::new);
         self.files.borrow_mut().insert(path.to_string(), file.clone());
         file
     }
@@ -103,9 +119,10 @@ impl Files {
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(4);
         self.files.borrow_mut().reserve(paths.len());
-        for (path, found) in paths.iter().zip(disk::in_parallel(paths, cores, |path| Found::at(path, format)))
-        {
-            let file = self.load(path, format, found).map(Rc::new);
+        let batches: Vec<_> = paths.chunks(BATCH).collect();
+        let found = disk::in_parallel(&batches, cores, |paths| Found::batch(paths, format));
+        for (path, found) in paths.iter().zip(found.into_iter().flatten()) {
+            let file = self.load(path, found).map(Rc::new);
             self.files.borrow_mut().entry(path.to_string()).or_insert(file);
         }
     }
@@ -164,30 +181,26 @@ impl Files {
         Ok(real)
     }
 
-    fn load(&self, path: &Utf8Path, format: Format, found: io::Result<Found>) -> Result<File, Finding> {
-        let locate = || -> io::Result<_> {
-            let (folder, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
-            let Found { target, content } = found?;
-            let linked = target.is_some();
-            Ok((
-                target.map_or_else(|| self.resolve_folder(folder).map(|folder| folder.join(name)), Ok)?,
-                linked,
-                content,
-            ))
+    fn load(&self, path: &Utf8Path, found: io::Result<Found>) -> Result<File, Finding> {
+        let unread = |error: io::Error| Finding::io("read the file", path, &error);
+        let (folder, name) =
+            path.parent().zip(path.file_name()).ok_or_else(|| unread(ErrorKind::InvalidInput.into()))?;
+        let Found { target, document, read_only, executable, hard_linked } = found.map_err(unread)?;
+        let linked = target.is_some();
+        let real = match target {
+            Some(target) => target,
+            None => self.resolve_folder(folder).map_err(unread)?.join(name),
         };
-        let (real, linked, content) = locate().map_err(|error| Finding::io("read the file", path, &error))?;
-        let (document, metadata) = content.unzip();
-        let document = document.unwrap_or_else(|| Ok(Document::new(format, None)));
         let document = document
             .map_err(|fault| Finding::error("malformed-file", fault.cause).at(path).help(fault.remedy))?;
         Ok(File {
             path: path.to_owned(),
             real,
             document: Rc::new(document),
-            read_only: metadata.as_ref().is_some_and(|metadata| metadata.permissions().readonly()),
-            executable: cfg!(not(unix)) || metadata.as_ref().is_some_and(disk::is_executable),
+            read_only,
+            executable,
             linked,
-            hard_linked: metadata.as_ref().is_some_and(disk::has_other_names),
+            hard_linked,
         })
     }
 }

@@ -135,7 +135,8 @@ impl Target {
     pub fn new(file: Rc<File>) -> Self {
         Self {
             file,
-            wants: Vec::new(),
+            // Wants are large, and a first push would make room for more than most files have.
+            wants: Vec::with_capacity(2),
             locks: Vec::new(),
             access: Access::Plain,
             certainty: Certainty::Complete,
