@@ -64,15 +64,26 @@ same_edits() {
 daemon() { node -p "JSON.parse(fs.readFileSync('$1/.codegraph/daemon.pid')).$2"; }
 
 # compare CASE AGENTS HYPERFINE_ARGUMENT... prints a row for each command. The first is reconcile's.
+# The commands take turns, because a machine's speed drifts; a --runs counts for each of the ten rounds.
 compare() {
-  hyperfine --shell=none --warmup 3 --export-json times.json "${@:3}" >&2
+  local round length=(--min-runs 1 --min-benchmarking-time 0.3)
+  [[ " $* " != *' --runs '* ]] || length=()
+  for round in {0..9}; do
+    hyperfine --shell=none --style none --warmup $((round == 0 ? 3 : 0)) "${length[@]}" \
+      --export-json "times-$round.json" "${@:3}" >&2
+  done
   # shellcheck disable=SC2016 # JavaScript
   node -e '
-    const { results } = JSON.parse(fs.readFileSync("times.json"));
-    for (const { command, median, memory_usage_byte: peaks } of results) {
+    const rounds = process.argv.splice(3).map((file) => JSON.parse(fs.readFileSync(file)).results);
+    const results = rounds[0].map(({ command }, index) => {
+      const pooled = (key) => rounds.flatMap((round) => round[index][key]);
+      const times = pooled("times").sort((a, b) => a - b);
+      return { command, median: times[times.length >> 1], peaks: pooled("memory_usage_byte") };
+    });
+    for (const { command, median, peaks } of results) {
       // hyperfine reports the highest peak so far, which says nothing of a smaller program after a larger one.
       const peak = /^(reconcile|start hook)/.test(command) ? Math.round(Math.max(...peaks) / 1e6) : "";
       const figures = [(median * 1000).toFixed(1), (median / results[0].median).toFixed(2), peak];
       console.log(`| ${[...process.argv.slice(1), command, ...figures].join(" | ")} |`);
-    }' "$1" "$2"
+    }' "$1" "$2" times-?.json
 }

@@ -10,7 +10,7 @@ make_chezmoi_source source drifted
 printf '%s\n' 'version = 1' 'extends = ["builtin:gentle-shell"]' 'session.enabled = false' >policy.toml
 fresh() { echo "sh -c 'rm -rf $1 && cp -R drifted $1 && sync'"; }
 
-compare 'First apply' "$1" --runs 10 \
+compare 'First apply' "$1" --runs 1 \
   --prepare "$(fresh ours)" --command-name reconcile 'reconcile --apply --home ours --policy policy.toml' \
   --prepare "$(fresh theirs)" --command-name chezmoi 'chezmoi apply --force --source source --destination theirs'
 same_edits ours theirs

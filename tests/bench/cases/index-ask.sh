@@ -31,7 +31,7 @@ perl bare.pl "$socket" "$query" | node -p 'JSON.parse(fs.readFileSync(0)).result
 # The daemon keeps getting faster for a while, which would favour whoever is timed later.
 for _ in {1..100}; do perl bare.pl "$socket" "$query" >/dev/null; done
 
-compare 'Index ask' "$1" --runs 40 \
+compare 'Index ask' "$1" --runs 4 \
   --command-name reconcile "reconcile index ask --project project '$query'" \
   --command-name 'bare socket client' "perl bare.pl '$socket' '$query'" \
   --command-name 'codegraph explore' "codegraph explore --path project '$query'"

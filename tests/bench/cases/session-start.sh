@@ -19,7 +19,7 @@ echo 'export function main() {}' >project/main.ts
 reconcile --apply --wait --project project >&2
 trap 'kill "$(daemon project pid)"' EXIT
 echo 'while reconcile index status --project project --format json | grep -q "working.: true"; do sleep 0.1; done' >settle.sh
-compare 'Default policy, Pi alone, indexed' "$1" --input event.json --runs 30 --prepare 'sh settle.sh' \
+compare 'Default policy, Pi alone, indexed' "$1" --input event.json --runs 5 --prepare 'sh settle.sh' \
   --command-name 'start hook' 'reconcile hook pi start --project project' \
   --command-name 'node -e 0' 'node -e 0'
 
@@ -41,4 +41,7 @@ reconcile --apply >/dev/null
 compare 'Default policy, three harnesses' "$1" --input event.json \
   --command-name 'reconcile --apply' 'reconcile --apply' \
   --command-name 'start hook' 'reconcile hook claude start' \
+  --command-name 'node -e 0' 'node -e 0'
+compare 'Default policy, three harnesses, indexed' "$1" --input event.json --runs 5 --prepare 'sh settle.sh' \
+  --command-name 'start hook' 'reconcile hook claude start --project project' \
   --command-name 'node -e 0' 'node -e 0'
