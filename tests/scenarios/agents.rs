@@ -247,3 +247,23 @@ fn a_rule_with_nothing_left_to_remove_passes_a_check() {
         .policy("[agents.a]\ntools.remove = ['bash']");
     home.run(&["--check"]).exits(0).says("1 file already right");
 }
+
+/// From 200 on they are read ahead, in batches and on several threads.
+#[test]
+fn each_of_many_agents_keeps_its_own_text_beside_an_unreadable_one() {
+    let home = Home::volatile();
+    let path = |number: usize| format!(".pi/agent/agents/{number}.md");
+    let text = |number: usize, tools: &str| format!("---\ntools: {tools}\n---\nAgent {number}\n");
+    for number in 0..250 {
+        home.write(&path(number), text(number, "read"));
+    }
+    home.write(".pi/agent/agents/150-wide.md", "\0-").policy(ADD);
+    let before = home.tree();
+
+    home.run(&["--apply"]).exits(2).says("150-wide.md");
+    for number in 0..250 {
+        assert_eq!(home.read(&path(number)), text(number, "read, X"));
+    }
+    home.restore();
+    assert_eq!(home.tree(), before);
+}
