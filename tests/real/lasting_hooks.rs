@@ -1,0 +1,1 @@
+//! Hooks that outlast other tools' writes and newer releases of a harness.
