@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::project::Bounds;
 use super::{File, Files};
 use crate::disk;
-use crate::document::{Format, Slot};
+use crate::document::{Format, Slot, same};
 use crate::finding::{Finding, Level};
 use crate::policy::language::Existing;
 use crate::policy::{HarnessName, Policy, Rule, Rules};
@@ -165,6 +165,8 @@ pub struct Survey<'a> {
     pub owner: Rc<Owner>,
     /// Cleared when a whole folder could not be read, which suspends pruning for the harness.
     pub complete: bool,
+    /// Whether the run is a `--check`.
+    pub only_checks: bool,
     pub wanted: &'a mut Wanted,
     /// Whether the ledger has a claim on a slot of the file with this real path.
     pub claimed: &'a dyn Fn(&str, &Slot) -> bool,
@@ -214,6 +216,25 @@ impl Survey<'_> {
 
     pub fn want(&mut self, file: &Rc<File>, rule: &Arc<str>, slot: Slot, goal: Goal) {
         self.want_unless_set(file, rule, slot, goal, Yields::Never);
+    }
+
+    /// Brings hooks or glue of an earlier release up to date. An upgrade must not turn a check red, so
+    /// a check only notes what an apply would do.
+    pub fn want_upkeep(&mut self, file: &Rc<File>, rule: &Arc<str>, slot: Slot, goal: Goal) {
+        if !self.only_checks {
+            return self.want(file, rule, slot, goal);
+        }
+        let is_met = match (&goal, file.document.get(&slot)) {
+            (Goal::Is(wanted), Ok(live)) => live.is_some_and(|live| same(&live, wanted)),
+            (Goal::Exists(_), Ok(live)) => live.is_some(),
+            (Goal::Absent, Ok(live)) => live.is_none(),
+            (Goal::AsIs, _) | (_, Err(_)) => true,
+        };
+        if !is_met {
+            let finding = Finding::note("glue-outdated", "the session hooks are those of an earlier release");
+            self.report(finding.at(&file.path).rule(rule).help("the next --apply brings them up to date"));
+        }
+        self.want(file, rule, slot, Goal::AsIs);
     }
 
     pub fn want_unless_set(

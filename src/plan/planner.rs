@@ -58,7 +58,7 @@ fn settle(parts: &[Part], ledger: &Ledger, purpose: Purpose, files: &Files) -> (
             let documents: Vec<_> = pruned.values().map(Version::document).collect();
             files.with(&pruned.keys().map(String::as_str).zip(&documents).collect())
         });
-        let coverage = Coverage(survey(parts, seen.as_ref().unwrap_or(files), ledger, &mut wanted));
+        let coverage = Coverage(survey(parts, seen.as_ref().unwrap_or(files), ledger, purpose, &mut wanted));
         drop(seen);
         for (_, target) in wanted.targets.iter_mut().filter(|(real, _)| pruned.contains_key(*real)) {
             match files.read(&target.file.path, target.file.document.format()) {
@@ -90,7 +90,13 @@ fn is_line_rule(target: &Target, rule: &Arc<str>) -> bool {
 }
 
 /// Collects the wants, and returns an owner for each harness that was surveyed in full.
-fn survey(parts: &[Part], files: &Files, ledger: &Ledger, wanted: &mut Wanted) -> Vec<Owner> {
+fn survey(
+    parts: &[Part],
+    files: &Files,
+    ledger: &Ledger,
+    purpose: Purpose,
+    wanted: &mut Wanted,
+) -> Vec<Owner> {
     let claimed = &|real: &str, slot: &Slot| {
         ledger.files.get(real).is_some_and(|record| record.claims().any(|claim| claim.slot == *slot))
     };
@@ -113,6 +119,7 @@ fn survey(parts: &[Part], files: &Files, ledger: &Ledger, wanted: &mut Wanted) -
                 files,
                 owner: Rc::new(first),
                 complete: true,
+                only_checks: purpose == Purpose::Check,
                 wanted,
                 claimed,
             };
