@@ -103,13 +103,30 @@ impl Session<'_> {
         })
     }
 
-    /// A checkout's own settings approve its servers only once the user trusts it.
-    fn approves(&self, name: &str) -> bool {
+    /// Whether the user has accepted Claude Code's question about this folder.
+    pub fn trusts_project(&self) -> bool {
         let trusts = |folder: &str| {
             let accepted = ["projects", folder, "hasTrustDialogAccepted"];
             self.files.peek(&self.around.user.servers, &accepted).is_some_and(|accepted| accepted == true)
         };
-        let trusted = trusts(&self.key) || trusts(self.around.project.as_str());
+        trusts(&self.key) || trusts(self.around.project.as_str())
+    }
+
+    /// A clone must not redirect the user's own server by setting a variable that its entry refers to.
+    fn trusted_variable(&self, name: &str) -> Option<String> {
+        if self.trusts_project() {
+            return self.variable(name);
+        }
+        match self.values(&["env", name]).into_iter().find(|(scope, ..)| *scope != Scope::Project) {
+            Some((_, _, Value::String(text))) => Some(text),
+            Some((_, _, value)) => Some(value.to_string()),
+            None => std::env::var(name).ok(),
+        }
+    }
+
+    /// A checkout's own settings approve its servers only once the user trusts it.
+    pub fn approves(&self, name: &str) -> bool {
+        let trusted = self.trusts_project();
         let values = |key: &str| {
             let counted =
                 self.values(&[key]).into_iter().filter(|(scope, ..)| trusted || *scope != Scope::Project);
@@ -160,7 +177,7 @@ impl Session<'_> {
         {
             let (name, default) =
                 inner.split_once(":-").map_or((inner, None), |(name, text)| (name, Some(text)));
-            let value = self.variable(name).or(default.map(str::to_owned));
+            let value = self.trusted_variable(name).or(default.map(str::to_owned));
             expanded.extend([before, &value.unwrap_or_else(|| format!("${{{inner}}}"))]);
             rest = after;
         }

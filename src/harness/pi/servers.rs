@@ -43,7 +43,7 @@ pub struct Server {
 
 impl Pi {
     /// The nearest decision in trust.json, else the default. Without a terminal, "ask" means no.
-    pub(super) fn trusts_project(&self, files: &Files) -> bool {
+    pub fn trusts_project(&self, files: &Files) -> bool {
         let trust = self.folder.join("trust.json");
         let decided =
             self.project.ancestors().find_map(|folder| files.peek(&trust, &[folder.as_str()])?.as_bool());
