@@ -2,7 +2,8 @@
 # usage: install.sh [pi|claude|codegraph|dsh|ci]...
 # Installs Node, chezmoi, hyperfine and the named programs (default: all, about 1.3 GB) into
 # $RECONCILE_PROGRAMS (default target/programs), and prints that folder. Whatever is there at the
-# pinned version stays. `ci` is pre-commit, actionlint and ansible-core. With Pi come tmux and zellij.
+# pinned version stays. `ci` is pre-commit, actionlint and ansible-core. With Pi come tmux, zellij
+# and two of its packages.
 set -euo pipefail
 [ $# -gt 0 ] || set -- pi claude codegraph dsh ci
 for name; do
@@ -17,6 +18,7 @@ tools=(nodejs=24 chezmoi=2.70 hyperfine=1.20)
 ci=(pre-commit=4.7 actionlint=1.7 ansible-core=2.20)
 terminals=(tmux=3.6 zellij=0.43)
 pi=(@earendil-works/pi-coding-agent@1.10.0)
+pi_packages=(pi-subagents@0.88.1 pi-mcp-adapter@2.36.0)
 claude=(@anthropic-ai/claude-code@2.1.358)
 codegraph=(@colbymchenry/codegraph@1.6.1)
 # npm is very slow to resolve DSH's peers, so they are listed. Later cordis releases stop it booting.
@@ -69,6 +71,18 @@ install_packages() {
   ln -s "../$name/node_modules/.bin/$name" "$folder/bin/$name"
 }
 
+# install_pi_package PACKAGE@VERSION
+# Without its peers, as Pi installs it. The marker is made last.
+install_pi_package() {
+  local prefix=$folder/${1%@*}
+  [ ! -e "$prefix/$1.installed" ] || return 0
+  echo "installing $1"
+  rm -rf "$prefix"
+  PATH=$folder/conda/bin:$PATH npm install --no-audit --no-fund --loglevel=error --save-exact \
+    --legacy-peer-deps --prefix "$prefix" "$1"
+  touch "$prefix/$1.installed"
+}
+
 install_conda conda "node chezmoi hyperfine" "${tools[@]}" >&2
 jobs=()
 for name; do
@@ -76,6 +90,7 @@ for name; do
     pi)
       install_conda terminals "tmux zellij" "${terminals[@]}"
       install_packages pi "${pi[@]}"
+      for package in "${pi_packages[@]}"; do install_pi_package "$package"; done
       ;;
     claude) install_packages claude "${claude[@]}" ;;
     codegraph) install_packages codegraph "${codegraph[@]}" ;;
