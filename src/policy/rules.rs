@@ -30,14 +30,19 @@ impl<T> Deref for Rule<T> {
 }
 
 impl Rule<AgentRule> {
-    /// Pi turns `-` and `.` in the name of an MCP tool into `_`, and ignores any other spelling.
+    /// Pi and Claude Code turn `.` and the like in an MCP tool's name into `_`, Pi `-` too, and ignore any
+    /// other spelling.
     pub(super) fn spelled_for(mut self, harness: HarnessName) -> Self {
+        let kept = match harness {
+            HarnessName::Pi => "_*?{},",
+            HarnessName::Claude => "_-*?{},",
+            HarnessName::Dsh => return self,
+        };
         let respell = |name: &str| {
-            let differs = harness == HarnessName::Pi
-                && name.starts_with("mcp__")
-                && name.contains(['-', '.'])
-                && !name.contains('[');
-            differs.then(|| name.replace(['-', '.'], "_"))
+            let is_replaced = |c: char| !c.is_ascii_alphanumeric() && !kept.contains(c);
+            let differs =
+                name.starts_with("mcp__") && name.contains(is_replaced) && !name.contains(['[', '(']);
+            differs.then(|| name.replace(is_replaced, "_"))
         };
         let AgentRule { tools, holds, .. } = &mut self.body;
         for tool in tools.add.iter_mut().chain(tools.exactly.iter_mut().flatten()) {
