@@ -4,7 +4,7 @@ use std::process::Command;
 
 use camino::Utf8Path;
 
-use crate::disk;
+use crate::{disk, process};
 
 /// Inside a git hook, such as pre-commit's, these point git at the user's repository.
 const INHERITED: [&str; 14] = [
@@ -26,7 +26,7 @@ const INHERITED: [&str; 14] = [
 
 /// Git with no arguments yet, which finds its repository by those and by its folder alone.
 pub fn command() -> Command {
-    let mut command = Command::new("git");
+    let mut command = process::command("git");
     for name in INHERITED {
         command.env_remove(name);
     }

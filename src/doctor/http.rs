@@ -30,7 +30,8 @@ struct Reply {
 }
 
 pub fn connect(url: &str, headers: &IndexMap<String, String>, limit: Duration) -> Result<Http, Failure> {
-    let curl = which::which("curl").map_err(|_| Failure::Unasked("that takes curl, which is not on PATH"))?;
+    let curl =
+        crate::process::find("curl").ok_or(Failure::Unasked("that takes curl, which is not on PATH"))?;
     if headers.iter().any(|(name, value)| [name, value].iter().any(|text| text.contains(['\r', '\n']))) {
         return Err(Failure::Broken(
             "cannot be called, because a header holds a line break".into(),

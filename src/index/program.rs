@@ -24,8 +24,7 @@ pub fn locate(policy: Option<&Policy>) -> Result<PathBuf, Finding> {
     let required = policy.and_then(|policy| policy.requires.iter().find(|(name, _)| name == NAME));
     let install =
         required.and_then(|(_, program)| program.install.clone()).or_else(|| Some(INSTALL.to_owned()));
-    let found = Program { version: semver::VersionReq::STAR, install }.locate(NAME)?;
-    Ok(std::path::absolute(&found).unwrap_or(found))
+    Program { version: semver::VersionReq::STAR, install }.locate(NAME)
 }
 
 /// Its errors are reasons in one line.
@@ -54,7 +53,7 @@ impl<'a> CodeGraph<'a> {
 
     /// The project is the last argument, and never the working directory.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(self.program);
+        let mut command = process::command(self.program);
         command.args(arguments).arg(&self.root);
         command
     }

@@ -188,7 +188,7 @@ impl<'de> Visitor<'de> for RequirementVisitor {
 
 impl Program {
     pub fn locate(&self, name: &str) -> Result<std::path::PathBuf, Finding> {
-        which::which(name).map_err(|_| {
+        crate::process::find(name).ok_or_else(|| {
             Finding::warning("program-missing", format!("{name} is not on PATH")).help(self.remedy())
         })
     }

@@ -1,9 +1,11 @@
-//! Other processes: whether one is alive, and running one with a time limit.
+//! Other processes: finding a program, whether one is alive, and running one with a time limit.
 
+mod program;
 mod supervised;
 mod tree;
 mod version;
 
+pub use program::{command, find, find_in};
 pub use supervised::{Outcome, Silence, Supervised, run};
 pub use version::version;
 

@@ -1,7 +1,6 @@
 //! The version that a program tells.
 
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use semver::Version;
@@ -10,8 +9,11 @@ use super::Outcome;
 
 pub fn version(program: &Path, limit: Duration) -> Option<Version> {
     ["--version", "-V"].into_iter().find_map(|flag| {
+        let mut command = super::command(program);
+        // Started in a clone, launchers such as yarn run the code that its files name.
+        command.arg(flag).current_dir(program.parent()?);
         // A usage message is full of numbers too.
-        let outcome = super::run(Command::new(program).arg(flag), limit).ok().filter(Outcome::succeeded)?;
+        let outcome = super::run(&mut command, limit).ok().filter(Outcome::succeeded)?;
         version_in(&outcome.stdout).or_else(|| version_in(&outcome.stderr))
     })
 }
