@@ -58,6 +58,14 @@ pub fn replace(path: &Utf8Path, bytes: &[u8], like: Like) -> io::Result<()> {
     Staged::write(format!("{path}.{}-{time}.tmp", std::process::id()).into(), bytes, like)?.rename(path)
 }
 
+/// Writes over a file's content. It is cut to length last, so that no reader finds it empty.
+pub fn overwrite(path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).open(path)?;
+    file.write_all(bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_all()
+}
+
 /// Makes the renames in the folders of these files last. Not every file system can.
 pub fn sync_folders<'a>(files: impl Iterator<Item = &'a Utf8Path>) {
     let folders: std::collections::BTreeSet<_> = files.filter_map(Utf8Path::parent).collect();

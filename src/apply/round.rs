@@ -1,7 +1,7 @@
 //! Writes one plan, in the order that loses nothing to a crash: backup, claim, file, release.
 
 use std::fs;
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -142,10 +142,30 @@ impl Round<'_> {
             return Outcome::Outdated;
         }
         let real = &change.file.real;
-        match staged.map_or_else(|| fs::remove_file(real), |staged| staged.rename(real)) {
+        let replaced = match staged.map(|staged| staged.rename(real)) {
+            None => fs::remove_file(real),
+            Some(Err(error)) if error.kind() == ErrorKind::ResourceBusy => self.write_in_place(change),
+            Some(renamed) => renamed,
+        };
+        match replaced {
             Ok(()) => Outcome::Written,
             Err(error) => failed(change, "replace the file", &error),
         }
+    }
+
+    /// Nothing can be renamed over a file that is mounted on its own, as in a dev container. A crash
+    /// can tear such a write, so the text that it replaces is copied first, every time.
+    fn write_in_place(&self, change: &Change) -> io::Result<()> {
+        let (real, old) = (&change.file.real, change.file.document.bytes());
+        if let Some(copy) = self.state.place_for_copy(real, &old, Some(self.state.backup_path(real))) {
+            self.state.back_up(real, &old, &copy)?;
+            durable::sync_folders([&*copy].into_iter());
+        }
+        let written = durable::overwrite(real, &change.document.bytes());
+        if written.is_err() {
+            durable::overwrite(real, &old).ok();
+        }
+        written
     }
 }
 

@@ -133,18 +133,15 @@ pub(super) fn set(text: &str, start: &str, end: &str, value: Option<&Value>, hin
                 text::replace(&edited, block.inner.clone(), &spell(content, eol))
             }
             (None, Some(raw)) if index == 0 => put_back(&edited, raw, hint)?,
-            (None, _) => append(&edited, start, content, end),
+            (None, _) => append(&edited, start, content, end)?,
         };
     }
-    if get(&edited, start, end)?.as_ref() != value
-        || outside(text, start, end)? != outside(&edited, start, end)?
-    {
-        let cause = "the block would not read back as written: a code fence is left open, or its content holds a marker";
-        return Err(Fault::malformed(
-            text.len(),
-            cause,
-            "close the fence, or take the marker out of the content",
-        ));
+    let reads_back = get(&edited, start, end).is_ok_and(|found| found.as_ref() == value);
+    if !reads_back || outside(text, start, end)? != outside(&edited, start, end)? {
+        let cause =
+            "the block would not read back as written: its content holds a marker or an open code fence";
+        let fault = Fault::unsafe_edit(0, cause, "take the marker out of the content, or close its fence");
+        return Err(Fault { at: None, ..fault });
     }
     if value.is_none() { lines::keeps_a_body(edited, "block") } else { Ok(edited) }
 }
@@ -165,13 +162,17 @@ fn spell(content: &str, eol: &str) -> String {
     content.lines().flat_map(|line| [line, eol]).collect()
 }
 
-fn append(text: &str, start: &str, content: &str, end: &str) -> String {
+fn append(text: &str, start: &str, content: &str, end: &str) -> Edited {
+    if let Some(fence) = text::open_fence(text, body_start(text)) {
+        let cause = "this code fence never closes, so a block at the end of the file would be code";
+        return Err(Fault::unsafe_edit(fence, cause, "close the fence"));
+    }
     let eol = text::eol(text, text.len());
     let gap = match text::lines(text, text::start(text)).last() {
         None => 0,
         Some(last) => usize::from(!text.ends_with('\n')) + usize::from(!last.is_blank()),
     };
-    format!("{text}{}{start}{eol}{}{end}{eol}", eol.repeat(gap), spell(content, eol))
+    Ok(format!("{text}{}{start}{eol}{}{end}{eol}", eol.repeat(gap), spell(content, eol)))
 }
 
 fn with_blank_lines(text: &str, block: &Range<usize>) -> Range<usize> {

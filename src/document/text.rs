@@ -121,22 +121,50 @@ pub fn lines(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
 
 /// The lines of Markdown from an offset on, without those of fenced code.
 pub fn prose(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
-    let mut open: Option<(char, usize)> = None;
-    lines(text, from).filter(move |line| {
+    let mut fences = Fences::default();
+    lines(text, from).filter(move |line| fences.is_prose(line))
+}
+
+/// The offset of a code fence that never closes, and so makes code of the rest of the text.
+pub fn open_fence(text: &str, from: usize) -> Option<usize> {
+    let mut fences = Fences::default();
+    for line in lines(text, from) {
+        fences.is_prose(&line);
+    }
+    fences.open.map(|fence| fence.start)
+}
+
+#[derive(Clone, Copy)]
+struct Fence {
+    start: usize,
+    mark: char,
+    width: usize,
+}
+
+/// Follows the code fences of a text, line by line.
+#[derive(Default)]
+struct Fences {
+    open: Option<Fence>,
+}
+
+impl Fences {
+    fn is_prose(&mut self, line: &Line) -> bool {
         let trimmed = line.text.trim();
-        let mark = trimmed.chars().next().filter(|c| matches!(c, '`' | '~'));
-        let rest = mark.map_or(trimmed, |mark| trimmed.trim_start_matches(mark));
+        let Some(mark) = trimmed.chars().next().filter(|c| matches!(c, '`' | '~')) else {
+            return self.open.is_none();
+        };
+        let rest = trimmed.trim_start_matches(mark);
         let width = trimmed.len() - rest.len();
-        match (open, mark) {
-            (Some((fence, least)), Some(mark)) if mark == fence && width >= least && rest.is_empty() => {
-                open = None
+        if let Some(fence) = self.open {
+            if mark == fence.mark && width >= fence.width && rest.is_empty() {
+                self.open = None;
             }
-            (Some(_), _) => {}
-            (None, Some(mark)) if width >= 3 && !(mark == '`' && rest.contains('`')) => {
-                open = Some((mark, width))
-            }
-            (None, _) => return true,
+            return false;
         }
-        false
-    })
+        let is_inline_code = mark == '`' && rest.contains('`');
+        if width >= 3 && !is_inline_code {
+            self.open = Some(Fence { start: line.start, mark, width });
+        }
+        self.open.is_none()
+    }
 }

@@ -1,11 +1,12 @@
 //! `blocks` and `lines` rules, on agent files and on instruction files.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{File, Files, Goal, Survey, contradiction};
-use crate::document::{Format, Slot, blocks};
+use crate::document::{Format, Slot, blocks, front_matter, text};
 use crate::finding::{Finding, Level};
 use crate::policy::language::{BlockPlace, BlockRule, LineRule};
 use crate::policy::pattern::selects;
@@ -57,6 +58,9 @@ pub fn want_agent_body(survey: &mut Survey, file: &Rc<File>, agent: &str, body: 
     let (blocks, lines) = body_rules(survey.rules, agent);
     check_markers(survey, file, &blocks);
     check_overlaps(survey, file, &lines);
+    for rule in &lines {
+        check_fence(survey, file, &rule.id, rule.starts_with.as_deref().unwrap_or_default());
+    }
     for rule in blocks {
         let (slot, goal) = block(rule);
         want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
@@ -184,11 +188,31 @@ fn check_markers(survey: &mut Survey, file: &Rc<File>, rules: &[&Rule<BlockRule>
     for (start, end) in rules.iter().filter_map(|rule| rule.start.as_deref().zip(rule.end.as_deref())) {
         families.entry(end).or_default().push(start);
     }
+    for rule in rules {
+        check_fence(survey, file, &rule.id, rule.start.as_deref().unwrap_or_default());
+    }
     for (end, starts) in families {
         let scan = blocks::scan(file.text(), &starts, end).map_err(|fault| file.finding(fault));
         for stray in survey.check(file, scan).into_iter().flat_map(|scan| scan.strays) {
             let finding = Finding::warning("stray-marker", format!("{end} closes no block"));
             survey.report(finding.at(&file.path).line(Some(file.line_of(stray))).help("delete the line"));
         }
+    }
+}
+
+/// After a code fence that never closes all is code, so a rule would pass over its block or line in silence.
+fn check_fence(survey: &mut Survey, file: &File, rule: &Arc<str>, sought: &str) {
+    let text = file.text();
+    if !text.contains(sought) {
+        return;
+    }
+    let Some(fence) = text::open_fence(text, front_matter::body_start(text)) else {
+        return;
+    };
+    if text::lines(text, fence).any(|line| line.text.trim_start().starts_with(sought.trim_start())) {
+        let message =
+            format!("this code fence never closes, so what {rule} looks for after it counts as code");
+        let finding = Finding::warning("open-fence", message).help("close the fence");
+        survey.report(finding.at(&file.path).line(Some(file.line_of(fence))).rule(rule));
     }
 }

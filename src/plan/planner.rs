@@ -10,7 +10,7 @@ use super::changes::Planner;
 use super::file::Remarks;
 use super::ledger::Ledger;
 use super::records::{Coverage, Search};
-use super::review::{review, unmatched, veto};
+use super::review::{idle, review, unmatched, veto};
 use super::version::Version;
 use super::{Part, Plan, Purpose};
 use crate::document::Slot;
@@ -37,7 +37,10 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
         wanted.matched.retain(|rule| {
             found_lines.contains(rule) || !wanted.targets.values().any(|target| is_line_rule(target, rule))
         });
-        parts.iter().for_each(|part| plan.findings.extend(unmatched(part, &wanted.matched)));
+        for part in parts {
+            plan.findings.extend(unmatched(part, &wanted.matched));
+            plan.findings.extend(idle(part.policy));
+        }
     }
     finding::sort(&mut plan.findings);
     if !plan.has_work() {

@@ -3,9 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::{Part, Plan};
 use crate::finding::Finding;
 use crate::harness::{File, Files};
+use crate::policy::{HarnessName, Policy};
 
 /// Drops the changes that would break a harness, until those that are left are safe together.
 pub fn veto(parts: &[Part], files: &Files, plan: &mut Plan) {
@@ -52,4 +55,28 @@ fn outcome(files: &Files, plan: &Plan) -> (Option<Files>, Vec<Rc<File>>) {
     let documents = plan.changes.iter().map(|change| (change.file.real.as_str(), &change.document)).collect();
     let changed = plan.changes.iter().map(|change| change.file.clone()).collect();
     ((!plan.changes.is_empty()).then(|| files.with(&documents)), changed)
+}
+
+/// The rules that select something, but ask nothing of it in any harness.
+pub fn idle(policy: &Policy) -> Vec<Finding> {
+    let mut asks = IndexMap::<&Arc<str>, (bool, &str)>::new();
+    for rules in HarnessName::ALL.map(|harness| policy.rules(harness)) {
+        for rule in &rules.settings {
+            let entry = asks.entry(&rule.id).or_insert((false, "give it a `value`, `add` or `remove`"));
+            entry.0 |= rule.value.is_some() || !rule.add.is_empty() || !rule.remove.is_empty();
+        }
+        for rule in &rules.agents {
+            let tools = &rule.tools;
+            let entry = asks
+                .entry(&rule.id)
+                .or_insert((false, "give it `tools.add`, `tools.remove` or `tools.exactly`"));
+            entry.0 |= tools.exactly.is_some() || !tools.add.is_empty() || !tools.remove.is_empty();
+        }
+    }
+    let idle = asks.into_iter().filter(|(_, (asks, _))| !asks);
+    idle.map(|(id, (_, help))| {
+        let finding = Finding::warning("rule-empty", format!("{id} asks for nothing")).rule(id).help(help);
+        policy.point_at_rule(finding, id, "this rule")
+    })
+    .collect()
 }

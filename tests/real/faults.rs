@@ -110,3 +110,24 @@ faults! {
     a_read_only_disk_at_any_write_loses_nothing: "error=EROFS",
     a_refusal_of_any_write_loses_nothing: "error=EACCES",
 }
+
+#[test]
+#[ignore = "needs a mount namespace: tests/real/run.sh"]
+fn a_mounted_file_is_written_in_place_and_restored() {
+    let (home, old) = (Home::new(), "{\n  \"numStartups\": 3\n}");
+    home.folder(".claude").write(".claude.json", "").write("host/claude.json", old);
+    home.policy("[mcp.docs]\ncommand = 'docs'");
+    let mounted = |command: &str| {
+        let script = r#"mount --bind host/claude.json .claude.json && exec "$0" "$1""#;
+        let mut unshare = home.program("unshare");
+        unshare.env("PATH", "/usr/bin:/bin").args(["-m", "sh", "-c", script, BINARY, command]);
+        home.finish(&mut unshare).exits(0)
+    };
+    mounted("--apply");
+    assert_eq!(home.json("host/claude.json")["mcpServers"]["docs"]["command"], "docs");
+    assert_eq!(home.read(&format!("{STATE}/backups{}", home.path(".claude.json"))), old);
+    mounted("--check");
+    mounted("--restore");
+    assert_eq!(home.read("host/claude.json"), old);
+    assert!(!home.tree().keys().any(|path| path.ends_with(".tmp") || path.ends_with(".lock")));
+}

@@ -95,7 +95,38 @@ fn an_agent_is_never_left_without_a_body() {
 
 #[test]
 fn a_block_is_not_written_into_an_open_fence() {
-    becomes(&rule("a", "agents", PRESENT), "```\n", "```\n").ends(2, &["malformed-file"]).says("fence");
+    becomes(&rule("a", "agents", PRESENT), "```\n", "```\n").ends(1, &["unsafe-edit"]).says("fence");
+}
+
+#[test]
+fn an_open_fence_that_hides_a_block_or_a_line_is_named_with_its_line() {
+    let line_rule = "[lines.old]\nstarts_with = '- old'\nstate = 'absent'\noptional = true\n".to_owned();
+    for (rules, hidden) in [(both_absent(), "(a\nA\n)\n"), (line_rule, "- old advice\n")] {
+        let home = Home::pi();
+        let text = marked(&format!("---\nname: a\n---\none\n```sh\nls\n{hidden}"));
+        home.policy(&rules).write(AGENT, &text);
+        let run = home.run(&["--check", "--strict", "--format", "json"]).exits(1);
+        assert_eq!(run.codes(), ["open-fence"]);
+        assert_eq!(run.json()["findings"][0]["line"], 5);
+        home.write(AGENT, marked(&format!("---\nname: a\n---\none\n```sh\nls\n{hidden}```\n")));
+        home.run(&["--check", "--strict"]).exits(0);
+    }
+}
+
+#[test]
+fn a_block_that_cannot_be_written_does_not_keep_a_tool_in_the_file() {
+    for (body, content) in [("one\n```\n", "new"), ("one\n", "<!-- /x -->"), ("one\n", "```")] {
+        let home = Home::pi();
+        let block = format!(
+            "[blocks.a]\nin = ['agents']\nstart = '<!-- x -->'\nend = '<!-- /x -->'\ncontent = '{content}'"
+        );
+        home.policy(&format!("[agents.a]\ntools.remove = ['bash']\n{block}"));
+        home.write(AGENT, format!("---\nname: a\ntools: read, bash\n---\n{body}"));
+        let run = home.run(&["--apply", "--format", "json"]).exits(1);
+        assert_eq!(run.codes(), ["unsafe-edit"]);
+        assert_eq!(run.json()["findings"][0]["rule"], "blocks.a");
+        assert_eq!(home.read(AGENT), format!("---\nname: a\ntools: read\n---\n{body}"));
+    }
 }
 
 #[test]

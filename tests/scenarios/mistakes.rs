@@ -86,3 +86,15 @@ fn a_restore_says_what_it_cannot_give_back() {
     std::fs::remove_file(home.path(&format!("{}/ledger.json", crate::support::STATE))).unwrap();
     home.restore().says("there are backups but no ledger");
 }
+
+#[test]
+fn a_rule_that_asks_for_nothing_is_a_warning() {
+    let home = Home::pi();
+    home.write(".pi/agent/agents/a.md", "---\nname: a\ntools: read\n---\nBody\n").folder(".claude");
+    let used = "[agents.used]\noptional = true\npi.tools.remove = ['bash']\n";
+    home.policy(used).run(&["--check", "--strict"]).exits(0);
+    for idle in ["[settings.theme]\nkey = ['theme']", "[agents.a]\nmatch = ['a']"] {
+        let run = home.policy(&format!("{used}{idle}")).run(&["--check", "--strict", "--format", "json"]);
+        assert_eq!(run.exits(1).codes(), ["rule-empty"]);
+    }
+}
