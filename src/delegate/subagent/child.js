@@ -4,6 +4,10 @@ import { join } from "node:path";
 const VERSION = 1;
 /** How long Pi gets to find a key that it does not know of in advance. */
 const KEY_PATIENCE_MS = 5000;
+/** The type of the session entry that says whether a role chose the tools from there on. */
+const TOOLS_ENTRY = "reconcile-tools";
+/** Pi's, unless its setting `defaultTools` changes them. */
+const DEFAULT_TOOLS = ["read", "bash", "edit", "write"];
 
 /**
  * Loaded by a subagent's Pi only. It submits the task and records what came of it; reconcile judges that.
@@ -12,7 +16,7 @@ const KEY_PATIENCE_MS = 5000;
  */
 export default function (pi) {
   const folder = process.env.RECONCILE_SUBAGENT_DIR ?? "";
-  const { task, instructions } = JSON.parse(readFileSync(join(folder, "task.json"), "utf8"));
+  const { task, instructions, listsTools } = JSON.parse(readFileSync(join(folder, "task.json"), "utf8"));
   let submitted = false;
   let started = false;
   /**
@@ -31,6 +35,14 @@ export default function (pi) {
     renameSync(`${path}.tmp`, path);
   }
 
+  // A fork resumes with the tools of its source, which may be those of the role one step earlier.
+  pi.on("session_start", (/** @type {any} */ _, /** @type {any} */ ctx) => {
+    const { byRole, callers } = toolHistory(ctx.sessionManager.getBranch());
+    if (byRole && !listsTools) {
+      pi.setActiveTools([...(callers ?? defaultTools(pi.getSettings())), ...activeExtensionTools(pi)]);
+    }
+  });
+
   // As an argument or an @file, a task could be taken for an option, a command, a template or an image.
   pi.registerCommand("reconcile-task", {
     description: "Submit this subagent's task",
@@ -40,6 +52,7 @@ export default function (pi) {
         setTimeout(() => started || store("result.json", { keyless: model?.provider ?? "" }), KEY_PATIENCE_MS);
       }
       submitted = true;
+      pi.appendEntry(TOOLS_ENTRY, { byRole: listsTools });
       pi.sendUserMessage(task, { deliverAs: "followUp" });
     },
   });
@@ -65,6 +78,54 @@ export default function (pi) {
     store("result.json", { reply, aborted: event.aborted, sessionFile: ctx.sessionManager.getSessionFile() });
     ctx.shutdown();
   });
+}
+
+/**
+ * Whether a role chose the branch's latest tools, and the last tools that no role chose, if it had any.
+ *
+ * @param {any[]} branch
+ * @returns {{ byRole: boolean, callers?: string[] }}
+ */
+function toolHistory(branch) {
+  const tools = new Set();
+  let byRole = false;
+  let callers;
+  for (const { customType, data, message } of branch) {
+    if (customType === TOOLS_ENTRY) byRole = data.byRole;
+    if (message?.role !== "system") continue;
+    for (const { name } of message.toolsRemoved ?? []) tools.delete(name);
+    for (const { name } of message.toolsAdded ?? []) tools.add(name);
+    if (!byRole) callers = [...tools];
+  }
+  return { byRole, callers };
+}
+
+/**
+ * Plain names replace Pi's defaults; `+name` and `-name` change them.
+ *
+ * @param {{ defaultTools?: string[] }} settings
+ */
+function defaultTools({ defaultTools: entries }) {
+  if (!Array.isArray(entries)) return DEFAULT_TOOLS;
+  const plain = entries.filter((entry) => !/^[+-]/.test(entry));
+  const tools = new Set(plain.length > 0 || entries.length === 0 ? plain : DEFAULT_TOOLS);
+  for (const entry of entries) {
+    if (/^\+/.test(entry)) tools.add(entry.slice(1));
+    if (/^-/.test(entry)) tools.delete(entry.slice(1));
+  }
+  return [...tools];
+}
+
+/**
+ * @param {any} pi
+ * @returns {string[]}
+ */
+function activeExtensionTools(pi) {
+  const active = pi.getActiveTools();
+  /** @type {{ name: string, sourceInfo: { path: string } }[]} */
+  const all = pi.getAllTools();
+  const added = all.filter(({ name, sourceInfo }) => sourceInfo.path !== `builtin:${name}`);
+  return added.map(({ name }) => name).filter((name) => active.includes(name));
 }
 
 /**

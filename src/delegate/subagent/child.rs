@@ -117,7 +117,12 @@ impl Child<'_> {
         });
         let role = self.step.role.as_ref().map(|role| fill(&role.prompt));
         let instructions: Vec<_> = [STANDING.to_owned()].into_iter().chain(chain).chain(role).collect();
-        json!({ "version": VERSION, "task": fill(&self.step.task), "instructions": instructions.join("\n\n") })
+        json!({
+            "version": VERSION,
+            "task": fill(&self.step.task),
+            "instructions": instructions.join("\n\n"),
+            "listsTools": self.step.role.as_ref().is_some_and(|role| role.tools.is_some()),
+        })
     }
 
     fn command(&self, pi: &Pi, folder: &Folder, record: &Record) -> Command {

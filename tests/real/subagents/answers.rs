@@ -82,6 +82,53 @@ fn each_step_of_a_chain_forks_the_one_before_and_shares_its_folder() {
     assert_cleared(&project);
 }
 
+/// The sorted tools of the subagent that was given a task.
+fn tools_for(model: &Model, task: &str) -> Vec<String> {
+    let request = model.find(|request| is_childs(request) && request.asks(task));
+    let mut tools: Vec<_> = request.tools().into_iter().map(str::to_owned).collect();
+    tools.sort();
+    tools
+}
+
+#[test]
+#[ignore = "needs Pi, tmux and zellij: tests/real/run.sh"]
+fn a_step_without_a_role_has_pis_default_tools() {
+    let server = json!({"command": "node", "args": [crate::drivers::ECHO_SERVER, "tide"]});
+    for (settings, servers) in
+        [(json!({}), json!({})), (json!({"defaultTools": ["+ls", "-bash"]}), json!({"echo": server}))]
+    {
+        let home = Home::new();
+        home.write(".pi/agent/settings.json", settings.to_string());
+        home.write(".pi/agent/mcp.json", json!({"mcpServers": servers}).to_string());
+        let project = set_up(&home, "");
+        let model = Model::new(|request| {
+            if request.asks("write built.txt") && request.results().is_empty() {
+                return Reply::call("write", json!({"path": "built.txt", "content": "built"}));
+            }
+            Reply::text("Done.")
+        });
+        subagent(&project, &model, &["run", TASK]).run().exits(0);
+        subagent(&project, &model, &["chain", "/plan the pier", "write built.txt"]).run().exits(0);
+
+        assert_eq!(home.read("project/built.txt"), "built");
+        assert!(!tools_for(&model, "the pier").contains(&"write".to_owned()));
+        assert_eq!(tools_for(&model, "write built.txt"), tools_for(&model, TASK));
+        assert!(!model.last().system().contains("You plan a change"), "{}", model.last().system());
+    }
+}
+
+#[test]
+#[ignore = "needs Pi, tmux and zellij: tests/real/run.sh"]
+fn a_step_after_a_role_gets_no_tool_that_its_caller_had_turned_off() {
+    let home = Home::new();
+    let project = set_up(&home, "");
+    let model = Model::new(|_| Reply::text("Done."));
+    let chain = "/chain /review the pier | Sum it up";
+    pi::command(&project, &model).args(["--tools", "read,edit", "--print", QUESTION, chain]).run().exits(0);
+    let tools = tools_for(&model, "Sum it up");
+    assert_eq!(tools, ["edit", "read"]);
+}
+
 #[test]
 #[ignore = "needs Pi, tmux and zellij: tests/real/run.sh"]
 fn any_task_arrives_intact_and_a_long_answer_is_capped() {
