@@ -107,6 +107,15 @@ impl Repo {
 }
 
 #[test]
+fn new_files_in_the_write_policy_are_pointed_to_their_key() {
+    let repo = Repo::new();
+    for value in ["'allowed_new_files:a.rs'", "'allowed_new_files'", "{ allowed_new_files = ['a.rs'] }"] {
+        let run = repo.brief(&format!("write_policy = {value}")).check().exits(2);
+        run.says("takes no list of files").says("`allowed_new_files = [");
+    }
+}
+
+#[test]
 fn four_keys_make_a_brief_and_its_check_leaves_the_checkout_untouched() {
     let repo = Repo::new();
     repo.write("notes.md", "staged\n").git("add notes.md").write("src/b.js", "dirty\n").write("new.txt", "");

@@ -189,6 +189,7 @@ impl Lane {
 
     pub fn parse(path: &Utf8Path, bytes: Vec<u8>) -> Result<Self, Finding> {
         let file = TomlFile::new("brief-invalid", path.to_string(), Some(path.to_owned()), bytes)?;
+        refuse_files_in_write_policy(&file)?;
         let (brief, _) = file.parse::<Brief>(VERSION).map_err(|finding| match finding.help.as_deref() {
             Some(help) if help.starts_with("`reconcile schema`") => {
                 finding.help("`reconcile schema brief` describes every key")
@@ -227,6 +228,20 @@ impl Lane {
         }
         found
     }
+}
+
+/// Briefs in prose put the new files there, as in `write_policy = "allowed_new_files:a.rs"`.
+fn refuse_files_in_write_policy(file: &TomlFile) -> Result<(), Finding> {
+    let keys: toml::Table = file.text.parse().unwrap_or_default();
+    let Some(policy) = keys.get("write_policy") else { return Ok(()) };
+    let policy = policy.as_str().map_or_else(|| policy.to_string(), str::to_owned);
+    if !policy.contains("allowed_new_files") {
+        return Ok(());
+    }
+    let finding = file.error_at(&["write_policy"], "`write_policy` takes no list of files");
+    Err(finding.help(
+        "new files have a key of their own: `allowed_new_files = [\"FILE\"]`. `write_policy` is \"no_new_files\" or \"edit_only\", or is left out",
+    ))
 }
 
 pub fn read(path: &Utf8Path) -> std::io::Result<Vec<u8>> {
