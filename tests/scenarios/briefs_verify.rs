@@ -2,6 +2,8 @@
 
 #![cfg(unix)]
 
+mod repository;
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
@@ -48,7 +50,7 @@ fn each_file_out_of_scope_is_named() {
     let faults = [
         "dirty was changed", "reverted had its uncommitted edits reverted", "drafts/two was created", "assumed was changed",
         "deleted was deleted", "moved was renamed to arrived", "arrived was renamed from moved", "mode changed its mode",
-        ".git/info/exclude was", "have changed: sneaked",
+        ".git/info/exclude was", "sneaked was created",
     ];
     faults.into_iter().fold(run, |run, fault| run.says(fault));
 }

@@ -1,4 +1,5 @@
-//! Questions to git. None of them writes to the repository, not even to refresh its index.
+//! Questions to git. None of them writes to the repository, not even to refresh its index, and
+//! none runs a program that its configuration names.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -21,7 +22,13 @@ pub fn root(folder: &Utf8Path) -> Result<Utf8PathBuf, Finding> {
 }
 
 pub fn ask(folder: impl AsRef<Path>, arguments: &[&str]) -> Result<Vec<u8>, Finding> {
+    ask_with(&[], folder, arguments)
+}
+
+/// Each of the `settings` is `KEY=VALUE`, and outranks the configuration.
+fn ask_with(settings: &[String], folder: impl AsRef<Path>, arguments: &[&str]) -> Result<Vec<u8>, Finding> {
     let mut command = crate::git::command();
+    command.args(settings.iter().flat_map(|setting| ["-c", setting]));
     command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
 
     let output = command.current_dir(&folder).stdin(Stdio::null()).output().map_err(|error| {
@@ -39,6 +46,10 @@ pub fn ask(folder: impl AsRef<Path>, arguments: &[&str]) -> Result<Vec<u8>, Find
 /// A one-line answer, where failing means that there is none.
 pub fn value(folder: impl AsRef<Path>, arguments: &[&str]) -> Option<String> {
     ask(folder, arguments).ok().map(|answer| line(&answer))
+}
+
+pub fn lines(folder: &Path, arguments: &[&str]) -> Result<Vec<String>, Finding> {
+    Ok(name(&ask(folder, arguments)?).lines().map(str::to_owned).collect())
 }
 
 fn line(answer: &[u8]) -> String {
@@ -62,9 +73,22 @@ pub fn path(bytes: &[u8]) -> PathBuf {
     return OsStr::new(&name(bytes)).into();
 }
 
-/// The tracked files with uncommitted edits.
+/// The tracked files with uncommitted edits. This is the one question for which git would pass files
+/// through filters, whose scripts a child may have edited. So they are off, and so is looking into
+/// submodules, which have filters of their own.
 pub fn dirty(root: &Utf8Path) -> Result<BTreeSet<String>, Finding> {
-    let status = ask(root, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"])?;
+    let keys = ask(root, &["config", "--list", "-z", "--name-only"])?;
+    let mut settings = Vec::new();
+    for key in entries(&keys).filter(|key| key.starts_with(b"filter.")) {
+        match str::from_utf8(key) {
+            Ok(key) if !key.contains('=') => settings.push(format!("{key}=")),
+            // `-c` cannot spell this key. Only warnings depend on the answer.
+            _ => return Ok(BTreeSet::new()),
+        }
+    }
+    let question =
+        ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
+    let status = ask_with(&settings, root, &question)?;
     Ok(entries(&status).filter_map(|entry| entry.get(3..)).map(name).collect())
 }
 

@@ -1,10 +1,12 @@
 //! Briefs: the desired state for one piece of delegated work, checked before it and verified after.
 
 mod child;
+mod config;
 mod echo;
 mod gate;
 mod git;
 pub mod guard;
+mod ignores;
 mod lanes;
 pub mod language;
 mod lean_ctx;
@@ -13,6 +15,7 @@ mod prompt;
 mod record;
 mod removals;
 pub mod report;
+mod repository;
 mod scope;
 mod shell;
 mod snapshot;

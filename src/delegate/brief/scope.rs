@@ -8,9 +8,10 @@ use camino::Utf8Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::git;
 use super::language::{Lane, WritePolicy};
+use super::repository::Difference;
 use super::snapshot::{Kind, Snapshot};
+use super::{git, ignores};
 use crate::finding::Finding;
 
 const UNDO: &str = "take that back; if the task needs it, put it in a new brief";
@@ -42,6 +43,7 @@ impl Scope<'_> {
         let change = |name: &String| {
             let action = match (self.before.files.get(name), self.after.files.get(name)) {
                 (Some(old), Some(new)) if (old.kind, &old.digest) == (new.kind, &new.digest) => return None,
+                (_, Some(_)) if self.is_gentle_pis(name) => return None,
                 (Some(_), Some(_)) => Action::Changed,
                 (Some(_), None) => Action::Deleted,
                 // An edit of .gitignore has brought it to light.
@@ -62,12 +64,20 @@ impl Scope<'_> {
         let mut findings: Vec<_> = files.filter_map(|change| self.file(change, changes)).collect();
         let committed = self.history(&mut findings)?;
         findings.extend(self.index(&committed));
+        findings.extend(self.repositories());
         findings.extend(self.ignored());
         Ok(findings)
     }
 
     fn is_owned(&self, name: &str) -> bool {
         self.lanes.iter().any(|lane| lane.brief.owns(name))
+    }
+
+    /// gentle-pi writes to `.gitignore` whenever Pi starts, before the child has done anything.
+    fn is_gentle_pis(&self, name: &str) -> bool {
+        let old = self.before.files.get(name).map(|entry| entry.digest.as_str());
+        let is_plain = self.after.files.get(name).is_some_and(|entry| entry.kind != Kind::Link);
+        is_plain && !self.is_owned(name) && ignores::gained_only_gentle_lines(&self.root.join(name), old)
     }
 
     fn file(&self, change: &Change, changes: &[Change]) -> Option<Finding> {
@@ -162,6 +172,41 @@ impl Scope<'_> {
             }
         }
         Ok(committed)
+    }
+
+    fn repositories(&self) -> Vec<Finding> {
+        let (before, after) = (&self.before.repositories, &self.after.repositories);
+        let mut findings = Vec::new();
+        for prefix in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+            let folder = self.root.join(prefix);
+            let reject = |code, message| Finding::unmet(code, message).at(&folder).help(UNDO);
+            let (old, new) = match (before.get(prefix), after.get(prefix)) {
+                (Some(old), Some(new)) => (old, new),
+                (Some(_), None) if !folder.join(".git").exists() => {
+                    findings.push(reject("history-changed", format!("the repository {prefix} was removed")));
+                    continue;
+                }
+                (None, _) if !self.before.ignores(prefix) => {
+                    findings.push(reject("out-of-scope", format!("the repository {prefix} was created")));
+                    continue;
+                }
+                _ => continue,
+            };
+            for difference in old.differences(new, folder.as_std_path()) {
+                findings.push(match difference {
+                    Difference::Forbidden(message) => reject("history-changed", message),
+                    Difference::Foreign(message) => Finding::warning("ref-changed", message)
+                        .at(&folder)
+                        .help("check that you or one of your tools did that"),
+                });
+            }
+            let marked: Vec<_> = old.unwatched.symmetric_difference(&new.unwatched).collect();
+            if !marked.is_empty() {
+                let message = format!("assume-unchanged or skip-worktree was changed for {}", some(&marked));
+                findings.push(reject("index-changed", message));
+            }
+        }
+        findings
     }
 
     fn index(&self, committed: &BTreeSet<String>) -> Option<Finding> {

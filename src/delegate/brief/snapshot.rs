@@ -14,13 +14,17 @@ use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::config::Config;
 use super::git;
+use super::ignores::{self, Rules};
+use super::repository::{self, Repository};
 use crate::disk;
 use crate::finding::Finding;
 
 /// A file this fresh could change again within the same tick of its file system's clock.
 const FRESH: Duration = Duration::from_secs(3);
 const READERS: usize = 8;
+const CONFIG: &str = ".git/config";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -32,6 +36,9 @@ pub struct Snapshot {
     /// By the folder of the repository, which is "" for the outermost.
     pub heads: BTreeMap<String, Head>,
     pub dirty: BTreeSet<String>,
+    /// By the same folders. A record of release 0.1.0 has none.
+    #[serde(default)]
+    pub repositories: BTreeMap<String, Repository>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,21 +76,9 @@ impl Snapshot {
         let mut this = Self { dirty: git::dirty(root)?, ..Self::default() };
         let names = listed.chain(earlier.files.keys().map(String::as_str));
         let mut paths: BTreeMap<_, _> = names.map(|name| (name.to_owned(), root.join(name).into())).collect();
-        this.list(root.as_std_path(), "", &mut paths)?;
-        // These change what git shows and does, and no listing has them.
-        if let Some(folder) = git::value(root, &["rev-parse", "--git-common-dir"]) {
-            let folder = root.join(folder);
-            let hooks = folder.join("hooks").read_dir_utf8().into_iter().flatten().flatten();
-            // Every repository has a configuration, so a record without it has no word on it.
-            let config = (earlier.files.is_empty() || earlier.files.contains_key(".git/config"))
-                .then(|| "config".into());
-            for name in hooks
-                .map(|hook| format!("hooks/{}", hook.file_name()))
-                .chain(["info/exclude".into()])
-                .chain(config)
-            {
-                paths.insert(format!(".git/{name}"), folder.join(name).into());
-            }
+        this.list(root.as_std_path(), "", earlier, &mut paths)?;
+        if earlier.lacks_repositories() {
+            paths.extend(earlier.first_steering_files(root));
         }
         let state = disk::resolve(state).ok().filter(|state| !root.starts_with(state));
         let is_ours = |name: &str| state.as_ref().is_some_and(|state| root.join(name).starts_with(state));
@@ -100,6 +95,7 @@ impl Snapshot {
         &mut self,
         folder: &Path,
         prefix: &str,
+        earlier: &Self,
         paths: &mut BTreeMap<String, PathBuf>,
     ) -> Result<(), Finding> {
         let commit = git::value(folder, &["rev-parse", "--verify", "--quiet", "HEAD"]);
@@ -115,16 +111,29 @@ impl Snapshot {
             *self.staged.entry(name(&entry[tab + 1..])).or_default() += &git::name(&entry[..tab]);
             found.insert(&entry[tab + 1..]);
         }
+        let ignored = listing(&["--others", "--ignored", "--exclude-standard", "--directory"])?;
+        let rules = Rules::read(folder, found.iter().copied().chain(git::entries(&ignored)));
+        let by_old_rules = match earlier.repositories.get(prefix) {
+            Some(old) if old.ignores != rules => old.ignores.untracked(folder)?,
+            _ => Vec::new(),
+        };
+        let unexcused = |entry: &&[u8]| !ignores::is_a_tools(folder, &git::path(entry));
+        found.extend(git::entries(&by_old_rules).filter(unexcused));
+        if !earlier.lacks_repositories() {
+            self.repositories.insert(prefix.to_owned(), Repository::read(folder, rules)?);
+            for (name, path) in repository::steering_files(folder)? {
+                paths.insert(format!("{prefix}{name}"), path);
+            }
+        }
         for entry in found {
             let entry = entry.strip_suffix(b"/").unwrap_or(entry);
             let path = folder.join(git::path(entry));
             if path.join(".git").exists() && !path.is_symlink() {
-                self.list(&path, &format!("{}/", name(entry)), paths)?;
+                self.list(&path, &format!("{}/", name(entry)), earlier, paths)?;
             } else {
                 paths.insert(name(entry), path);
             }
         }
-        let ignored = listing(&["--others", "--ignored", "--exclude-standard", "--directory"])?;
         let mut ignored = git::entries(&ignored).collect::<BTreeSet<_>>().into_iter().peekable();
         while let Some(entry) = ignored.next() {
             // Git also lists a folder that merely holds nothing else, and then what is in it.
@@ -136,6 +145,48 @@ impl Snapshot {
             self.ignored.insert(name(entry), stamp.unwrap_or_default());
         }
         Ok(())
+    }
+
+    fn lacks_repositories(&self) -> bool {
+        self.repositories.is_empty() && !self.heads.is_empty()
+    }
+
+    /// The few steering files that a record of release 0.1.0 knows. Others would count as new.
+    fn first_steering_files(&self, root: &Utf8Path) -> BTreeMap<String, PathBuf> {
+        let Some(common) = git::value(root, &["rev-parse", "--git-common-dir"]) else {
+            return BTreeMap::new();
+        };
+        let common = root.as_std_path().join(common);
+        let mut files = BTreeMap::from_iter(repository::hooks(".git/hooks", &common.join("hooks")));
+        files.insert(".git/info/exclude".to_owned(), common.join("info/exclude"));
+        if self.files.contains_key(CONFIG) {
+            files.insert(CONFIG.to_owned(), common.join("config"));
+        }
+        files
+    }
+
+    /// What has changed in git's configuration since, by the `.git/config` that it bears on. Git reads
+    /// none of the checkout's files for this.
+    pub fn reconfigured(&self, root: &Utf8Path) -> Result<BTreeMap<String, BTreeSet<String>>, Finding> {
+        let mut changed = BTreeMap::new();
+        // Release 0.1.0 recorded the file as a whole, so no key can be named.
+        if let Some(old) = self.files.get(CONFIG) {
+            let now = self.first_steering_files(root).get(CONFIG).and_then(|path| entry(path, None));
+            if now.is_none_or(|now| now.digest != old.digest) {
+                changed.insert(CONFIG.to_owned(), BTreeSet::new());
+            }
+        }
+        for (prefix, repository) in &self.repositories {
+            let folder = root.join(prefix);
+            if !folder.join(".git").exists() {
+                continue;
+            }
+            let keys = repository.config.differences(&Config::read(folder.as_std_path())?);
+            if !keys.is_empty() {
+                changed.insert(format!("{prefix}{CONFIG}"), keys);
+            }
+        }
+        Ok(changed)
     }
 
     /// Whether git ignored this file, which was there already as far as anyone can tell.

@@ -54,6 +54,17 @@ impl Checkout<'_> {
         report: &mut Report,
     ) -> Result<(), Finding> {
         let root = self.root.as_path();
+        let reconfigured = reconfigured(root, record)?;
+        if !reconfigured.is_empty() {
+            // The gate may call git, and so run whatever the configuration names now.
+            for outcome in &mut outcomes {
+                outcome.record = Some(record.id.clone());
+                outcome.verdict = Verdict::Rejected;
+            }
+            report.briefs.extend(outcomes);
+            report.findings.extend(reconfigured);
+            return Ok(());
+        }
         let take = |earlier| {
             Snapshot::take(root, self.state(), lanes.iter().flat_map(|lane| lane.brief.files()), earlier)
         };
@@ -90,6 +101,19 @@ impl Checkout<'_> {
         report.findings.extend(findings);
         Ok(())
     }
+}
+
+fn reconfigured(root: &Utf8Path, record: &Record) -> Result<Vec<Finding>, Finding> {
+    let mut findings = Vec::new();
+    for (name, keys) in record.snapshot.reconfigured(root)? {
+        let mut message = format!("git's configuration ({name}, or another file that git reads) was changed");
+        if !keys.is_empty() {
+            message += &format!(": {}", scope::some(&Vec::from_iter(keys)));
+        }
+        let help = "it can make git run programs, so no file was judged and no gate was run. Find the change with `git config --list --show-origin`, take it back and verify again";
+        findings.push(Finding::unmet("out-of-scope", message).at(&root.join(name)).help(help));
+    }
+    Ok(findings)
 }
 
 fn unrecorded(path: &Utf8Path) -> Finding {
