@@ -27,7 +27,7 @@ pub struct Pi {
 
 impl Pi {
     pub fn find(environment: &Environment) -> Result<Self, Finding> {
-        let program = which::which("pi").map_err(|_| {
+        let program = process::find("pi").ok_or_else(|| {
             Finding::error("program-missing", "pi is not on PATH")
                 .help("install it: npm install -g @earendil-works/pi-coding-agent")
         })?;

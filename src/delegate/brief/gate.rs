@@ -52,7 +52,7 @@ pub fn run(lane: &Lane, root: &Utf8Path) -> Result<(Gate, Option<Finding>), Find
 
 /// Bash where there is one, since that is what Pi gives the child.
 fn shell(line: &str) -> Command {
-    let bash = which::which("bash").ok();
+    let bash = process::find("bash");
     if cfg!(windows) && bash.is_none() {
         let mut command = Command::new("cmd");
         #[cfg(windows)]

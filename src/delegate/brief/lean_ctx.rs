@@ -1,6 +1,5 @@
 //! lean-ctx's command line, as far as a child may use it.
 
-use std::process::Command;
 use std::time::Duration;
 
 use camino::Utf8Path;
@@ -30,7 +29,7 @@ pub enum Use<'a> {
 
 impl LeanCtx {
     pub fn find(root: &Utf8Path) -> Option<Self> {
-        let version = process::version(&which::which(PROGRAM).ok()?, LIMIT);
+        let version = process::version(&process::find(PROGRAM)?, LIMIT);
         let owner = || {
             let names = [git::value(root, &["config", "user.email"]), std::env::var("USER").ok()];
             names.into_iter().flatten().find(|name| !name.trim().is_empty()).unwrap_or("parent".to_owned())
@@ -80,7 +79,7 @@ impl LeanCtx {
     pub fn suspend(&self, id: &str, root: &Utf8Path) {
         if self.owner.is_some() {
             let arguments = ["agent", "suspend", id, "--reason", "ended early"];
-            process::run(Command::new(PROGRAM).args(arguments).current_dir(root), LIMIT).ok();
+            process::run(process::command(PROGRAM).args(arguments).current_dir(root), LIMIT).ok();
         }
     }
 }

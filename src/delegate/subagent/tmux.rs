@@ -41,7 +41,7 @@ impl Tmux {
                 Finding::error("program-missing", "subagents need tmux, which Windows does not have");
             return Err(finding.help("run Pi and reconcile in WSL"));
         }
-        which::which("tmux").map(Self).map_err(|_| {
+        process::find("tmux").map(Self).ok_or_else(|| {
             Finding::error("program-missing", "subagents need tmux, which is not on PATH")
                 .help("install tmux 3 or later")
         })

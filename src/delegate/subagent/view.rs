@@ -24,7 +24,7 @@ pub fn open(view: View, server: &Server, title: &str) -> bool {
     let works = |command: &mut Command| process::run(command, LIMIT).is_ok_and(|outcome| outcome.succeeded());
     let in_zellij = || {
         let options = ["run", "--floating", "--close-on-exit", "--name", title, "--"];
-        works(Command::new("zellij").args(options).args(server.viewer()))
+        works(process::command("zellij").args(options).args(server.viewer()))
     };
     // With -d the window does not take the keys that are being typed to the parent.
     let in_tmux = || {
