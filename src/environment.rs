@@ -1,5 +1,7 @@
 //! Where a run takes place: the home folder, the project, the state folder and the harness folders.
 
+use std::collections::BTreeMap;
+
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use crate::disk;
@@ -43,6 +45,10 @@ pub struct Environment {
     /// Whether the network is out of bounds, as it is for a hook.
     pub offline: bool,
     pub in_hook: bool,
+    /// In a hook: the variables that the harness took from the project's files, each with its file.
+    pub distrusted: BTreeMap<String, Utf8PathBuf>,
+    /// While a project's policy loads: the folder outside which it may read nothing.
+    pub fence: Option<Utf8PathBuf>,
     /// The options as given, made absolute.
     pub given: Places,
 }
@@ -70,6 +76,8 @@ impl Environment {
             project_trusted: None,
             offline: false,
             in_hook: false,
+            distrusted: BTreeMap::new(),
+            fence: None,
             given: Places::default(),
         };
         let expand = |path: &Option<Utf8PathBuf>| path.as_ref().map(|path| this.expand(path.as_str()));
@@ -98,15 +106,21 @@ impl Environment {
 
     /// A variable that moves a folder. Blank is unset, and `--home` silences them all.
     pub fn variable(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok().filter(|value| self.given.home.is_none() && !value.trim().is_empty())
+        if self.given.home.is_some() || self.distrusted.contains_key(name) {
+            return None;
+        }
+        std::env::var(name).ok().filter(|value| !value.trim().is_empty())
     }
 
     pub fn folder_from(&self, variable: &str) -> Option<Utf8PathBuf> {
         self.variable(variable).map(|value| self.expand(&value))
     }
 
-    /// Where the user's own policy lives.
+    /// Where the user's own policy lives. No variable that a hook is handed moves it.
     pub fn user_policy(&self) -> Utf8PathBuf {
+        if self.in_hook {
+            return self.home.join(".config/reconcile/policy.toml");
+        }
         self.xdg("XDG_CONFIG_HOME", ".config").join("policy.toml")
     }
 

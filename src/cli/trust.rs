@@ -2,14 +2,22 @@
 
 use std::io::IsTerminal;
 
+use camino::Utf8Path;
+use semver::VersionReq;
+
 use super::converge::PATIENCE;
 use super::upkeep::{Ground, upkeep};
 use super::{Context, Status};
+use crate::environment::Environment;
 use crate::finding::{Finding, Level};
 use crate::plan::Purpose;
+use crate::policy::Policy;
+use crate::policy::values::Program;
 use crate::project::{self, FILE, trust};
-use crate::report::{Format, Mode, Report};
+use crate::report::policy::PolicyReport;
+use crate::report::{Format, Mode, Report, printable};
 use crate::run::{Run, Selection};
+use crate::{disk, process};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -54,6 +62,8 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     if !options.plan {
         plan.findings.extend(run.fetched.keep(environment));
     }
+    let policy = run.project.as_ref().map(|project| &project.policy);
+    plan.findings.extend(run.requires().iter().filter_map(version_query));
     let index = upkeep(context, &run, &mut plan, Mode::Trust, Ground::Background);
     let report = Report {
         heading: Some(run.heading()),
@@ -61,7 +71,12 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
         index,
         ..Report::new(&plan, Mode::Trust)
     };
-    let output = report.render(&console.voice);
+    let mut output = report.render(&console.voice);
+    // The plan alone would omit a command that the clone's files already hold.
+    if console.voice.format == Format::Text && !console.voice.quiet {
+        let rules = PolicyReport { heading: None, policy, project: None, findings: Vec::new() };
+        output.stdout = format!("{}\n{}", rules.render(&console.voice).stdout, output.stdout);
+    }
     let status = console.print(&output).max(Status::of(&plan.findings, Level::Error));
     if console.voice.mask && output.stdout.contains("***") {
         tell("A masked value can decide what runs. `reconcile trust --plan --show-secrets` shows them.");
@@ -75,12 +90,30 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     {
         return Ok(tell("Not trusted.").max(Status::Failure));
     }
-    trust::record(
-        &environment.state,
-        &root,
-        run.project.map(|project| project.policy.fingerprint()),
-        PATIENCE,
-    )?;
-    Ok(tell("Trusted, until it changes. The next session start or `reconcile --apply` applies it.")
-        .max(status))
+    trust::record(&environment.state, &root, policy.map(Policy::fingerprint), PATIENCE)?;
+    Ok(tell(&advice(environment, &root)).max(status))
+}
+
+fn version_query((name, program): &(String, Program)) -> Option<Finding> {
+    if program.version == VersionReq::STAR {
+        return None;
+    }
+    let message = format!("once the policy is trusted, `reconcile doctor` runs {name} to learn its version");
+    Some(Finding::note("runs-program", message))
+}
+
+/// A bare `--apply` would also apply the user's policy, or the default, which the plan did not show.
+fn advice(environment: &Environment, root: &Utf8Path) -> String {
+    let file = root.join(FILE);
+    let file = file.strip_prefix(disk::canonical(&environment.cwd)).unwrap_or(&file);
+    let file = printable(&process::quoted(file.as_str()));
+    let options = if environment.given.moves_a_harness() || environment.given.state_dir.is_some() {
+        " with the same options"
+    } else {
+        ""
+    };
+    format!(
+        "Trusted, until it changes. To make just these changes, run `reconcile --apply --policy {file}`{options}.\n\
+         Your session hooks and a plain --apply now apply it too, beside your own policy."
+    )
 }

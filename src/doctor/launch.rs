@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
 
 use crate::harness::offers::{Server, Transport};
+use crate::process;
 
 pub struct Launch<'a> {
     pub server: &'a Server,
@@ -30,7 +31,7 @@ impl<'a> Launch<'a> {
     }
 
     pub fn program(&self) -> Option<PathBuf> {
-        which::which_in(self.command, self.variable("PATH"), &self.cwd).ok()
+        process::find_in(self.command, self.variable("PATH").map(Into::into), self.cwd.as_std_path())
     }
 
     /// Whether the command is this program, by whatever path.

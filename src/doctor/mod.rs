@@ -1,6 +1,7 @@
 //! Whether each agent will be offered each MCP tool that the policy grants. The harnesses judge
 //! their own files; this adds what depends on the machine, and writes nothing.
 
+mod gate;
 mod http;
 mod launch;
 mod modes;
@@ -19,6 +20,7 @@ use crate::harness::{CONTRADICTION, Files};
 use crate::plan::Plan;
 use crate::policy::HarnessName;
 use crate::run::Run;
+use gate::Gate;
 use launch::Launch;
 use probe::Probes;
 use programs::Programs;
@@ -80,11 +82,19 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let project = &run.environment.project;
     let requires = run.requires();
     let programs = Programs::new(&requires, checkup.limit);
-    let can_start = |server: &Server| match Launch::of(server, project) {
-        Some(launch) => programs.check(&launch).and_then(|()| modes::check(&launch)),
-        None => Ok(()),
+    let gate = Gate::new(run, &plan, &files);
+    let can_start = |harness: HarnessName, server: &Server| {
+        let Some(launch) = Launch::of(server, project) else { return Ok(()) };
+        let program = programs.locate(&launch)?;
+        if gate.admits(harness, server) {
+            programs.check_version(&launch, &program)?;
+        }
+        modes::check(&launch)
     };
-    let startable = servers.iter().map(|(_, server)| server).filter(|server| can_start(server).is_ok());
+    let startable = servers
+        .iter()
+        .filter(|(harness, server)| gate.admits(*harness, server) && can_start(*harness, server).is_ok());
+    let startable = startable.map(|(_, server)| server);
     let probes = Probes::run(startable.filter(|_| checkup.probe), project, checkup);
 
     let verdict = |(place, server): (Place, Result<Server, Finding>)| {
@@ -93,7 +103,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
             let started = servers.iter().filter(|(harness, _)| *harness == place.harness);
             let absent = || probes.absent(started.map(|(_, server)| server), &place.tool);
             let server = server.as_ref().map_err(|cause| absent().unwrap_or_else(|| cause.clone()))?;
-            can_start(server).and_then(|()| probes.check(server, &place.tool))
+            can_start(place.harness, server).and_then(|()| probes.check(server, &place.tool))
         };
         let cause = judge(&server).err().map(|cause| {
             let level = cause.level.min(Level::Unmet);
@@ -112,12 +122,17 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let verdicts: Vec<_> = live.into_iter().map(verdict).collect();
 
     for (harness, server) in &servers {
-        let trouble = can_start(server).err().or_else(|| probes.trouble(server));
+        let mut trouble = can_start(*harness, server).err().or_else(|| probes.trouble(server));
+        let has_requirement =
+            Launch::of(server, project).is_some_and(|launch| programs.asks_version(&launch));
+        if trouble.is_none() && (checkup.probe || has_requirement) && !gate.admits(*harness, server) {
+            trouble = Some(gate::not_started(&format!("the {} server", server.name)).at(&server.file));
+        }
         findings.extend(trouble.map(|finding| finding.harness(harness.key())));
     }
     findings.extend(modes::mixed(&servers, project));
     findings.extend(run.missing_harnesses());
-    findings.extend(programs.remarks().into_iter().chain(run.inert.clone()));
+    findings.extend(programs.remarks(&gate).into_iter().chain(run.inert.clone()));
     let causes = || verdicts.iter().filter_map(|verdict| verdict.cause.as_ref());
     findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));
     finding::sort(&mut findings);

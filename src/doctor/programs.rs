@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use semver::{Version, VersionReq};
 
+use super::gate::{self, Gate};
 use super::launch::Launch;
 use crate::finding::Finding;
 use crate::policy::values::Program;
@@ -24,19 +25,18 @@ impl<'a> Programs<'a> {
         Self { requires, limit, versions: RefCell::default() }
     }
 
-    /// A requirement on a server's program is held against the copy that the server would run.
-    pub fn check(&self, launch: &Launch) -> Result<(), Finding> {
+    /// The program that the server would run. Starts nothing.
+    pub fn locate(&self, launch: &Launch) -> Result<PathBuf, Finding> {
         let (server, command) = (&launch.server.name, launch.command);
         if !launch.cwd.is_dir() {
             let message = format!("the {server} server cannot start in {}, which is no folder", launch.cwd);
             let finding = Finding::warning("server-folder-missing", message).at(&launch.server.file);
             return Err(finding.help("create the folder, or correct the server's `cwd`"));
         }
-        let required = self.requires.iter().find(|(name, _)| launch.runs(name));
         let Some(path) = launch.program() else {
             let fault = if command.contains(['/', '\\']) { "is no program" } else { "is not on PATH" };
             let message = format!("{command} {fault}, so the {server} server cannot start");
-            let help = match required {
+            let help = match self.required(launch) {
                 Some((name, program)) if name == command => program.remedy(),
                 _ if command.starts_with('~') => {
                     "this harness does not expand ~; write the whole path, or ${HOME}".to_owned()
@@ -48,7 +48,20 @@ impl<'a> Programs<'a> {
             };
             return Err(Finding::warning("program-missing", message).at(&launch.server.file).help(help));
         };
-        let outdated = required.and_then(|(name, program)| self.mismatch(name, program, &path));
+        Ok(path)
+    }
+
+    pub fn asks_version(&self, launch: &Launch) -> bool {
+        self.required(launch).is_some_and(|(_, program)| program.version != VersionReq::STAR)
+    }
+
+    fn required(&self, launch: &Launch) -> Option<&(String, Program)> {
+        self.requires.iter().find(|(name, _)| launch.runs(name))
+    }
+
+    /// A requirement on a server's program is held against the copy that the server would run.
+    pub fn check_version(&self, launch: &Launch, path: &Path) -> Result<(), Finding> {
+        let outdated = self.required(launch).and_then(|(name, program)| self.mismatch(name, program, path));
         match outdated.filter(|finding| finding.code == "program-version") {
             Some(finding) => Err(finding.at(&launch.server.file)),
             None => Ok(()),
@@ -56,8 +69,11 @@ impl<'a> Programs<'a> {
     }
 
     /// What is wrong with the required programs on PATH, whether or not a server runs them.
-    pub fn remarks(&self) -> Vec<Finding> {
+    pub fn remarks(&self, gate: &Gate) -> Vec<Finding> {
         let remark = |(name, program): &(String, Program)| match program.locate(name) {
+            Ok(_) if program.version != VersionReq::STAR && !gate.admits_program(name) => {
+                Some(gate::not_started(name))
+            }
             Ok(path) => self.mismatch(name, program, &path),
             Err(finding) => Some(finding),
         };

@@ -1,20 +1,19 @@
 //! MCP over a child's standard input and output: one message to a line.
 
-use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::launch::Launch;
 use super::probe::{self, Connection, Failure};
-use crate::process::{Silence, Supervised};
+use crate::process::{self, Silence, Supervised};
 
 /// Empty once the server has gone.
 pub struct Stdio(Option<Supervised>);
 
 /// `variables` go on top of the server's own.
 pub fn connect(launch: &Launch, variables: &[(&str, &str)], limit: Duration) -> Result<Stdio, Failure> {
-    let mut command = Command::new(launch.program().unwrap_or_else(|| launch.command.into()));
+    let mut command = process::command(launch.program().unwrap_or_else(|| launch.command.into()));
     command.args(launch.args).envs(launch.env).envs(variables.iter().copied()).current_dir(&launch.cwd);
     let server = Supervised::start(&mut command, limit);
     Ok(Stdio(Some(server.map_err(|error| Failure::Broken("did not start".into(), error.to_string()))?)))

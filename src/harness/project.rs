@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::claude::Claude;
+use super::claude::{Claude, Session, Surroundings};
+use super::offers::Server;
 use super::pi::Pi;
 use super::{File, Files, Harness, Survey, markdown};
 use crate::disk;
@@ -77,6 +78,24 @@ pub fn find(
             .then_some(harness)
     });
     found.collect()
+}
+
+/// Whether the user has told the harness itself that it may start this server of a project.
+pub fn approves(environment: &Environment, harness: HarnessName, server: &Server, files: &Files) -> bool {
+    match harness {
+        HarnessName::Pi => Pi::find(environment).is_some_and(|pi| pi.trusts_project(files)),
+        HarnessName::Dsh => false,
+        HarnessName::Claude => {
+            let around = Surroundings::new(environment);
+            let session = Session::new(&around, files);
+            // A server inside an agent's file has no approval of its own.
+            if server.file.ends_with(".mcp.json") {
+                session.approves(&server.name)
+            } else {
+                session.trusts_project()
+            }
+        }
+    }
 }
 
 impl<T> Rule<T> {

@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::disk::MEGABYTE;
 use crate::environment::{Environment, Places};
 use crate::policy::HarnessName;
+use crate::project::variables;
 use crate::report::Voice;
 use crate::run::Selection;
 
@@ -82,12 +83,13 @@ pub fn run(harness: HarnessName, event: Event, places: &Places, selection: &Sele
     let handle = || {
         let input = read_input()?;
         let places = Places { project: places.project.clone().or(input.cwd.clone()), ..places.clone() };
-        let environment = Environment {
+        let mut environment = Environment {
             project_trusted: input.trusted,
             offline: true,
             in_hook: true,
             ..Environment::new(&places).ok()?
         };
+        environment.distrusted = variables::set_by_project(harness, &environment);
         let voice = Voice { mask: true, home: environment.home.clone(), ..Voice::default() };
         let call = Call { harness, input, environment, selection, voice, watchdog: Some(watchdog) };
         match harness {

@@ -33,7 +33,11 @@ pub fn run(call: &Call) -> Outcome {
     };
     // Another harness is repaired too, so that it is right before it starts, but only once the user has applied to it.
     let managed: Vec<_> = run.managed().into_iter().filter(|name| !run.was_restored(*name)).collect();
-    run.harnesses.retain(|harness| harness.name() == call.harness || managed.contains(&harness.name()));
+    let is_repaired = |name: &HarnessName| *name == call.harness || managed.contains(name);
+    let found = run.harnesses.iter().map(|harness| harness.name());
+    let untouched: Vec<_> = found.filter(|name| !is_repaired(name) && !run.was_restored(*name)).collect();
+    let due_locks = run.due_locks(&untouched);
+    run.harnesses.retain(|harness| is_repaired(&harness.name()));
     if run.was_restored(call.harness) || (!managed.contains(&call.harness) && was_removed(&run, call.harness))
     {
         return Outcome::default();
@@ -41,6 +45,7 @@ pub fn run(call: &Call) -> Outcome {
     let plan = run.apply(PATIENCE);
     let due = index::due(&run, &[call.harness]);
     let mut findings = plan.findings;
+    findings.extend(due_locks);
     findings.extend(due.findings.iter().cloned());
     let work = due.start(&call.environment).map_err(|finding| findings.push(finding)).ok().flatten();
     let builds = work.is_some() && due.steps.iter().any(|step| step.builds());

@@ -15,6 +15,7 @@ use crate::finding::Finding;
 use crate::policy::language::Create;
 use crate::policy::values::Part;
 use crate::policy::{HarnessName, Policy, Rules, Upkeep};
+use crate::project::variables;
 use crate::run::Run;
 
 #[derive(Clone, Debug, Default)]
@@ -84,8 +85,12 @@ impl Due {
         if due.steps.is_empty() {
             return due;
         }
-        match program::locate(policy) {
+        match variables::require_own_path(environment).and_then(|()| program::locate(policy)) {
             Ok(program) => due.program = program,
+            // A folder that never opted in would hear of it at every start.
+            Err(_) if environment.in_hook && !site.folder.exists() => {
+                return Self { steps: Vec::new(), ..due };
+            }
             Err(finding) => return Self { steps: Vec::new(), ..due }.with(finding),
         }
         if due.steps.iter().any(|step| step.builds())

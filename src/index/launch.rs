@@ -74,6 +74,10 @@ impl Due {
         command.args(["index", "work", "--root", self.root.as_str(), "--program"]).arg(&self.program);
         command.args(self.steps.iter().map(|step| step.key())).args(self.may_build.then_some("--may-build"));
         command.args(self.harnesses.iter().flat_map(|harness| ["--harness", harness.key()]));
+        // With NODE_OPTIONS, GIT_CONFIG_COUNT and many others, a project could have its own code run.
+        for name in environment.distrusted.keys() {
+            command.env_remove(name);
+        }
         let given = &environment.given;
         let places = [
             ("--state-dir", Some(&environment.state)),

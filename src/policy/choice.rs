@@ -27,7 +27,9 @@ pub enum Why {
 
 impl Choice {
     pub fn new(environment: &Environment, given: Option<&str>, remembered: Option<&str>) -> Self {
-        let variable = std::env::var("RECONCILE_POLICY").ok().filter(|name| !name.trim().is_empty());
+        // A hook's variables come from the harness, which takes some from the project's files.
+        let variable = if environment.in_hook { None } else { std::env::var("RECONCILE_POLICY").ok() };
+        let variable = variable.filter(|name| !name.trim().is_empty());
         let named =
             [(given, Why::Given), (variable.as_deref(), Why::Variable), (remembered, Why::Remembered)];
         if let Some((name, why)) = named.into_iter().find_map(|(name, why)| Some((name?, why))) {

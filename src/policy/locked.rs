@@ -51,7 +51,7 @@ pub fn is_locked(rule: &Value) -> bool {
 }
 
 /// The keys of each rule in a tree.
-fn rules(tree: &Table) -> impl Iterator<Item = Vec<&str>> {
+pub fn rules(tree: &Table) -> impl Iterator<Item = Vec<&str>> {
     let named = RULE_SECTIONS.into_iter().flat_map(|section| {
         let rules = tree.get(section).and_then(Value::as_object).into_iter().flatten();
         rules.map(move |(name, _)| vec![section, name.as_str()])

@@ -3,6 +3,7 @@
 pub mod builtin;
 mod choice;
 mod extends;
+pub mod fence;
 pub mod git;
 pub mod language;
 mod layers;
@@ -53,6 +54,7 @@ impl Policy {
         environment: &Environment,
         from: &dyn Repositories,
     ) -> Result<Self, Finding> {
+        let environment = &fence::around(source, environment)?;
         let layers = layers::load(source, environment, from)?;
         let mut policy =
             Self { tree: locked::merged(&layers, environment, from)?, layers, ..Self::default() };
@@ -80,6 +82,28 @@ impl Policy {
 
     pub fn is_locked(&self, id: &str) -> bool {
         layers::get(&self.tree, &keys_of(id)).is_some_and(locked::is_locked)
+    }
+
+    /// The ids of the locked rules that are in force and name this harness.
+    pub fn locked_for(&self, harness: HarnessName) -> Vec<String> {
+        let mut ids = Vec::new();
+        for keys in locked::rules(&self.tree) {
+            let Some(rule) = layers::get(&self.tree, &keys) else { continue };
+            let own = &rule[harness.key()];
+            let is_named = match rule["harness"].as_array() {
+                Some(names) => names.iter().any(|name| name == harness.key()),
+                None => own.is_object(),
+            };
+            let is_enabled = own["enabled"].as_bool().or(rule["enabled"].as_bool()).unwrap_or(true);
+            if locked::is_locked(rule) && is_named && is_enabled {
+                ids.push(keys.join("."));
+            }
+        }
+        ids
+    }
+
+    pub fn has_locks(&self) -> bool {
+        locked::rules(&self.tree).any(|keys| layers::get(&self.tree, &keys).is_some_and(locked::is_locked))
     }
 
     /// All layers as one.

@@ -1,13 +1,14 @@
 //! Where a policy's text and the files that it names come from.
 
+use std::ffi::OsStr;
 use std::fmt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
-use super::builtin;
 use super::git::{GitPath, Repositories};
 use super::toml_file::nearest;
+use super::{builtin, fence};
 use crate::disk::{self, MEGABYTE};
 use crate::environment::Environment;
 use crate::finding::Finding;
@@ -59,6 +60,11 @@ impl Skill {
     }
 }
 
+/// Whether a file or folder of this name is no part of a skill.
+pub(super) fn is_skipped(name: &OsStr) -> bool {
+    name == ".git" || name == ".DS_Store"
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -98,14 +104,18 @@ impl Source {
         environment: &Environment,
         from: &dyn Repositories,
     ) -> Result<Self, Finding> {
-        Ok(match self.identity() {
+        let source = match self.identity() {
             Self::Git(file) if !name.starts_with("builtin:") => Self::Git(file.beside(name, from)?.into()),
             Self::File(path) if !name.starts_with("builtin:") && !name.starts_with('~') => {
                 Self::File(environment.expand(path.with_file_name("").join(name).as_str()))
             }
             Self::Builtin(_) if !name.starts_with("builtin:") => Self::Builtin(name.to_owned()),
             _ => Self::named(name, environment),
-        })
+        };
+        if let Some(path) = source.path() {
+            fence::admit(path, environment)?;
+        }
+        Ok(source)
     }
 
     pub(super) fn read(&self, from: &dyn Repositories) -> Result<Vec<u8>, Finding> {
@@ -148,9 +158,7 @@ impl Source {
         let failed = |path: &Utf8Path, error: std::io::Error| Finding::io("read the skill", path, &error);
         let mut skill = Skill::default();
         let walk = WalkDir::new(folder).follow_links(true).into_iter();
-        for entry in
-            walk.filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | ".DS_Store")))
-        {
+        for entry in walk.filter_entry(|entry| !is_skipped(entry.file_name())) {
             let entry = entry.map_err(|error| {
                 failed(
                     folder,

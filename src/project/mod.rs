@@ -1,6 +1,7 @@
 //! A project's own `reconcile.toml`, which has no say until the user trusts it.
 
 pub mod trust;
+pub mod variables;
 
 use std::collections::BTreeSet;
 
@@ -13,23 +14,14 @@ use crate::git;
 use crate::harness::project::Bounds;
 use crate::harness::{self, Harness};
 use crate::plan::ledger::Ledger;
+pub use crate::policy::fence::{FILE, root_of};
 use crate::policy::git::NOT_CACHED;
 use crate::policy::{HarnessName, Policy, Source};
-
-pub const FILE: &str = "reconcile.toml";
 
 pub struct Project {
     pub bounds: Bounds,
     pub policy: Policy,
     pub harnesses: Vec<Box<dyn Harness>>,
-}
-
-/// The project whose policy a source is. Its name decides, so that a repository's policy never gains
-/// the user's files by being named. In the home folder itself the two are the same files.
-pub fn root_of(source: &Source, environment: &Environment) -> Option<Utf8PathBuf> {
-    let path =
-        source.path().filter(|path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(FILE)))?;
-    Some(disk::canonical(path.parent()?)).filter(|root| *root != disk::canonical(&environment.home))
 }
 
 /// To name a project's policy from elsewhere is to work in that project, its index included.
@@ -41,16 +33,16 @@ pub fn entered(environment: Environment, policy: Option<&str>) -> Environment {
     }
 }
 
-/// The working directory and, inside a checkout, the folders up to its top.
-fn candidates(environment: &Environment) -> impl Iterator<Item = &Utf8Path> {
-    let folders = environment.project.ancestors();
+/// A folder and, inside a checkout, those up to its top.
+fn up_to_the_top(folder: &Utf8Path) -> impl Iterator<Item = &Utf8Path> {
+    let folders = folder.ancestors();
     let steps_to_top = folders.into_iter().position(git::is_top).unwrap_or(0);
     folders.take(steps_to_top + 1)
 }
 
 /// The root of the nearest project that has a policy.
 pub fn nearest(environment: &Environment) -> Option<Utf8PathBuf> {
-    let file = candidates(environment)
+    let file = up_to_the_top(&environment.project)
         .map(|folder| folder.join(FILE))
         .find(|file| file.symlink_metadata().is_ok())?;
     root_of(&Source::File(file), environment)

@@ -68,8 +68,10 @@ impl DoctorReport<'_> {
             Format::Text => self.text(voice),
             Format::Json => self.json(voice).into(),
             Format::Github => {
-                let all = Causes::of(verdicts).0.into_values().chain(findings);
-                all.map(|finding| github::finding(finding, voice)).collect::<String>().into()
+                // GitHub shows only the first ten.
+                let mut all: Vec<_> = findings.iter().chain(Causes::of(verdicts).0.into_values()).collect();
+                all.sort_by_key(|finding| finding.level);
+                all.into_iter().map(|finding| github::finding(finding, voice)).collect::<String>().into()
             }
         }
     }

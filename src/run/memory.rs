@@ -3,20 +3,47 @@
 use super::{Run, Selection};
 use crate::disk;
 use crate::environment::Environment;
+use crate::finding::{Finding, Level};
 use crate::harness::{self, Harness};
 use crate::plan::Purpose;
 use crate::plan::ledger::{Ledger, Memory};
 use crate::policy::{Choice, HarnessName, Source, Why};
 
+/// In place of a policy's name: the user applied the default, and it had nothing to change.
+const DEFAULT: &str = "default";
+
 /// A harness started from a launcher lacks the shell's variables, and a policy can go missing with its
 /// dotfiles. A hook must not take either for a change of policy, and prune the user's rules.
 pub(super) fn choose(environment: &Environment, selection: &Selection, memory: &Memory) -> Choice {
     let choice = Choice::new(environment, selection.policy.as_deref(), memory.policy.as_deref());
-    let found = memory.found.as_deref().map(|name| Source::named(name, environment));
-    match found.filter(|_| environment.in_hook && !matches!(choice.why, Why::Given | Why::Variable)) {
-        Some(source) => Choice { source, why: Why::LastFound },
-        None => choice,
+    match memory.found.as_deref() {
+        Some(name) if environment.in_hook && choice.why != Why::Given && name != DEFAULT => {
+            Choice { source: Source::named(name, environment), why: Why::LastFound }
+        }
+        _ => choice,
     }
+}
+
+/// Hooks can arrive with synced dotfiles, on a machine whose user has asked for nothing.
+pub(super) fn require_chosen(
+    environment: &Environment,
+    choice: &Choice,
+    ledger: &Ledger,
+) -> Result<(), Finding> {
+    let memory = &ledger.memory;
+    let was_applied = has_edits(ledger) || memory.found.is_some();
+    if !environment.in_hook || choice.why != Why::Default || was_applied {
+        return Ok(());
+    }
+    let finding =
+        Finding::warning("no-policy", "no policy has been applied on this machine, so nothing was changed")
+            .help("run `reconcile --apply`");
+    // Whoever has restored wants no reminder from a hook that is left.
+    Err(if memory.restored.is_empty() { finding } else { finding.level(Level::Note) })
+}
+
+fn has_edits(ledger: &Ledger) -> bool {
+    ledger.is_partial || ledger.claims().any(|claim| claim.owner.project.is_none())
 }
 
 impl Run<'_> {
@@ -24,8 +51,6 @@ impl Run<'_> {
     pub(super) fn remember(&self, ledger: &Ledger) -> Memory {
         let mut memory = ledger.memory.clone();
         let names = self.harnesses.iter().map(|harness| harness.name());
-        let has_edits =
-            |ledger: &Ledger| ledger.is_partial || ledger.claims().any(|claim| claim.owner.project.is_none());
         let name = Some(self.choice.source.to_string());
         match (self.purpose, self.choice.why) {
             _ if self.harnesses.is_empty() => {}
@@ -43,11 +68,27 @@ impl Run<'_> {
                     Why::Variable | Why::UsualPlace | Why::LastFound if has_edits(ledger) => {
                         memory.found = name
                     }
+                    Why::Default if has_edits(ledger) || !self.has_hooks() => memory.found = None,
+                    // With no edit in the ledger, nothing else tells the hooks what the user chose.
+                    Why::Default => memory.found = Some(DEFAULT.to_owned()),
+                    Why::Variable | Why::UsualPlace | Why::LastFound if self.is_hidden_from_hooks() => {
+                        memory.found = name
+                    }
                     _ => memory.found = None,
                 }
             }
         }
         memory
+    }
+
+    fn has_hooks(&self) -> bool {
+        self.harnesses.iter().any(|harness| self.policy.rules(harness.name()).session.is_some())
+    }
+
+    /// Whether there are hooks, and they would not find the policy by themselves.
+    fn is_hidden_from_hooks(&self) -> bool {
+        let in_hook = Environment { in_hook: true, ..self.environment.clone() };
+        self.has_hooks() && self.choice.source != Source::File(in_hook.user_policy())
     }
 
     /// Whether options point the run away from folders that hold edits of ours. Their hooks must not

@@ -1,5 +1,7 @@
 //! One run of the engine, as commands and hooks alike set it up: which policy, on which harnesses.
 
+mod chezmoi;
+mod locked;
 mod memory;
 mod surroundings;
 
@@ -98,6 +100,11 @@ impl<'a> Run<'a> {
         purpose: Purpose,
         commits: Commits,
     ) -> Result<Self, Refusal> {
+        project::variables::require_own_places(environment)
+            .map_err(|finding| Refusal { choice: None, finding })?;
+        if purpose != Purpose::Restore {
+            chezmoi::require_plain_names(environment).map_err(|finding| Refusal { choice: None, finding })?;
+        }
         let read = if purpose == Purpose::Restore { Ledger::load } else { Ledger::glance };
         let ledger = read(&environment.state).or_else(|finding| match (purpose, finding.code) {
             // A check needs no state, and that of a checkout may be its owner's alone.
@@ -106,6 +113,8 @@ impl<'a> Run<'a> {
         });
         let ledger = ledger.map_err(|finding| Refusal { choice: None, finding })?;
         let choice = memory::choose(environment, selection, &ledger.memory);
+        memory::require_chosen(environment, &choice, &ledger)
+            .map_err(|finding| Refusal { choice: None, finding })?;
         let load = || {
             fetch::load(&choice, environment, commits)
                 .map_err(|finding| Refusal { choice: Some(choice.clone()), finding })
@@ -214,6 +223,10 @@ impl<'a> Run<'a> {
     }
 
     fn plan_from(&self, ledger: &Ledger) -> Plan {
-        plan::plan(&self.parts(), ledger, self.purpose)
+        let plan = plan::plan(&self.parts(), ledger, self.purpose);
+        match chezmoi::require_plain_plan(self.environment, &plan) {
+            Err(finding) if self.purpose != Purpose::Restore => Plan::failed(finding),
+            _ => plan,
+        }
     }
 }

@@ -20,6 +20,7 @@ impl Run<'_> {
         plan.findings.extend(self.nothing_to_check(&plan));
         plan.findings.extend(self.folders_only(&plan));
         plan.findings.extend(self.missing_programs());
+        plan.findings.extend(self.waiting_locks());
         finding::sort(&mut plan.findings);
         plan
     }
@@ -60,7 +61,12 @@ impl Run<'_> {
         // A checkout that is only checked does not run the programs.
         let elsewhere = self.purpose == Purpose::Check
             && (self.environment.given.moves_a_harness() || self.harnesses.is_empty());
-        let required = self.requires().into_iter().filter_map(|(name, program)| program.locate(&name).err());
+        let mut requires = self.requires();
+        if self.environment.in_hook {
+            // The index work misses CodeGraph in the projects that use it. Others would hear of it at every start.
+            requires.retain(|(name, _)| name != "codegraph");
+        }
+        let required = requires.into_iter().filter_map(|(name, program)| program.locate(&name).err());
         let missing = required.chain(self.unreachable_hooks());
         missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }).collect()
     }

@@ -26,7 +26,8 @@ use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::policy::{HarnessName, Rules};
 pub use paths::Paths;
-use paths::Surroundings;
+pub use paths::Surroundings;
+pub use session::Session;
 
 pub struct Claude {
     /// The files that rules act on.

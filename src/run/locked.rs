@@ -1,0 +1,48 @@
+//! Locked rules that do not hold because their harness is not there yet, or has only just arrived.
+
+use super::{Run, checked_alone};
+use crate::finding::Finding;
+use crate::harness;
+use crate::policy::HarnessName;
+
+impl Run<'_> {
+    pub(super) fn waiting_locks(&self) -> Vec<Finding> {
+        if checked_alone(self.environment, self.selection, self.purpose).is_some() {
+            return Vec::new();
+        }
+        let only = &self.selection.harness;
+        let mut findings = Vec::new();
+        for name in HarnessName::ALL.into_iter().filter(|name| only.is_empty() || only.contains(name)) {
+            let ids = self.policy.locked_for(name);
+            if ids.is_empty() || !harness::find(self.environment, &[name]).is_empty() {
+                continue;
+            }
+            let message = format!(
+                "there is no folder of {} yet, so what is locked for it is not applied: {}",
+                name.title(),
+                ids.join(", ")
+            );
+            let help = "after its first start, run `reconcile --apply`";
+            findings.push(Finding::note("lock-waiting", message).harness(name.key()).help(help));
+        }
+        findings
+    }
+
+    /// For a hook, which leaves these harnesses alone: the locked rules that one of them lacks.
+    pub fn due_locks(&self, untouched: &[HarnessName]) -> Vec<Finding> {
+        if untouched.is_empty() || !self.policy.has_locks() {
+            return Vec::new();
+        }
+        let plan = self.plan();
+        let mut findings = Vec::new();
+        for name in untouched {
+            let changes = plan.changes.iter().filter(|change| change.harness == *name);
+            let mut edits = changes.flat_map(|change| &change.edits);
+            if let Some(edit) = edits.find(|edit| self.policy.is_locked(&edit.rule)) {
+                let message = format!("the locked rule {} is not applied to {}", edit.rule, name.title());
+                findings.push(Finding::warning("apply-due", message).help("run `reconcile --apply`"));
+            }
+        }
+        findings
+    }
+}
