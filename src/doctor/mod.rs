@@ -26,8 +26,16 @@ use probe::Probes;
 use programs::Programs;
 
 /// The findings of a plan that can mean that a row is missing from the table, or that drift stays.
-const GAPS: [&str; 6] =
-    [CONTRADICTION, "io", "malformed-file", "rule-unmatched", "hook-unreachable", "hooks-off"];
+const GAPS: [&str; 8] = [
+    CONTRADICTION,
+    "io",
+    "malformed-file",
+    "rule-unmatched",
+    "hook-unreachable",
+    "hooks-off",
+    "permissions-off",
+    "no-standby",
+];
 
 #[derive(Debug, Default)]
 pub struct Diagnosis {

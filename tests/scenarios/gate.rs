@@ -105,6 +105,7 @@ fn the_doctor_starts_no_server_from_a_clones_agent_path_or_variables() {
         let home = home();
         witness(&home, "shop/tools/codegraph");
         trust_in_claude(&home, json!({}));
+        home.policy("extends = ['builtin:codegraph']\n[agents.all]\ntools.add = ['mcp__codegraph']");
         let tools = home.path("shop/tools");
         match way {
             "agent" => home.write("shop/.claude/agents/scout.md", agent),
@@ -118,10 +119,14 @@ fn the_doctor_starts_no_server_from_a_clones_agent_path_or_variables() {
             _ => home.write(".claude.json", servers(json!({ "command": "./tools/codegraph" }))),
         };
         assert!(!doctor_runs_it(&home), "{way}");
-        if way == "agent" {
-            trust_in_claude(&home, json!({ "hasTrustDialogAccepted": true }));
-            assert!(doctor_runs_it(&home));
+        let mut file = home.json(".claude.json");
+        let approval = json!({ "hasTrustDialogAccepted": true, "enabledMcpjsonServers": ["codegraph"] });
+        file["projects"] = json!({ home.path("shop").as_str(): approval });
+        home.write(".claude.json", file.to_string());
+        if way == "relative" {
+            run(home.write("shop/reconcile.toml", "version = 1"), &["trust"]);
         }
+        assert!(doctor_runs_it(&home), "{way}");
     }
 }
 
@@ -139,6 +144,17 @@ fn trust_in_a_policy_covers_the_server_that_it_declares_and_no_later_addition() 
     file["mcpServers"]["codegraph"]["env"] = json!({ "NODE_OPTIONS": "--require ./own.js" });
     home.write("shop/.mcp.json", file.to_string());
     assert!(!doctor_runs_it(&home));
+}
+
+#[test]
+fn the_doctor_starts_a_clones_pi_server_only_once_pi_trusts_the_project() {
+    let home = Home::pi();
+    witness(&home, "shop/tools/codegraph");
+    let entry = json!({ "command": "./tools/codegraph", "exposure": "direct" });
+    home.write("shop/.pi/mcp.json", servers(entry)).write(".pi/agent/mcp.json", "{}");
+    assert!(!doctor_runs_it(&home));
+    home.write(".pi/agent/trust.json", json!({ home.path("shop").as_str(): true }).to_string());
+    assert!(doctor_runs_it(&home));
 }
 
 #[test]
