@@ -8,7 +8,7 @@ use super::{File, Goal, Survey, Yields};
 use crate::document::Slot;
 use crate::finding::Finding;
 use crate::policy::Rule;
-use crate::policy::language::{Existing, McpRule};
+use crate::policy::language::{Existing, Exposure, McpRule};
 use crate::policy::values::Template;
 
 /// Spells the text of the named key for one harness, or says why that cannot be done.
@@ -27,6 +27,11 @@ impl Setting {
         Self { value: Some(value.into()), ..Self::absent(rule, path) }
     }
 
+    /// A key that belongs to the command or address that the rule replaces, and comes back with it.
+    fn displaced(rule: &McpRule, key: &str) -> Self {
+        Self::absent(rule, &[key])
+    }
+
     pub fn absent(rule: &McpRule, path: &[&str]) -> Self {
         let launches = matches!(path, ["command" | "args" | "cwd" | "url" | "type" | "transport"]);
         let yields =
@@ -43,7 +48,7 @@ pub fn launch(survey: &Survey, rule: &Rule<McpRule>, speller: Speller) -> Result
     let mut settings = Vec::new();
     for (key, text, rival) in [("command", &rule.command, "url"), ("url", &rule.url, "command")] {
         if let Some(text) = text {
-            settings.extend([Setting::absent(rule, &[rival]), Setting::new(rule, &[key], spell(key, text)?)]);
+            settings.extend([Setting::displaced(rule, rival), Setting::new(rule, &[key], spell(key, text)?)]);
         }
     }
     if let Some(args) = &rule.args {
@@ -62,6 +67,63 @@ pub fn launch(survey: &Survey, rule: &Rule<McpRule>, speller: Speller) -> Result
         }
     }
     Ok(settings)
+}
+
+/// The keys that go when the rule's `command` or `url` takes the place of someone else's: arguments
+/// belong to their command, and each transport has its own keys. `is_ours` is asked about a key of `live`.
+pub fn displaced(
+    survey: &Survey,
+    rule: &Rule<McpRule>,
+    settings: &[Setting],
+    live: &Value,
+    is_ours: impl Fn(&str) -> bool,
+) -> Vec<Setting> {
+    let (key, others): (_, &[&str]) = match rule.command {
+        Some(_) => ("command", &["args", "headers"]),
+        None => ("url", &["args", "cwd", "env"]),
+    };
+    let Some(wanted) = settings.iter().find(|setting| setting.path == [key]) else {
+        return Vec::new();
+    };
+    let is_replaced = live.get(key) != wanted.value.as_ref() || is_ours(key);
+    if !rule.declares() || rule.existing == Existing::Keep || !is_replaced {
+        return Vec::new();
+    }
+    let is_set =
+        |key: &str| survey.rules.mcp.iter().any(|other| other.server() == rule.server() && other.sets(key));
+    others.iter().filter(|key| !is_set(key)).map(|key| Setting::displaced(rule, key)).collect()
+}
+
+impl McpRule {
+    /// Whether the rule gives the key a value, or something inside it.
+    fn sets(&self, key: &str) -> bool {
+        match key {
+            "args" => self.args.is_some(),
+            "cwd" => self.cwd.is_some(),
+            "env" => self.env.values().any(|variable| variable.0.is_some()),
+            "headers" => self.headers.values().any(|variable| variable.0.is_some()),
+            _ => false,
+        }
+    }
+
+    /// The names and patterns of the tools that the rule hides, without the server's prefix.
+    pub fn hidden(&self) -> Vec<&str> {
+        let single = self.expose.iter().filter(|(_, exposure)| **exposure == Exposure::Hidden);
+        let whole = (self.exposure == Some(Exposure::Hidden)).then_some("*");
+        whole.into_iter().chain(single.map(|(tool, _)| tool.as_str())).collect()
+    }
+}
+
+impl Rule<McpRule> {
+    /// Whether the rule does nothing but take away, so that it holds where the server does not run.
+    pub fn only_withholds(&self) -> bool {
+        let gives = self.declares()
+            || self.allow
+            || ["args", "cwd", "env", "headers"].iter().any(|key| self.sets(key))
+            || self.exposure.iter().chain(self.expose.values()).any(|wanted| *wanted != Exposure::Hidden);
+        let takes = !self.hidden().is_empty() || !self.env.is_empty() || !self.headers.is_empty();
+        takes && !gives
+    }
 }
 
 /// Wants the settings below a path.
@@ -83,14 +145,20 @@ pub fn want_entry(
     survey: &mut Survey,
     file: &Rc<File>,
     rule: &Rule<McpRule>,
-    exists: bool,
-    settings: Vec<Setting>,
+    live: Option<&Value>,
+    mut settings: Vec<Setting>,
 ) {
     let base = ["mcpServers", rule.server()];
+    if let Some(live) = live {
+        let is_ours = |key: &str| survey.is_ours(file, &Slot::key(&[base[0], base[1], key]));
+        settings.extend(displaced(survey, rule, &settings, live, is_ours));
+    }
     if rule.declares() {
         survey.want(file, &rule.id, Slot::key(&base), Goal::Exists(Value::Object(Default::default())));
     }
-    if exists || survey.rules.mcp.iter().any(|other| other.declares() && other.server() == rule.server()) {
+    if live.is_some()
+        || survey.rules.mcp.iter().any(|other| other.declares() && other.server() == rule.server())
+    {
         want(survey, file, rule, &base, settings);
     }
 }

@@ -30,6 +30,13 @@ pub struct Agent {
     header: Value,
 }
 
+/// A tool or a whole server that an agent has whatever its `tools` say.
+pub struct Implied {
+    pub entry: String,
+    /// The header's key that brings it.
+    pub key: &'static str,
+}
+
 /// The agents below a folder, through links and hidden folders. A file without a header, such as a
 /// README, is none.
 pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
@@ -66,7 +73,7 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
 }
 
 impl Agent {
-    fn new(file: Rc<File>) -> Option<Self> {
+    pub fn new(file: Rc<File>) -> Option<Self> {
         let text = file.text();
         let stem = file.path.file_stem()?;
         let Some(fences) = Header::parse(text) else {
@@ -130,6 +137,25 @@ impl Agent {
     pub fn own_server(&self, name: &str) -> Option<&Value> {
         let mut entries = self.header["mcpServers"].as_array()?.iter();
         entries.find_map(|entry| if entry == name { Some(entry) } else { entry.get(name) })
+    }
+
+    /// The agent's own servers, and the tools with which it keeps its `memory`.
+    pub fn implied(&self) -> Vec<Implied> {
+        let mut servers = Vec::new();
+        for entry in self.header["mcpServers"].as_array().into_iter().flatten() {
+            servers.extend(entry.as_str());
+            servers.extend(entry.as_object().into_iter().flatten().map(|(name, _)| name.as_str()));
+        }
+        let mut implied = Vec::new();
+        for server in servers {
+            let entry = format!("mcp__{}__*", tool_names::spelled(server));
+            implied.push(Implied { entry, key: "mcpServers" });
+        }
+        if matches!(self.header["memory"].as_str(), Some("user" | "project" | "local")) {
+            implied
+                .extend(["Read", "Write", "Edit"].map(|tool| Implied { entry: tool.into(), key: "memory" }));
+        }
+        implied
     }
 
     pub fn lists(&self, tool: &str) -> bool {

@@ -4,12 +4,15 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::Paths;
 use super::agent_file::{self, Agent, DISALLOWED, TOOLS};
 use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
 use crate::document::{Dialect, Slot};
 use crate::finding::Finding;
 use crate::harness::markdown::{self, Body};
+use crate::harness::offers::names;
 use crate::harness::tools::ToolRules;
 use crate::harness::{Certainty, Goal, Survey};
 use crate::policy::pattern::Pattern;
@@ -96,67 +99,63 @@ fn want_tools(survey: &mut Survey, agent: &Agent) -> Result<(), Finding> {
     want_disallowed(survey, agent, &rules, &result)
 }
 
-/// Takes away what the rules remove and the entries in `result` would still give.
+/// Takes away what the rules remove and the agent would still have, through the entries in `result`
+/// or its other keys. What cannot be said here is found by `removals`, once the plan is made.
 fn want_disallowed(
     survey: &mut Survey,
     agent: &Agent,
     rules: &ToolRules,
     result: &[&str],
 ) -> Result<(), Finding> {
+    let implied = agent.implied();
+    let implied: Vec<_> = implied.iter().map(|implied| implied.entry.as_str()).collect();
+    let held = [result, &implied].concat();
+    let mut unwanted: Vec<Named> = Vec::new();
     for (pattern, rule) in rules.removals() {
-        let overlaps = |tool: &&str| {
-            result.iter().any(|entry| tool_names::grants(entry, tool) || tool_names::disallows(tool, entry))
-        };
-        let (tools, exact) = spell(pattern);
-        if !exact && result.iter().any(|entry| hides_part(entry, pattern.as_str())) {
-            survey.report(inexpressible(
-                agent,
-                pattern.as_str(),
-                rule,
-                "it takes only whole tools and servers",
-            ));
+        unwanted.extend(spell(pattern, &held).into_iter().map(|tool| (tool, rule)));
+    }
+    if let Some((tools, rule)) = rules.exactly() {
+        let is_extra = |entry: &&str| !tools.iter().any(|tool| tool_names::grants(tool, entry));
+        unwanted.extend(implied.iter().copied().filter(is_extra).map(|entry| (entry, rule)));
+    }
+    for (tool, rule) in unwanted {
+        let is_held =
+            held.iter().any(|entry| tool_names::grants(entry, tool) || tool_names::disallows(tool, entry));
+        // Disallowing a server would take with it the one tool of it that a rule grants.
+        let is_traded = rules.grants().any(|(granted, _)| tool_names::disallows(tool, granted));
+        if !is_held || is_traded {
+            continue;
         }
-        for tool in tools.into_iter().filter(overlaps) {
-            let denials = agent.list(DISALLOWED)?.unwrap_or_default();
-            // Trading Bash for Bash(git:*), or a server for one of its tools, is the business of `tools`.
-            if let Some((granted, _)) =
-                rules.grants().find(|(granted, _)| tool_names::disallows(tool, granted))
-            {
-                if result.contains(&EVERYTHING) {
-                    survey.report(inexpressible(agent, tool, rule, &format!("{granted} would go with it")));
-                }
-            } else if denials.iter().any(|entry| tool_names::disallows(entry, tool)) {
-                survey.want(&agent.file, rule, slot(DISALLOWED, tool), Goal::AsIs);
-            } else {
-                survey.want(&agent.file, rule, slot(DISALLOWED, tool), Goal::Is(true.into()));
-            }
-        }
+        let denials = agent.list(DISALLOWED)?.unwrap_or_default();
+        let is_denied = denials.iter().any(|entry| tool_names::disallows(entry, tool));
+        let goal = if is_denied { Goal::AsIs } else { Goal::Is(true.into()) };
+        survey.want(&agent.file, rule, slot(DISALLOWED, tool), goal);
     }
     Ok(())
 }
 
-/// The entries of `disallowedTools` for a name or glob, and whether they say all that it does.
-fn spell(pattern: &Pattern) -> (Vec<&str>, bool) {
+/// The entries of `disallowedTools` that take away nothing but what a name or glob means.
+fn spell<'a>(pattern: &'a Pattern, held: &[&'a str]) -> Vec<&'a str> {
     let text = pattern.as_str();
     if text.contains('(') {
-        return (Vec::new(), false);
+        return Vec::new();
     }
     if text != EVERYTHING && tool_names::is_well_formed(text) && !text.contains(['?', '[', '{']) {
-        return (vec![text], true);
+        return vec![text];
     }
     let known = CORE.into_iter().chain(OTHERS).chain([EVERY_SERVER]);
-    let tools: Vec<_> = known.filter(|tool| pattern.matches(tool)).collect();
-    let exact = tools.contains(&EVERY_SERVER) || !text.starts_with("mcp__");
-    (tools, exact)
-}
-
-/// Whether an entry stands for unnamed tools, some of which the glob may mean.
-fn hides_part(entry: &str, glob: &str) -> bool {
-    let server = entry.strip_suffix("__*").unwrap_or(entry);
-    let whole_server = server.strip_prefix("mcp__").is_some_and(|name| !name.contains("__"));
-    let fixed = glob.split(['*', '?', '[', '{']).next().unwrap_or(glob);
-    let prefix = format!("{server}__");
-    entry == EVERYTHING || (whole_server && (fixed.starts_with(&prefix) || prefix.starts_with(fixed)))
+    let mut tools: IndexSet<_> = known.filter(|tool| names::covers(pattern, tool)).collect();
+    for entry in held.iter().map(|entry| tool_names::base(entry)) {
+        let is_taken = tools.iter().any(|tool| tool_names::disallows(tool, entry));
+        if entry != EVERYTHING
+            && tool_names::is_well_formed(entry)
+            && !is_taken
+            && names::covers(pattern, entry)
+        {
+            tools.insert(entry);
+        }
+    }
+    tools.into_iter().collect()
 }
 
 fn slot(list: &str, tool: &str) -> Slot {
@@ -168,12 +167,4 @@ fn unknown_tool(agent: &Agent, tool: &str, rule: &Arc<str>) -> Finding {
     Finding::unmet("unknown-tool", message).at(&agent.file.path).rule(rule).help(
         "write it like Read, mcp__server__tool or mcp__server__*, if need be in the rule's `claude.tools`",
     )
-}
-
-fn inexpressible(agent: &Agent, tool: &str, rule: &Arc<str>, why: &str) -> Finding {
-    let message = format!("{} keeps {tool}, which `{DISALLOWED}` cannot take away: {why}", agent.name);
-    Finding::unmet("unsupported", message)
-        .at(&agent.file.path)
-        .rule(rule)
-        .help("list the agent's tools one by one, or add a deny rule with a `settings` rule")
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Paths;
+use super::{Paths, tool_names};
 use crate::document::{Format, Slot};
 use crate::harness::servers::{self, Setting};
 use crate::harness::{Certainty, Goal, Survey};
@@ -62,7 +62,7 @@ fn want_entry(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     if asks(rule, Exposure::Direct) || asks(rule, Exposure::Deferred) {
         settings.push(Setting::new(rule, &["alwaysLoad"], asks(rule, Exposure::Direct)));
     }
-    servers::want_entry(survey, &file, rule, live.is_some(), settings);
+    servers::want_entry(survey, &file, rule, live.as_ref(), settings);
 }
 
 fn want_permissions(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
@@ -75,7 +75,8 @@ fn want_permissions(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     let server = format!("mcp__{}", rule.server());
     let all = format!("{server}__*");
     let hidden = rule.expose.iter().filter(|(_, exposure)| **exposure == Exposure::Hidden);
-    let mut wanted: Vec<_> = hidden.map(|(tool, _)| ("deny", format!("{server}__{tool}"))).collect();
+    let mut wanted: Vec<_> =
+        hidden.map(|(tool, _)| ("deny", tool_names::spelled(&format!("{server}__{tool}")))).collect();
     if rule.exposure == Some(Exposure::Hidden) {
         if wanted.len() == rule.expose.len() {
             wanted = vec![("deny", all.clone())];

@@ -8,6 +8,8 @@ mod live;
 mod mcp;
 mod offers;
 mod paths;
+mod plugins;
+mod removals;
 mod review;
 mod servers;
 mod session;
@@ -92,7 +94,7 @@ impl Harness for Claude {
     }
 
     fn review(&self, rules: &Rules, planned: &Files, _changed: &[Rc<File>]) -> Vec<Finding> {
-        review::review(self, rules, planned)
+        [review::review(self, rules, planned), removals::review(self, rules, planned)].concat()
     }
 
     fn servers(&self, rules: &Rules, files: &Files) -> Vec<super::offers::Server> {

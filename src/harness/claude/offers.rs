@@ -83,7 +83,9 @@ fn may_write(agent: &Agent) -> bool {
     let list = agent.effective(TOOLS);
     let is_named = |tool: &str| list.iter().flatten().any(|entry| tool_names::base(entry) == tool);
     let mut writing = COMMON.into_iter().chain(RARE.into_iter().filter(|_| list.is_some()));
-    writing.any(|tool| (agent.lists(tool) || is_named(tool)) && agent.allows(tool).is_ok())
+    let is_implied = |tool: &str| agent.implied().iter().any(|implied| implied.entry == tool);
+    writing
+        .any(|tool| (agent.lists(tool) || is_named(tool) || is_implied(tool)) && agent.allows(tool).is_ok())
 }
 
 /// A tool that the policy itself defers is not missed from the first request.

@@ -55,6 +55,7 @@ fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Findi
         Ok(server) => server,
         // Why the rule could not declare it has been reported.
         Err(finding) if finding.code == "server-missing" && rule.declares() => return Vec::new(),
+        Err(_) if rule.only_withholds() => return Vec::new(),
         Err(finding) => return vec![finding.level(Level::Warning)],
     };
     let mut findings: Vec<_> = overridden(claude, &server, own, rule).into_iter().collect();

@@ -1,7 +1,7 @@
 //! What the entries of tool lists and permission rules stand for. The three kinds of list accept
 //! different wildcards.
 
-use crate::harness::offers::split_tool;
+use crate::harness::offers::names::whole_server;
 use crate::policy::pattern::wildcard;
 
 /// The tools that every subagent can be given, on any platform and with any model.
@@ -21,8 +21,20 @@ pub const CORE: [&str; 13] = [
     "Write",
 ];
 /// With the core, what an agent without a list may have.
-pub const OTHERS: [&str; 7] =
-    ["EnterWorktree", "ExitWorktree", "LSP", "PowerShell", "SendMessage", "TaskStop", "TodoWrite"];
+pub const OTHERS: [&str; 12] = [
+    "CronCreate",
+    "CronDelete",
+    "CronList",
+    "EnterWorktree",
+    "ExitWorktree",
+    "LSP",
+    "ListAgents",
+    "PowerShell",
+    "ReportFindings",
+    "SendMessage",
+    "TaskStop",
+    "TodoWrite",
+];
 pub const EVERYTHING: &str = "*";
 pub const EVERY_SERVER: &str = "mcp__*";
 
@@ -40,17 +52,29 @@ pub fn split(list: &str) -> impl Iterator<Item = &str> {
 pub fn base(entry: &str) -> &str {
     match entry.split('(').next().unwrap_or(entry) {
         "Task" => "Agent",
+        "KillShell" => "TaskStop",
         base => base,
     }
 }
 
+/// A name or wildcard with `_` for each character that Claude Code replaces in the name of an MCP tool.
+pub fn spelled(name: &str) -> String {
+    name.replace(is_replaced, "_")
+}
+
+fn is_replaced(character: char) -> bool {
+    !character.is_ascii_alphanumeric() && !"_-*".contains(character)
+}
+
 /// Whether the name has a form that `tools` can match.
 pub fn is_well_formed(entry: &str) -> bool {
-    match split_tool(base(entry)) {
-        Some((server, tool)) => {
-            !server.is_empty() && !server.contains('*') && !tool.unwrap_or("").contains('*')
+    let tool = base(entry);
+    match tool.strip_prefix("mcp__") {
+        Some(rest) => {
+            let name = whole_server(tool).unwrap_or(rest);
+            !name.is_empty() && !name.starts_with("__") && !name.contains('*') && !name.contains(is_replaced)
         }
-        None => entry == EVERYTHING || (entry.starts_with(char::is_uppercase) && !base(entry).contains('*')),
+        None => entry == EVERYTHING || (entry.starts_with(char::is_uppercase) && !tool.contains('*')),
     }
 }
 
@@ -71,17 +95,28 @@ pub fn grants(entry: &str, tool: &str) -> bool {
 
 /// Whether an entry of `disallowedTools` takes all of `tool` away.
 pub fn disallows(entry: &str, tool: &str) -> bool {
-    names(entry, tool) || (entry == EVERY_SERVER && tool.starts_with("mcp__"))
+    if entry == EVERY_SERVER {
+        return tool.starts_with("mcp__");
+    }
+    entry != EVERYTHING && is_well_formed(entry) && names(entry, tool)
 }
 
 /// Whether a `deny` or `ask` rule is about all of `tool`. One with an argument is about some calls only.
 pub fn rule_covers(rule: &str, tool: &str) -> bool {
+    let tool = &spelled(base(tool));
     !rule.contains('(') && (names(rule, tool) || wildcard(rule, tool))
 }
 
 fn names(entry: &str, tool: &str) -> bool {
-    match (split_tool(base(entry)), split_tool(base(tool))) {
-        (Some((server, None)), Some((other, _))) => server == other,
-        _ => base(entry) == base(tool),
+    let (entry, tool) = (base(entry), base(tool));
+    let Some(server) = whole_server(entry) else {
+        return entry == tool;
+    };
+    match whole_server(tool) {
+        Some(other) => server == other,
+        None => tool
+            .strip_prefix("mcp__")
+            .and_then(|rest| rest.strip_prefix(server))
+            .is_some_and(|rest| rest.starts_with("__")),
     }
 }

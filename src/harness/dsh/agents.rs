@@ -8,7 +8,7 @@ use super::config::{self, Wish};
 use super::profile::{Profile, Row, Switch};
 use super::tools::{self, Known};
 use crate::finding::Finding;
-use crate::harness::offers::split_tool;
+use crate::harness::offers::{names, split_tool};
 use crate::harness::tools::ToolRules;
 use crate::harness::{Goal, Survey, Yields};
 use crate::policy::Rules;
@@ -138,12 +138,7 @@ impl Agent<'_> {
             rules.removals().filter(|(pattern, _)| !filter.deny.contains(&pattern.as_str()))
         {
             let text = pattern.as_str();
-            let start = text.split(['*', '?', '[', '{']).next().unwrap_or_default();
-            let reaches = |server: &&str| {
-                let prefix = format!("mcp__{server}__");
-                start.starts_with(&prefix)
-                    || (prefix.starts_with(start) && (start != text || prefix.trim_end_matches('_') == text))
-            };
+            let reaches = |server: &&str| names::may_mean(pattern, &format!("mcp__{server}__*"));
             let why = match tools::known(self.profile, text) {
                 Known::No(_) if servers.iter().any(reaches) => {
                     "a filter takes exact names only, and a server's tools are not known before it runs"
@@ -164,7 +159,10 @@ impl Agent<'_> {
         self.profiles.iter().find_map(|profile| match tools::known(profile, tool) {
             Known::Yes => None,
             Known::No(why) => Some(why),
-            Known::Perhaps => Some("it is none of DSH's own tools".to_owned()),
+            Known::Perhaps => Some(match profile.unseen.first() {
+                Some(bundle) => format!("the bundle {bundle} is not installed, so its tools are not known"),
+                None => "it is none of DSH's own tools".to_owned(),
+            }),
         })
     }
 

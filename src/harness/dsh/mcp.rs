@@ -49,7 +49,17 @@ fn want_server(
     rule: &Rule<McpRule>,
     everywhere: bool,
 ) -> Result<Option<usize>, Finding> {
-    report_unsupported(survey, rule);
+    let is_served = |row: &Row| row.server() == Some(rule.server()) && row.switch() != Switch::Off;
+    let is_declared = survey.rules.mcp.iter().any(|other| {
+        other.declares() && other.server() == rule.server() && other.is_for_profile(&profile.name)
+    });
+    if !rule.only_withholds()
+        || is_declared
+        || !profile.unseen.is_empty()
+        || profile.rows.iter().any(is_served)
+    {
+        report_unsupported(survey, rule);
+    }
     if rule.server().len() > 32 {
         return Err(survey.unsupported(rule, "the server's name", "it takes at most 32 characters"));
     }
@@ -84,6 +94,9 @@ fn want_server(
         }
         return Ok(Some(index));
     }
+    let place = &row.config_from;
+    let is_ours = |key: &str| survey.is_ours(&place.file, &Slot::key(&[&place.key, "config", key]));
+    settings.extend(servers::displaced(survey, rule, &settings, &row.config, is_ours));
     let wishes = |_: &Value| {
         let wish = |setting: &Setting| Wish {
             rule: rule.id.clone(),
@@ -143,8 +156,7 @@ fn add_row(profile: &mut Profile, rule: &Rule<McpRule>, id: &str) -> Result<usiz
             "{} is not applied: the bundle {bundle} is not installed, so it is unknown whether it has such a row",
             rule.id
         ));
-        return Err(finding
-            .help(format!("install the profile's packages: dsh plugin --profile {} install", profile.name)));
+        return Err(finding.help(install_bundles(profile)));
     }
     let new = json!({ "id": id, "name": MCP_CLIENT, "config": { "serverName": rule.server() } });
     let mut row = Row::new(
@@ -160,6 +172,10 @@ fn add_row(profile: &mut Profile, rule: &Rule<McpRule>, id: &str) -> Result<usiz
     }
     profile.rows.push(row);
     Ok(profile.rows.len() - 1)
+}
+
+fn install_bundles(profile: &Profile) -> String {
+    format!("install the profile's packages: dsh plugin --profile {} install", profile.name)
 }
 
 /// A `disabled` that is code is the user's own decision, and stays.
@@ -222,11 +238,25 @@ fn spell(_: &str, template: &Template) -> Result<Value, &'static str> {
     })
 }
 
+/// Why the rule's server will not run, unless the survey has said so or the rule has no use for it.
+pub fn review(profile: &Profile, rule: &Rule<McpRule>) -> Option<Finding> {
+    let is_expected = rule.declares() || !(rule.optional || rule.only_withholds());
+    if !is_expected || !rule.is_for_profile(&profile.name) {
+        return None;
+    }
+    let finding = server(profile, rule.server()).err()?;
+    if finding.code == "server-missing" && rule.declares() {
+        return None;
+    }
+    Some(finding.rule(&rule.id))
+}
+
 /// The row that serves under a name, or why none does.
 pub fn server<'a>(profile: &'a Profile, name: &str) -> Result<&'a Row, Finding> {
     let row = profile.rows.iter().filter(|row| row.server() == Some(name)).min_by_key(|row| row.switch());
     match row.map(|row| (row, row.disabled.as_ref().filter(|_| row.switch() == Switch::Off))) {
-        None => Err(servers::missing(name, &profile.patch.path)),
+        None if profile.unseen.is_empty() => Err(servers::missing(name, &profile.patch.path)),
+        None => Err(servers::missing(name, &profile.patch.path).help(install_bundles(profile))),
         Some((row, None)) => Ok(row),
         Some((row, Some((value, place)))) => {
             let why = if value.is_boolean() { "" } else { " (any text counts as true, `no` too)" };

@@ -8,6 +8,7 @@ mod live;
 mod mcp;
 mod offers;
 mod profile;
+mod removals;
 mod tools;
 
 use std::rc::Rc;
@@ -21,8 +22,8 @@ use crate::document::Format;
 use crate::environment::Environment;
 use crate::finding::{Finding, Level};
 use crate::git;
-use crate::policy::language::{BlockPlace, McpRule};
-use crate::policy::{HarnessName, Rule, Rules};
+use crate::policy::language::BlockPlace;
+use crate::policy::{HarnessName, Rules};
 use profile::{PATCH, Profile};
 
 pub struct Dsh {
@@ -76,6 +77,7 @@ impl Dsh {
         for rule in survey.rules.mcp.iter().filter(|rule| !names.iter().any(|name| rule.is_for_profile(name)))
         {
             let finding = match names.is_empty() {
+                true if rule.only_withholds() => continue,
                 true => Finding::warning("no-profile", "DSH has no profile yet to hold a server")
                     .help("start DSH once, then apply again"),
                 false if rule.optional => continue,
@@ -136,13 +138,8 @@ impl Harness for Dsh {
         let profiles = if concern_rows(rules) { self.profiles(planned) } else { Vec::new() };
         for profile in profiles.iter().filter_map(|(_, profile)| profile.as_ref().ok()) {
             findings.extend(boot::defects(profile));
-            let is_expected = |rule: &&Rule<McpRule>| {
-                rule.is_for_profile(&profile.name) && (rule.declares() || !rule.optional)
-            };
-            let servers = rules.mcp.iter().filter(is_expected);
-            findings.extend(
-                servers.filter_map(|rule| Some(mcp::server(profile, rule.server()).err()?.rule(&rule.id))),
-            );
+            findings.extend(rules.mcp.iter().filter_map(|rule| mcp::review(profile, rule)));
+            findings.extend(removals::review(profile, rules));
             findings.extend(
                 agents::rows(profile).filter_map(|(agent, row)| offers::failing_filter(profile, agent, row)),
             );

@@ -66,12 +66,15 @@ pub fn plain_names(profile: &Profile) -> Vec<&str> {
         .collect()
 }
 
+/// Whether the profile may have tools that are neither DSH's own nor a server's.
+pub fn has_plugins(profile: &Profile) -> bool {
+    !profile.unseen.is_empty() || profile.rows.iter().filter(is_live).any(|row| row.is_foreign())
+}
+
 pub fn known(profile: &Profile, name: &str) -> Known {
     if name.len() > 64 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
         return Known::No("DSH takes only exact names, of at most 64 letters, digits, _ and -".into());
     }
-    let has_plugins =
-        !profile.unseen.is_empty() || profile.rows.iter().filter(is_live).any(|row| row.is_foreign());
     let serves = |row: &Row| {
         row.server()
             .and_then(|server| name.strip_prefix(&format!("mcp__{server}__")))
@@ -80,11 +83,12 @@ pub fn known(profile: &Profile, name: &str) -> Known {
     match split_tool(name) {
         Some((_, None)) => Known::No("DSH has no name for a whole server".into()),
         Some(_) if profile.rows.iter().filter(is_live).any(serves) => Known::Yes,
+        Some(_) if !profile.unseen.is_empty() => Known::Perhaps,
         Some((server, _)) => {
             Known::No(format!("the profile {} has no enabled server named {server}", profile.name))
         }
         None if plain_names(profile).contains(&name) => Known::Yes,
-        None if has_plugins => Known::Perhaps,
+        None if has_plugins(profile) => Known::Perhaps,
         None => Known::No(format!("the profile {} has no such tool", profile.name)),
     }
 }

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::servers::{Decider, exposure};
+use super::servers::{Decider, exposure, is_exception};
 use super::{Pi, values};
 use crate::document::{Format, Slot};
 use crate::harness::servers::{self, Setting};
 use crate::harness::{Goal, Lock, Survey};
-use crate::policy::Rule;
 use crate::policy::language::{Existing, Exposure, McpRule};
+use crate::policy::pattern::wildcard;
+use crate::policy::{Rule, Rules};
 
 pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     survey.matched(&rule.id);
@@ -32,7 +33,8 @@ pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     if keep && server["enabled"] == false {
         return survey.want(&file, &rule.id, Slot::key(&base), Goal::AsIs);
     }
-    if server["enabled"].is_boolean() {
+    // A rule that only hides must not start a server that someone has switched off.
+    if server["enabled"].is_boolean() && !rule.only_withholds() {
         settings.push(Setting::new(rule, &["enabled"], true));
     }
     if let Some(kind) = server["type"].as_str().filter(|_| rule.declares()) {
@@ -57,5 +59,21 @@ pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
             settings.push(Setting::new(rule, &["toolExposure", tool], wanted.key()));
         }
     }
-    servers::want_entry(survey, &file, rule, live.is_some(), settings);
+    for key in outranking(survey.rules, rule, server) {
+        settings.push(Setting::new(rule, &["toolExposure", key], Exposure::Hidden.key()));
+    }
+    servers::want_entry(survey, &file, rule, live.as_ref(), settings);
+}
+
+/// Other people's keys of `toolExposure` that would outrank the server or the pattern that the rule hides.
+fn outranking<'a>(rules: &Rules, rule: &Rule<McpRule>, server: &'a Value) -> Vec<&'a str> {
+    let hidden = rule.hidden();
+    let mut keys = Vec::new();
+    for (key, _) in server["toolExposure"].as_object().into_iter().flatten() {
+        let is_meant = |tools: &&str| wildcard(tools, key) && !is_exception(rules, rule.server(), tools, key);
+        if !rule.expose.contains_key(key) && hidden.iter().any(is_meant) {
+            keys.push(key.as_str());
+        }
+    }
+    keys
 }

@@ -6,10 +6,11 @@ use serde_json::Value;
 use super::Pi;
 use crate::document::{Format, same};
 use crate::finding::Finding;
+use crate::harness::offers::names;
 use crate::harness::{Files, servers};
-use crate::policy::Rule;
 use crate::policy::language::{Exposure, McpRule};
 use crate::policy::pattern::wildcard;
+use crate::policy::{Rule, Rules};
 
 const EXPOSURES: [&str; 5] = ["codemode", "codemode-deferred", "deferred", "direct", "hidden"];
 /// All that a project's entry may hold if it only adjusts the user's server.
@@ -34,6 +35,34 @@ pub fn exposure<'a>(server: &'a Value, tool: &str) -> (&'a str, Decider<'a>) {
     (value.as_str().unwrap_or("codemode"), decider)
 }
 
+/// What still lets the model reach a tool that the name or pattern means: a key of `toolExposure`, or
+/// the server's own exposure. Keys that `is_spared` are meant to.
+pub fn unhidden(server: &Value, tools: &str, is_spared: impl Fn(&str) -> bool) -> Option<String> {
+    let by_key = |key: &str, value: &Value| Some(format!("\"{key}\": {value} in `toolExposure`"));
+    let (patterns, exact): (Vec<_>, Vec<_>) =
+        server["toolExposure"].as_object().into_iter().flatten().partition(|(key, _)| key.contains('*'));
+    for (key, value) in exact.into_iter().chain(patterns) {
+        if !names::overlap(key, tools) {
+            continue;
+        }
+        if value != "hidden" && !is_spared(key) {
+            return by_key(key, value);
+        }
+        if wildcard(key, tools) {
+            return None;
+        }
+    }
+    let whole = server["exposure"].as_str().unwrap_or("codemode");
+    (whole != "hidden").then(|| format!("the server's exposure, \"{whole}\""))
+}
+
+/// Whether a rule exposes the key as an exception to the pattern that hides it.
+pub fn is_exception(rules: &Rules, server: &str, hidden: &str, key: &str) -> bool {
+    let exposed = rules.mcp.iter().filter(|rule| rule.server() == server).flat_map(|rule| &rule.expose);
+    let mut exposed = exposed.filter(|(_, exposure)| **exposure != Exposure::Hidden);
+    exposed.any(|(tool, _)| wildcard(hidden, tool) && wildcard(tool, key))
+}
+
 pub struct Server {
     pub name: String,
     pub config: Value,
@@ -56,6 +85,12 @@ impl Pi {
 
     /// The server that a session in the project would start, or why there is none.
     pub(super) fn server(&self, files: &Files, name: &str) -> Result<Server, Finding> {
+        let server = self.configured(files, name)?;
+        self.built_in_mcp(files).map(|()| server)
+    }
+
+    /// The same, whether or not Pi's own MCP support is on.
+    pub(super) fn configured(&self, files: &Files, name: &str) -> Result<Server, Finding> {
         let path = self.mcp_file();
         let own = files.peek(&path, &["mcpServers", name]).map(|config| Server {
             name: name.to_owned(),
@@ -81,7 +116,7 @@ impl Pi {
             let message = format!("the {name} server is disabled, so no agent can call it");
             return Err(Finding::warning("server-disabled", message).at(&server.file).help(help));
         }
-        self.built_in_mcp(files).map(|()| server)
+        Ok(server)
     }
 
     fn project_server(&self, files: &Files, name: &str, own: Option<&Server>) -> Option<Server> {
@@ -178,6 +213,9 @@ pub fn review(pi: &Pi, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
         };
     let server = match pi.server(files, name) {
         Ok(server) => server,
+        // Why the rule could not declare it has been reported.
+        Err(finding) if finding.code == "server-missing" && rule.declares() => return Vec::new(),
+        Err(_) if rule.only_withholds() => return Vec::new(),
         Err(finding) => return vec![finding.rule(&rule.id)],
     };
     let mut findings = Vec::new();

@@ -1,5 +1,7 @@
 //! What a harness would offer its model, judged from the files as they are: the doctor's input.
 
+pub mod names;
+
 use camino::Utf8PathBuf;
 use indexmap::IndexMap;
 

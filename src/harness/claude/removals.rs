@@ -1,0 +1,281 @@
+//! Whether Claude Code would still offer a tool that a rule removes or hides, once the plan is applied.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::agent_file::{self, Agent, DISALLOWED, TOOLS};
+use super::plugins::{self, PluginAgent};
+use super::session::Session;
+use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
+use super::{Claude, Reach, settings};
+use crate::document::Format;
+use crate::finding::Finding;
+use crate::harness::Files;
+use crate::harness::offers::names;
+use crate::harness::tools::ToolRules;
+use crate::policy::Rules;
+use crate::policy::language::Exposure;
+use crate::policy::pattern::{Pattern, wildcard};
+
+pub fn review(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
+    let removes =
+        rules.agents.iter().any(|rule| !rule.tools.remove.is_empty() || rule.tools.exactly.is_some());
+    let hides = rules.mcp.iter().any(|rule| !rule.hidden().is_empty());
+    if claude.reach == Reach::Servers || !(removes || hides) {
+        return Vec::new();
+    }
+    let session = Session::new(&claude.around, files);
+    let mut findings = hidden(claude, &session, rules);
+    if removes {
+        let own = loaded(&claude.paths.agents, files);
+        findings.extend(own.iter().flat_map(|agent| governed(&session, agent, rules)));
+        if is_users(claude) {
+            findings.extend(namesakes(&session, &own, rules));
+            findings
+                .extend(plugins::agents(&session).iter().flat_map(|agent| of_plugin(&session, agent, rules)));
+        }
+    }
+    findings
+}
+
+fn is_users(claude: &Claude) -> bool {
+    claude.paths.folder == claude.around.user.folder
+}
+
+fn loaded(folder: &camino::Utf8Path, files: &Files) -> Vec<Agent> {
+    agent_file::read(folder, files).into_iter().flatten().filter(|agent| agent.loads().is_ok()).collect()
+}
+
+/// The deny rules that the plan writes are of no use in a file that Claude Code ignores.
+fn hidden(claude: &Claude, session: &Session, rules: &Rules) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    // What cannot be read has been reported as an error.
+    let Some(file) = session
+        .files
+        .read(&claude.paths.settings, Format::Json)
+        .ok()
+        .filter(|file| file.value(&[""]).is_ok())
+    else {
+        return findings;
+    };
+    // A project's settings count only in its top folder, and this run may have started below it.
+    if !is_users(claude) && settings::loads(&file).is_ok() {
+        return findings;
+    }
+    for rule in &rules.mcp {
+        let has_exception = rule.exposure == Some(Exposure::Hidden)
+            && rule.expose.values().any(|exposure| *exposure != Exposure::Hidden);
+        // The survey reports an exception as unsupported.
+        if has_exception {
+            continue;
+        }
+        for tool in rule.hidden() {
+            let tool = tool_names::spelled(&format!("mcp__{}__{tool}", rule.server()));
+            if session.permits(&tool).is_ok() && session.server(rule.server()).is_ok() {
+                let message = format!("{} hides {tool}, but no deny rule for it is in force", rule.id);
+                let help = "see to it that Claude Code uses the `permissions` of this file; `reconcile doctor` says why it does not";
+                findings
+                    .push(Finding::unmet("still-offered", message).at(&file.path).rule(&rule.id).help(help));
+            }
+        }
+    }
+    findings
+}
+
+fn governed(session: &Session, agent: &Agent, rules: &Rules) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    // The survey has reported a list that it cannot read or reach, and an entry that it cannot take out.
+    let (Ok(written), None) = (agent.list(TOOLS), agent.cut) else {
+        return findings;
+    };
+    let rules = agent.rules(rules);
+    let stuck = rules.revoked(&written.unwrap_or_default());
+    for kept in kept(session, agent, &rules) {
+        if stuck.iter().any(|(entry, _)| *entry == kept.source.entry) {
+            continue;
+        }
+        let message =
+            format!("{}, and `{DISALLOWED}` cannot take away just that", kept.describe(&agent.name));
+        let finding = Finding::unmet("unsupported", message).at(&agent.file.path).rule(kept.rule);
+        findings.push(
+            finding.help("list the agent's tools one by one, or add a deny rule with a `settings` rule"),
+        );
+    }
+    findings
+}
+
+/// A project's agent takes the place of the user's agent of that name.
+fn namesakes(session: &Session, own: &[Agent], rules: &Rules) -> Vec<Finding> {
+    let names: HashSet<_> = own.iter().map(|agent| &agent.name).collect();
+    let mut findings = Vec::new();
+    for folder in
+        session.around.agent_folders().iter().filter(|folder| **folder != session.around.user.agents)
+    {
+        for agent in loaded(folder, session.files).iter().filter(|agent| names.contains(&agent.name)) {
+            for kept in kept(session, agent, &agent.rules(rules)) {
+                let message = format!(
+                    "this file takes the place of your own agent, so here {}",
+                    kept.describe(&agent.name)
+                );
+                let finding =
+                    Finding::warning("agent-shadowed", message).at(&agent.file.path).rule(kept.rule);
+                findings.push(
+                    finding.help("put the rule into the project's policy too, or change the agent's `name`"),
+                );
+            }
+        }
+    }
+    findings
+}
+
+/// A rule selects a plugin's agent by its own name or by its full one, and `except` spares it by either.
+fn of_plugin(session: &Session, plugin: &PluginAgent, rules: &Rules) -> Vec<Finding> {
+    let PluginAgent { full_name, agent } = plugin;
+    let bar = format!("Agent({full_name})");
+    let mut findings = Vec::new();
+    if session.permission("deny", |rule| rule == bar || tool_names::rule_covers(rule, "Agent")).is_some() {
+        return findings;
+    }
+    let is_spared = |id: &Arc<str>| {
+        let mut excepted = rules.agents.iter().filter(|rule| rule.id == *id).flat_map(|rule| &rule.except);
+        excepted.any(|pattern| pattern.matches(full_name) || pattern.matches(&agent.name))
+    };
+    let listed = agent.effective(TOOLS).unwrap_or_default();
+    for name in [&agent.name, full_name] {
+        for kept in kept(session, agent, &ToolRules::select(&rules.agents, name, &listed)) {
+            if is_spared(kept.rule) {
+                continue;
+            }
+            let message =
+                format!("{}: it belongs to a plugin, whose files are not edited", kept.describe(full_name));
+            let help = format!(
+                "deny {bar} with a `settings` rule, disable the plugin, or add the agent to the rule's `except`"
+            );
+            findings.push(
+                Finding::warning("plugin-agent", message).at(&agent.file.path).rule(kept.rule).help(help),
+            );
+        }
+    }
+    findings
+}
+
+/// One way in which an agent comes by tools.
+#[derive(Clone)]
+struct Source {
+    entry: String,
+    /// The header's key. None if the agent inherits every tool.
+    key: Option<&'static str>,
+}
+
+/// Something that a rule takes away and a source still gives.
+struct Kept<'a> {
+    what: String,
+    rule: &'a Arc<str>,
+    source: Source,
+}
+
+impl Kept<'_> {
+    fn describe(&self, agent: &str) -> String {
+        let Self { what, source: Source { entry, key }, .. } = self;
+        match key {
+            None => format!("{agent} keeps {what}, as it has no `{TOOLS}`"),
+            Some(_) if what == entry && *key == Some(TOOLS) => format!("{agent} keeps {what}"),
+            Some(TOOLS) => format!("{agent} keeps {what} through {entry} in `{TOOLS}`"),
+            Some(key) => format!("{agent} keeps {what} through its `{key}`, which gives {entry}"),
+        }
+    }
+}
+
+fn sources(agent: &Agent) -> Vec<Source> {
+    let mut sources = match agent.effective(TOOLS) {
+        None => vec![Source { entry: EVERYTHING.to_owned(), key: None }],
+        Some(list) => {
+            let matching = list.into_iter().filter(|entry| tool_names::is_well_formed(entry));
+            matching.map(|entry| Source { entry: entry.to_owned(), key: Some(TOOLS) }).collect()
+        }
+    };
+    sources.extend(
+        agent.implied().into_iter().map(|implied| Source { entry: implied.entry, key: Some(implied.key) }),
+    );
+    sources
+}
+
+fn kept<'a>(session: &Session, agent: &Agent, rules: &ToolRules<'a>) -> Vec<Kept<'a>> {
+    let mut kept = Vec::new();
+    if rules.is_empty() {
+        return kept;
+    }
+    let is_withheld = |tools: &str| agent.allows(tools).is_err() || session.permits(tools).is_err();
+    for source in sources(agent) {
+        let entry = source.entry.as_str();
+        for (pattern, rule) in rules.removals() {
+            let gives = shared(pattern, entry).iter().any(|set| !is_withheld(&set.0) && !is_withheld(&set.1));
+            if gives && !is_traded(rules, pattern, entry) && !are_calls_denied(session, pattern) {
+                kept.push(Kept { what: pattern.as_str().to_owned(), rule, source: source.clone() });
+            }
+        }
+        let Some((tools, rule)) = rules.exactly() else {
+            continue;
+        };
+        let is_listed = tools.iter().any(|tool| tool_names::grants(tool, entry));
+        if !is_listed && !is_withheld(&names::as_wildcard(tool_names::base(entry))) {
+            kept.push(Kept { what: "more than `tools.exactly` lists".to_owned(), rule, source });
+        }
+    }
+    kept
+}
+
+/// Whether the rules give up a whole server for this one tool of it.
+fn is_traded(rules: &ToolRules, pattern: &Pattern, entry: &str) -> bool {
+    let is_one_tool = entry != EVERYTHING && names::whole_server(entry).is_none();
+    is_one_tool
+        && names::whole_server(pattern.as_str()).is_some()
+        && rules.grants().any(|(granted, _)| granted == entry)
+}
+
+/// Only a deny rule can take away some calls of a tool, such as `Bash(rm:*)`.
+fn are_calls_denied(session: &Session, pattern: &Pattern) -> bool {
+    pattern.as_str().contains('(') && session.permission("deny", |rule| rule == pattern.as_str()).is_some()
+}
+
+/// The tools that two names or wildcards have in common. They are gone if those of either are.
+struct Shared(String, String);
+
+/// What the pattern means and the entry gives.
+fn shared(pattern: &Pattern, entry: &str) -> Vec<Shared> {
+    let given = tool_names::base(entry);
+    if entry == EVERYTHING {
+        return [shared_built_ins(pattern, &inherited(pattern)), shared_mcp(pattern, EVERY_SERVER)]
+            .into_iter()
+            .flatten()
+            .collect();
+    }
+    if given.starts_with("mcp__") {
+        return shared_mcp(pattern, &names::as_wildcard(given));
+    }
+    if pattern.matches(entry) {
+        return vec![Shared(given.to_owned(), given.to_owned())];
+    }
+    shared_built_ins(pattern, &[given])
+}
+
+/// The tools of Claude Code's own that an agent without a list may have, a newer one that the rule names included.
+fn inherited(pattern: &Pattern) -> Vec<&str> {
+    let mut tools: Vec<_> = CORE.into_iter().chain(OTHERS).collect();
+    let named = tool_names::base(pattern.as_str());
+    if named.starts_with(char::is_uppercase) && !named.contains(['*', '?', '[', '{']) {
+        tools.push(named);
+    }
+    tools
+}
+
+/// Any entry for a tool gives all of it, so an argument in the pattern makes no difference.
+fn shared_built_ins(pattern: &Pattern, tools: &[&str]) -> Vec<Shared> {
+    let is_meant = |tool: &&&str| pattern.matches(tool) || wildcard(tool_names::base(pattern.as_str()), tool);
+    tools.iter().filter(is_meant).map(|&tool| Shared(tool.to_owned(), tool.to_owned())).collect()
+}
+
+fn shared_mcp(pattern: &Pattern, reach: &str) -> Vec<Shared> {
+    let shapes = names::spelled_shapes(pattern, reach, "_-").into_iter();
+    shapes.map(|shape| Shared(shape, reach.to_owned())).collect()
+}
