@@ -35,7 +35,9 @@ impl<'a> Programs<'a> {
         }
         let Some(path) = launch.program() else {
             let fault = if command.contains(['/', '\\']) { "is no program" } else { "is not on PATH" };
-            let message = format!("{command} {fault}, so the {server} server cannot start");
+            // A command line that was put here whole may hold a password.
+            let shown = command.split_once(' ').map_or(command.to_owned(), |(first, _)| format!("{first} …"));
+            let message = format!("{shown} {fault}, so the {server} server cannot start");
             let help = match self.required(launch) {
                 Some((name, program)) if name == command => program.remedy(),
                 _ if command.starts_with('~') => {

@@ -106,7 +106,7 @@ fn refusal(source: &Utf8Path, file: &Utf8Path, cause: &str) -> Finding {
     Finding::error("chezmoi-source", format!("{cause}, so its source cannot stand in for a harness's folder"))
         .at(file)
         .help(format!(
-            "check what it would install: `dir=$(mktemp -d) && chezmoi archive --source {source} | tar -xC \"$dir\" \
+            "check what it would install: `dir=$(mktemp -d) && chezmoi archive --source {source} --format tar | tar -xC \"$dir\" \
              && reconcile --check --home \"$dir\"`; to change it, run `reconcile --apply`, then `chezmoi re-add`; new files need `chezmoi add`"
         ))
 }
