@@ -1,6 +1,6 @@
 //! Servers as `mcp` rules, without their secrets.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::draft::{Entry, Form};
 use super::spell;
@@ -91,8 +91,8 @@ fn launch(server: &Server, key: &str, value: &Value) -> Result<Value, &'static s
         parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect()
     };
     let words: Vec<_> = read.iter().map(bare).collect();
-    let sample = if key == "args" { json!({ key: words }).to_string() } else { words.concat() };
-    if secrets::masked(&sample) != sample {
+    let has_secret = |word: &String| secrets::masked(word) != *word || (key == "args" && is_doubtful(word));
+    if words.iter().any(has_secret) || secrets::masked_arguments(&words) != words {
         return Err(SECRET);
     }
     let texts: Vec<_> =
@@ -103,6 +103,18 @@ fn launch(server: &Server, key: &str, value: &Value) -> Result<Value, &'static s
         (_, text) if text.trim().is_empty() || (key == "url" && !is_address(&text)) => Err(INEXPRESSIBLE),
         (_, text) => Ok(text.into()),
     }
+}
+
+/// A policy is shared, so an argument that might be a secret stays out of it.
+fn is_doubtful(argument: &str) -> bool {
+    argument.split_whitespace().filter(|word| !word.contains("://")).any(|word| {
+        let (name, value) = word.split_once('=').unwrap_or(("", word));
+        let sets_a_variable = name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase);
+        // The `=` may be the padding of base64.
+        (sets_a_variable && value.len() > 1)
+            || secrets::is_doubtful(value)
+            || (!sets_a_variable && secrets::is_doubtful(name))
+    })
 }
 
 /// No look tells a password from a setting, so only references are kept.

@@ -5,10 +5,10 @@ use serde_json::Value;
 use crate::policy::HarnessName;
 use crate::policy::toml_file::{dotted, inline};
 use crate::policy::values::{Part, Template};
-use crate::report::printable;
+use crate::report::{escape, printable};
 
 pub fn pair(keys: &[impl AsRef<str>], content: impl Into<Value>) -> String {
-    format!("{} = {}", dotted(keys), inline(&content.into()))
+    escape::in_toml(&format!("{} = {}", dotted(keys), inline(&content.into())))
 }
 
 /// A name from a file must not be able to end the comment.

@@ -1,20 +1,22 @@
-//! Unified diffs, with secrets hidden and endless lines cut short.
+//! Unified diffs, with other people's values left out and endless lines cut short.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, ChangeTag, DiffOp};
 
-use super::Voice;
-use super::secrets::{self, Secrets};
+use super::secrets::pieces::Reader;
+use super::secrets::{Known, LEFT_OUT, Veil};
+use super::{Voice, review};
 use crate::document::{Format, Splice, text};
 use crate::harness::Access;
 use crate::plan::Change;
 
 const CONTEXT_LINES: usize = 3;
 const LONGEST_FOR_PEOPLE: usize = 1000;
-/// A diff with a shortened line no longer applies, so for programs only a minified giant is cut.
 const LONGEST_FOR_PROGRAMS: usize = 64 * 1024;
+/// How much of a shortened line is shown on each side of a value.
+const MARGIN: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -42,14 +44,16 @@ pub fn lines(change: &Change, voice: &Voice) -> Vec<Line> {
     {
         return vec![note("(private content)")];
     }
-    between(change.file.text(), change.document.text(), voice)
+    let review = voice.mask.then(|| review::of(change));
+    between(change.file.text(), change.document.text(), review.as_ref(), voice)
 }
 
 fn note(text: &str) -> Line {
     Line { kind: Kind::Header, text: text.to_owned() }
 }
 
-pub(super) fn between(old: &str, new: &str, voice: &Voice) -> Vec<Line> {
+/// Without a `review`, every byte is shown, so that the diff applies.
+pub(super) fn between(old: &str, new: &str, review: Option<&(Reader, Known)>, voice: &Voice) -> Vec<Line> {
     // Only the part that differs is split into lines: a file can have millions.
     let differing = Splice::between(old, new);
     let above = |at: usize, _| text::line_start(old, old.floor_char_boundary(at.saturating_sub(1)));
@@ -57,7 +61,15 @@ pub(super) fn between(old: &str, new: &str, voice: &Voice) -> Vec<Line> {
     let start = if start == text::start(old) { 0 } else { start };
     let tail =
         old.len() - (0..=CONTEXT_LINES).fold(differing.at + differing.len, |at, _| text::line_end(old, at));
-    let sides = [old, new].map(|text| Side::new(text, start..text.len() - tail, differing.at, voice));
+    let sides = [old, new].map(|text| {
+        let mut side = Side::new(text, start..text.len() - tail, differing.at);
+        if let Some((reader, known)) = review {
+            side.veil = Veil::new(text, start..text.len() - tail, *reader, known);
+            side.longest =
+                if voice.format == super::Format::Text { LONGEST_FOR_PEOPLE } else { LONGEST_FOR_PROGRAMS };
+        }
+        side
+    });
     let skipped = text::line_number(old.as_bytes(), start) - 1;
     let mut lines = Vec::new();
     for hunk in hunks(&sides[0].lines, &sides[1].lines) {
@@ -119,46 +131,46 @@ struct Side<'a> {
     /// The first byte that differs, which a shortened line still shows.
     focus: usize,
     longest: usize,
-    secrets: Secrets,
+    veil: Veil,
 }
 
 impl<'a> Side<'a> {
-    fn new(text: &'a str, part: Range<usize>, focus: usize, voice: &Voice) -> Self {
-        let mut side = Self {
-            text,
-            lines: text[part].split_inclusive('\n').collect(),
-            focus,
-            longest: if voice.format == super::Format::Text {
-                LONGEST_FOR_PEOPLE
-            } else {
-                LONGEST_FOR_PROGRAMS
-            },
-            secrets: Secrets::default(),
-        };
-        if let Some((first, last)) = side.lines.first().zip(side.lines.last()).filter(|_| voice.mask) {
-            side.secrets = Secrets::find(text, side.visible(first).start..side.visible(last).end);
-        }
-        side
-    }
-
-    fn visible(&self, line: &str) -> Range<usize> {
-        let whole = text::range_of(self.text, line.strip_suffix('\n').unwrap_or(line));
-        if whole.len() <= self.longest {
-            return whole;
-        }
-        let around = self.focus.saturating_sub(self.longest / 10).max(whole.start);
-        let start = if (whole.start..=whole.end).contains(&self.focus) {
-            self.text.floor_char_boundary(around)
-        } else {
-            whole.start
-        };
-        start..self.text.floor_char_boundary(start + self.longest).min(whole.end)
+    fn new(text: &'a str, part: Range<usize>, focus: usize) -> Self {
+        let lines = text[part].split_inclusive('\n').collect();
+        Self { text, lines, focus, longest: usize::MAX, veil: Veil::default() }
     }
 
     fn show(&self, line: &str) -> String {
-        let (whole, visible) = (text::range_of(self.text, line), self.visible(line));
-        let dots = |cut: bool| if cut { "…" } else { "" };
-        let (before, after) = (dots(visible.start > whole.start), dots(visible.end + 1 < whole.end));
-        format!("{before}{}{after}", self.secrets.hide(self.text, visible, secrets::stars))
+        let line = text::range_of(self.text, line.strip_suffix('\n').unwrap_or(line));
+        let whole = self.veil.show(self.text, line.clone());
+        if whole.len() <= self.longest {
+            return whole;
+        }
+        let mut shown = String::new();
+        let mut at = line.start;
+        for part in self.kept(&line) {
+            let start = self.text.floor_char_boundary(part.start.saturating_sub(MARGIN)).max(at);
+            let end = self.text.ceil_char_boundary(part.end + MARGIN).clamp(start, line.end);
+            if start > at {
+                shown += LEFT_OUT;
+            }
+            shown += &self.veil.show(self.text, start..end);
+            at = end;
+        }
+        if at < line.end {
+            shown += LEFT_OUT;
+        }
+        shown
+    }
+
+    /// What a shortened line still shows, in order: the first difference, and the policy's values whole.
+    fn kept(&self, line: &Range<usize>) -> Vec<Range<usize>> {
+        let start = if line.contains(&self.focus) { self.focus } else { line.start };
+        let first = self.veil.known.partition_point(|value| value.end <= line.start);
+        let mut kept: Vec<_> =
+            self.veil.known[first..].iter().take_while(|value| value.start < line.end).cloned().collect();
+        kept.push(start..start + self.longest - MARGIN);
+        kept.sort_by_key(|part| part.start);
+        kept
     }
 }

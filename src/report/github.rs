@@ -1,4 +1,4 @@
-//! The report as GitHub Actions annotations: one per edit and one per finding.
+//! The report as GitHub Actions annotations: one per finding, then one per edit.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -11,7 +11,10 @@ use crate::plan::{Action, Reason};
 pub fn render(report: &Report, voice: &Voice) -> String {
     let fails = matches!(report.mode, Mode::Check { .. });
     let level = if fails { "error" } else { "notice" };
-    let mut text = String::new();
+    // GitHub shows only the first ten of each level, and an error matters more than a tenth edit.
+    let is_said = |found: &&Finding| !voice.quiet || found.level <= report.mode.failing_level();
+    let mut text: String =
+        report.plan.findings.iter().filter(is_said).map(|found| finding(found, voice)).collect();
     for change in report.plan.changes.iter().filter(|_| fails || !voice.quiet) {
         // What is appended has no line yet, and GitHub shows nothing past the last one.
         let last = change.file.text().lines().count().max(1);
@@ -27,8 +30,6 @@ pub fn render(report: &Report, voice: &Voice) -> String {
             text += &annotation(level, Some(place), &edit.rule, &message, voice);
         }
     }
-    let is_said = |found: &&Finding| !voice.quiet || found.level <= report.mode.failing_level();
-    text.extend(report.plan.findings.iter().filter(is_said).map(|found| finding(found, voice)));
     text
 }
 
@@ -38,7 +39,8 @@ pub fn finding(finding: &Finding, voice: &Voice) -> String {
         Level::Warning => "warning",
         Level::Note => "notice",
     };
-    let help = finding.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+    let help =
+        finding.help.as_ref().map(|help| format!("\nhelp: {}", voice.command(help))).unwrap_or_default();
     let place = finding.path.as_deref().map(|path| (path, finding.line));
     annotation(level, place, finding.code, &(voice.masked(&finding.message) + &help), voice)
 }

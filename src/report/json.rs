@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Mode, Progress, Report, Voice, diff};
+use super::{Mode, Progress, Report, Voice, diff, escape};
 use crate::finding::{self, Level};
 use crate::plan::{self, Action, Reason};
 
@@ -44,7 +44,7 @@ struct Change {
     path: String,
     harness: &'static str,
     edits: Vec<Edit>,
-    /// A unified diff, with secrets masked and very long lines cut short.
+    /// A unified diff. It applies only with --show-secrets: otherwise values are masked or left out.
     diff: String,
 }
 
@@ -82,7 +82,7 @@ impl Finding {
             level: finding.level,
             code: finding.code,
             message: voice.masked(&finding.message),
-            help: finding.help.clone(),
+            help: finding.help.as_deref().map(|help| voice.command(help)),
             path: finding.path.as_ref().map(ToString::to_string),
             line: finding.line,
             harness: finding.harness,
@@ -113,9 +113,8 @@ pub fn render(report: &Report, voice: &Voice) -> String {
     pretty(&JsonReport::new(report, voice))
 }
 
-/// JSON allows DEL as it is, but the stream that strips colour would drop it.
 pub fn pretty(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).unwrap_or_default().replace('\x7f', "\\u007f") + "\n"
+    escape::in_json(&serde_json::to_string_pretty(value).unwrap_or_default()) + "\n"
 }
 
 fn change(change: &plan::Change, voice: &Voice) -> Change {

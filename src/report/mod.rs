@@ -2,19 +2,24 @@
 
 mod diff;
 pub mod doctor;
+pub mod escape;
 pub mod github;
 pub mod json;
 pub mod policy;
+mod review;
 pub mod secrets;
 mod snippet;
 pub mod text;
 pub mod update;
 
 use camino::Utf8PathBuf;
+use serde_json::Value;
 
 use crate::document::Slot;
 use crate::finding::Level;
 use crate::plan::Plan;
+pub use escape::printable;
+use secrets::Author;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -123,21 +128,29 @@ impl Report<'_> {
 }
 
 impl Voice {
+    /// Text that may quote anyone's value.
     pub fn masked(&self, text: &str) -> String {
         if self.mask { secrets::masked(text) } else { text.to_owned() }
     }
 
-    /// A slot in words. A list member is named by its value, which its list can make a secret.
-    pub fn slot(&self, slot: &Slot) -> String {
-        match slot {
-            Slot::Member { path, .. } if self.mask && secrets::is_secret_path(path) => {
-                format!("entry in {}", path.join("."))
-            }
-            _ => self.masked(&slot.to_string()),
-        }
+    /// A command line that a policy will run, of which as little as possible is hidden.
+    pub fn command(&self, text: &str) -> String {
+        if self.mask { secrets::masked_as(text, Author::Policy) } else { text.to_owned() }
     }
 
-    /// Text that holds no values, for a terminal: `~` for the home folder, and no control characters.
+    /// The same for whatever a policy says at a path of keys.
+    pub fn value(&self, path: &[&str], value: &Value) -> Value {
+        if self.mask { secrets::masked_value(path, value) } else { value.clone() }
+    }
+
+    /// A slot in words. A list member is named by its value, which its list can make a secret.
+    pub fn slot(&self, slot: &Slot) -> String {
+        let Slot::Member { path, value } = slot else { return self.command(&slot.to_string()) };
+        let keys: Vec<_> = path.iter().map(String::as_str).collect();
+        Slot::member(path, self.value(&keys, value)).to_string()
+    }
+
+    /// Text that holds no values, for a terminal: `~` for the home folder, and nothing invisible.
     pub fn plain(&self, text: &str) -> String {
         let home = format!("{}{}", self.home, std::path::MAIN_SEPARATOR);
         let starts_a_path = |before: &str| before.is_empty() || before.ends_with([' ', '(', '`', '"']);
@@ -155,15 +168,6 @@ impl Voice {
     pub fn words(&self, text: &str) -> String {
         self.masked(&self.plain(text))
     }
-}
-
-/// What a file holds must not be able to steer the terminal.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() && c != '\t' { shown.extend(c.escape_default()) } else { shown.push(c) }
-    }
-    shown
 }
 
 /// The start of a text on one line, with single spaces and at most this many characters.

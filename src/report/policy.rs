@@ -6,9 +6,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::json::{self, FORMAT_VERSION};
-use super::secrets::masked_rule;
 use super::text::{self, BOLD, DIM};
-use super::{Format, Output, Voice, github};
+use super::{Format, Output, Voice, escape, github};
 use crate::finding::{Finding, Level};
 use crate::policy::toml_file::{dotted, inline, quoted};
 use crate::policy::{Policy, RULE_SECTIONS, Source};
@@ -61,15 +60,11 @@ struct Pin {
 
 impl Merged {
     fn new(policy: &Policy, voice: &Voice) -> Self {
-        let mut merged = policy.tree().clone();
+        let section = |(key, value): (&String, &Value)| (key.clone(), voice.value(&[key], value));
+        let merged = policy.tree().iter().map(section).collect();
         let mut origins = IndexMap::new();
-        for (keys, table) in tables(policy.tree()) {
+        for (keys, _) in tables(policy.tree()) {
             origins.insert(keys.join("."), policy.origins(&keys).map(Source::to_string).collect());
-            let place = merged.get_mut(keys[0]);
-            let place = keys[1..].iter().fold(place, |section, name| section?.get_mut(name));
-            if let Some(place) = place.filter(|_| voice.mask) {
-                *place = masked_rule(table).into();
-            }
         }
         let layer = |source: &Source| Layer {
             name: source.to_string(),
@@ -103,7 +98,7 @@ impl Merged {
             text += &header(&keys);
             assignments(&[], table, &mut text);
         }
-        text
+        escape::in_toml(&text)
     }
 }
 

@@ -1,10 +1,12 @@
 //! A place in a TOML file, drawn by miette: the line and its neighbours, with their secrets hidden.
 
 use std::fmt;
+use std::ops::Range;
 
 use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource, SourceCode};
 
-use super::secrets::Secrets;
+use super::printable;
+use super::secrets::{Known, Veil, pieces};
 use crate::document::text;
 use crate::finding::Snippet;
 
@@ -43,16 +45,28 @@ pub fn draw(snippet: &Snippet, name: &str, mask: bool) -> String {
     if shown.len() > LONGEST || shown.is_empty() {
         return format!("  at {name}:{}\n", text::line_number(whole.as_bytes(), at));
     }
-    // One star per byte keeps the span in place.
-    let secrets = if mask { Secrets::find(whole, shown.clone()) } else { Secrets::default() };
-    let stars = |secret: &str| secret.bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' }).collect();
-    let lines = blank_controls(&secrets.hide(whole, shown, stars));
-    let skipped = text::line_number(whole.as_bytes(), above) - 1;
-    let end = snippet.span.end.min(whole[..line.end].trim_end().len());
-    let span = (skipped + at - above, end.saturating_sub(at));
-    let source =
-        NamedSource::new(name, "\n".repeat(skipped) + &lines + if lines.ends_with('\n') { "" } else { " " });
-    let place = Place { source, label: LabeledSpan::new(Some(snippet.label.clone()), span.0, span.1) };
+    let veil = if mask { veil(whole, shown.clone()) } else { Veil::default() };
+    let show = |part: Range<usize>| printable(&veil.show(whole, part));
+    // Masking and escaping change lengths, so the span is measured in what is drawn.
+    let mut drawn_text = "\n".repeat(text::line_number(whole.as_bytes(), above) - 1);
+    let mut span = 0..0;
+    for next in text::lines(whole, above).take_while(|next| next.start < shown.end) {
+        let end = next.start + next.text.len();
+        if next.start == line.start {
+            let start = at.clamp(next.start, end);
+            let stop = whole.floor_char_boundary(snippet.span.end).clamp(start, end);
+            drawn_text += &show(next.start..start);
+            span.start = drawn_text.len();
+            drawn_text += &show(start..stop);
+            span.end = drawn_text.len();
+            drawn_text += &show(stop..end);
+        } else {
+            drawn_text += &show(next.start..end);
+        }
+        drawn_text += if whole[end..next.end].is_empty() { " " } else { "\n" };
+    }
+    let label = LabeledSpan::new(Some(printable(&snippet.label)), span.start, span.len());
+    let place = Place { source: NamedSource::new(name, drawn_text), label };
     let mut drawn = String::new();
     let handler =
         GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_context_lines(1).with_links(false);
@@ -61,11 +75,11 @@ pub fn draw(snippet: &Snippet, name: &str, mask: bool) -> String {
     drawn.lines().skip_while(|line| !line.contains('╭')).flat_map(|line| [line.trim_end(), "\n"]).collect()
 }
 
-/// A file must not steer the terminal. One space per byte keeps the span in place.
-fn blank_controls(text: &str) -> String {
-    let mut blanked = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() && c != '\n' { blanked += &" ".repeat(c.len_utf8()) } else { blanked.push(c) }
+/// The values are shown as `reconcile policy` would show them, and the comments not at all.
+fn veil(text: &str, part: Range<usize>) -> Veil {
+    let mut known = Known::default();
+    if let Ok(policy) = toml::from_str(text) {
+        known.add_value(&[], &policy);
     }
-    blanked
+    Veil::new(text, part, pieces::toml, &known)
 }

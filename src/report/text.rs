@@ -77,7 +77,7 @@ fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
                 Kind::Removed => RED,
                 Kind::Added => GREEN,
             };
-            let shown = super::printable(line.text.trim_end());
+            let shown = super::printable(line.text.trim_end_matches([' ', '\t', '\r']));
             text +=
                 &if shown.is_empty() { "\n".to_owned() } else { format!("    {style}{shown}{style:#}\n") };
         }
@@ -119,7 +119,9 @@ pub fn finding(finding: &Finding, voice: &Voice) -> String {
     text.extend(
         finding.snippets.iter().map(|place| snippet::draw(place, &voice.plain(&place.name), voice.mask)),
     );
-    text.extend(finding.help.as_ref().map(|help| format!("  {BOLD}help:{BOLD:#} {}\n", voice.plain(help))));
+    if let Some(help) = &finding.help {
+        text += &format!("  {BOLD}help:{BOLD:#} {}\n", voice.plain(&voice.command(help)));
+    }
     text
 }
 

@@ -3,7 +3,8 @@
 use std::process::Stdio;
 
 use crate::round_trip::{AGENT, MCP, agent, with_body};
-use crate::support::Home;
+use crate::secrets::notice;
+use crate::support::{Home, POLICY, Run};
 
 const RULES: &str = r#"
 [agents.search]
@@ -122,6 +123,60 @@ fn a_file_cannot_steer_the_terminal() {
 }
 
 #[test]
+fn invisible_characters_are_spelled_out_in_every_output() {
+    for c in ['\u{202e}', '\u{2066}', '\u{200b}', '\u{200d}', '\u{2028}', '\u{9b}', '\u{3164}', '\u{e0041}'] {
+        let home = Home::pi();
+        let rules = format!(
+            "version = 1\nmcp.s = {{ command = 'a{c}b', args = ['{c}'] }}\n\
+             agents.r.tools.add = ['mcp__s__t']\nsettings.r = {{ key = ['k{c}'], add = ['v{c}'] }}\n"
+        );
+        home.write(POLICY, &rules).write("shop/reconcile.toml", &rules).folder("shop/.pi");
+        home.write("broken.toml", format!("{rules}'x{c}' = 1 # {c}\n"));
+        home.write(&format!(".pi/agent/agents/a{c}.md"), agent("tools: read"));
+        home.write(&format!(".pi/agent/agents/b{c}.md"), agent("tools: a\ntools: b"));
+        let spellings = [c.escape_default().to_string(), format!("{:04X}", u32::from(c)), "\\u".to_owned()];
+        let is_escaped = |run: Run| {
+            assert!(spellings.iter().any(|spelling| run.to_string().contains(spelling)), "{run}");
+            run.never_says(&c.to_string());
+        };
+        for command in
+            ["--plan", "--check", "policy", "doctor", "trust --plan --project shop", "--policy broken.toml"]
+        {
+            for options in ["--format text", "--format json", "--format github", "--show-secrets"] {
+                let arguments: Vec<_> = command.split(' ').chain(options.split(' ')).collect();
+                is_escaped(home.run(&arguments));
+            }
+        }
+        let printed: toml::Table = home.run(&["policy"]).stdout.parse().unwrap();
+        assert_eq!(printed["mcp"]["s"]["command"].as_str(), Some(&*format!("a{c}b")));
+        is_escaped(home.run(&["--apply"]));
+        is_escaped(notice(&home));
+        is_escaped(home.run(&["init", "--from-live", "--plan"]));
+    }
+}
+
+#[test]
+fn emoji_and_other_scripts_are_printed_as_they_are() {
+    let text = "⚠\u{fe0f} 👩\u{200d}💻 שלום e\u{301}";
+    Home::pi().policy(&format!("settings.r = {{ key = ['k'], value = '{text}' }}")).run(&[]).says(text);
+}
+
+#[test]
+fn annotations_start_with_the_findings() {
+    let home = drifted();
+    for number in 0..12 {
+        home.write(&format!(".pi/agent/agents/a{number}.md"), agent("tools: read"));
+    }
+    home.write(".pi/agent/agents/z.md", agent("tools: a\ntools: b"));
+    let run = home.run(&["--check", "--format", "github"]).exits(2);
+    assert!(run.stdout.lines().count() > 12);
+    assert!(
+        run.stdout.starts_with("::error file=.pi/agent/agents/z.md,line=3,title=malformed-file"),
+        "{run}"
+    );
+}
+
+#[test]
 fn the_exit_status_follows_the_command_and_the_gravest_finding() {
     let right = agent("tools: mcp__docs__search");
     for (text, statuses) in [
@@ -198,7 +253,7 @@ fn the_diff_in_a_json_report_turns_the_old_file_into_the_new() {
     for text in [
         with_body(&format!("{}\n{block}\n\n{}", "a\n".repeat(9), "b\n".repeat(9))),
         with_body(&format!("a\n\n{block}")),
-        with_body(&"A long paragraph. ".repeat(200)),
+        with_body(&"A long paragraph. ".repeat(5000)),
         with_body(&format!("a\n{block}\nb")).replace('\n', "\r\n"),
         format!("\u{feff}{}", with_body("é\rb")),
         agent("tools:\n- mcp\n- mcp__docs__search\n\n\n\n\n- mcp\n- a\n- mcp") + &"\n".repeat(9),
@@ -208,7 +263,7 @@ fn the_diff_in_a_json_report_turns_the_old_file_into_the_new() {
         home.write(AGENT, &text);
         for command in ["--apply", "--restore"] {
             let old = home.tree();
-            let report = home.run(&[command, "--format", "json"]).exits(0).json();
+            let report = home.run(&[command, "--format", "json", "--show-secrets"]).exits(0).json();
             let (new, changes) = (home.tree(), report["changes"].as_array().unwrap());
             assert_eq!(changes.len(), 2);
             for change in changes {
