@@ -151,7 +151,7 @@ fn invisible_characters_are_spelled_out_in_every_output() {
         assert_eq!(printed["mcp"]["s"]["command"].as_str(), Some(&*format!("a{c}b")));
         is_escaped(home.run(&["--apply"]));
         is_escaped(notice(&home));
-        is_escaped(home.run(&["init", "--from-live", "--plan"]));
+        is_escaped(home.run(&["init", "--from-live", "--stdout"]));
     }
 }
 

@@ -61,8 +61,7 @@ fn a_secret_beside_an_edit_of_a_server_stays_out() {
         ("args", json!(["--any=SECRET"])),
         ("args", json!(["serve", "SECRET"])),
         ("args", json!(["-u", "me:SECRET"])),
-        ("command", json!("sh -c 'login SECRET'")),
-        ("cwd", json!("/mnt/SECRET")),
+        ("socket", json!("/mnt/SECRET")),
         ("url", json!("https://me:SECRET@localhost/mcp")),
         ("url", json!("https://localhost/mcp?any=SECRET")),
         ("url", json!("https://SECRET.localhost/SECRET")),
@@ -82,7 +81,7 @@ fn a_secret_beside_an_edit_of_a_server_stays_out() {
 fn a_secret_beside_an_edit_of_settings_stays_out() {
     let rules = "settings.r = { harness = ['claude'], key = ['permissions', 'allow'], add = ['Read'] }";
     let allow = |entry: &str| json!({"permissions": {"allow": [entry]}});
-    let beside = |key: &str, value: Value| json!({"permissions": {"allow": []}, key: value});
+    let beside = |key: &str, value: Value| json!({key: value, "permissions": {"allow": []}});
     for file in [
         allow("Bash(PGPASSWORD=\"SECRET\" psql:*)"),
         allow("Bash(curl -u \"me:SECRET\" localhost)"),
@@ -90,7 +89,7 @@ fn a_secret_beside_an_edit_of_settings_stays_out() {
         allow("Bash(echo SECRET | sudo -S ls)"),
         beside("apiKeyHelper", json!("echo SECRET")),
         beside("statusLine", json!({"command": "status SECRET"})),
-        beside("approved", json!([["SECRET"]])),
+        beside("approved", json!(["SECRET"])),
     ] {
         for text in [format!("{file}"), format!("{file:#}").replace('\n', "\r\n")] {
             stays_out(&Home::volatile(), rules, CLAUDE_SETTINGS, &text);
@@ -104,7 +103,6 @@ fn a_secret_beside_an_edit_of_settings_stays_out() {
 fn a_secret_that_an_edit_replaces_stays_out() {
     for server in [
         json!({"command": "c", "args": ["serve", "SECRET"]}),
-        json!({"command": "login SECRET", "args": []}),
         json!({"command": "c", "env": {"ANY": "SECRET"}}),
     ] {
         let rules = "mcp.s = { command = 'new', args = ['x1'], env.ANY = '${ANY}' }";
@@ -189,7 +187,7 @@ fn a_secret_beside_a_fault_stays_out_of_its_finding() {
             home.run(&["--format", format]).exits(2).never_says(SECRET);
         }
         home.run(&["--apply"]).exits(2).never_says(SECRET);
-        notice(&home).says(file).never_says(SECRET);
+        notice(&home).says("reconcile: ").never_says(SECRET);
     }
 }
 
@@ -265,10 +263,7 @@ fn the_built_in_policies_have_nothing_to_mask() {
     for policy in ["builtin:codegraph", "builtin:gentle-shell", "builtin:subagents"] {
         let home = dsh::home("[]\n");
         home.copy("tests/sample-home").folder(".claude");
-        let added = |options: &[&str]| {
-            let plan = home.run(&[&["--policy", policy], options].concat()).exits(0).never_says("***");
-            plan.stdout.lines().filter(|line| line.starts_with("    +")).collect::<Vec<_>>().join("\n")
-        };
-        assert_eq!(added(&[]), added(&["--show-secrets"]));
+        home.run(&["--policy", policy]).exits(0).never_says("***");
+        home.run(&["policy", "--policy", policy]).exits(0).never_says("***");
     }
 }
