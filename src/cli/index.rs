@@ -133,16 +133,23 @@ fn adopt(context: &Context) -> Result<Status, Finding> {
     if let Some(failure) = finish(context, &adoption.due).into_iter().next() {
         return Err(failure.level(Level::Error));
     }
-    let (findings, files, root) = (adoption.complete()?, adoption.files(), &adoption.due.root);
+    let (findings, files, root) =
+        (adoption.complete(&context.environment)?, adoption.files(), &adoption.due.root);
     if context.console.voice.format == Format::Json {
         let findings = json::Finding::all(&findings, &context.console.voice);
         let report =
             json!({ "format_version": FORMAT_VERSION, "root": root, "commit": files, "findings": findings });
         return Ok(context.console.say(json::pretty(&report)));
     }
-    let mut lines =
-        vec![format!("{root} has opted in. Commit these two files, and every clone gets an index:")];
+    let mut lines = vec![format!("{root} has opted in. Commit these two files:")];
     lines.extend(files.iter().map(|file| format!("  {}", file.strip_prefix(root).unwrap_or(file))));
+    lines.push(
+        "A teammate needs codegraph on PATH, and Claude Code asks them to approve its server.".to_owned(),
+    );
+    lines.push(
+        "Their clone gets an index from `codegraph init`, or from reconcile once they have applied a policy with [index]."
+            .to_owned(),
+    );
     Ok(say(context, lines, &findings))
 }
 

@@ -1,7 +1,8 @@
 //! `index adopt`: opts a repository in, with two files for the user to commit. They are the user's
 //! from then on, so the ledger does not claim them.
 
-use std::io::{self, Write};
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,17 +10,19 @@ use serde_json::json;
 
 use super::due::Due;
 use super::site::{Search, Site};
-use crate::apply::durable::{self, Like, Staged};
-use crate::document::{Document, Format, Hint, Slot};
+use crate::apply::{self, Job};
+use crate::document::{Format, Slot};
 use crate::environment::Environment;
 use crate::finding::{Finding, Level};
-use crate::harness::{Access, File, Files};
-use crate::policy::Upkeep;
+use crate::harness::{File, Files, Goal, Harness, Survey};
+use crate::plan::ledger::Ledger;
+use crate::plan::{self, Part, Plan, Purpose};
 use crate::policy::language::Create;
-use crate::{codegraph, disk, git, process};
+use crate::policy::{HarnessName, Policy, Rules, Upkeep};
+use crate::{codegraph, git, process};
 
 const SERVER: [&str; 2] = ["mcpServers", "codegraph"];
-const ATTEMPTS: usize = 10;
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Adoption {
     site: Site,
@@ -36,7 +39,7 @@ impl Adoption {
                     .at(&environment.project)
                     .help("change to the project, or name it with --project")
             })?;
-        with_server(&site)?;
+        warnings(plan(&site, &Ledger::default()))?;
         let upkeep = Upkeep { create: Create::OptIn, sync: false, warm: false, prefetch: false };
         let due = Due::at(environment, &site, upkeep, None);
         match due.findings.first().filter(|_| due.steps.is_empty()) {
@@ -47,26 +50,20 @@ impl Adoption {
 
     /// The files to commit.
     pub fn files(&self) -> [Utf8PathBuf; 2] {
-        [
-            self.site.root.join(codegraph::folder_name(None)).join(".gitignore"),
-            self.site.root.join(".mcp.json"),
-        ]
+        OptIn::of(&self.site).files
     }
 
     /// Returns warnings.
-    pub fn complete(&self) -> Result<Vec<Finding>, Finding> {
-        let [sentinel, servers] = self.files();
-        create_sentinel(&sentinel).map_err(|error| Finding::io("write the file", &sentinel, &error))?;
-        for _ in 0..ATTEMPTS {
-            let (file, merged) = with_server(&self.site)?;
-            let is_done = merged.map_or(Ok(true), |merged| replace(&file, &merged));
-            if is_done.map_err(|error| Finding::io("write the file", &servers, &error))? {
-                return Ok(self.files().iter().filter_map(|file| self.ignored(file)).collect());
-            }
-        }
-        Err(Finding::error("contended", "another program keeps changing the file")
-            .at(&servers)
-            .help("run again"))
+    pub fn complete(&self, environment: &Environment) -> Result<Vec<Finding>, Finding> {
+        let job = Job {
+            state: &environment.state,
+            plan: &|ledger| plan(&self.site, ledger),
+            remember: &|ledger| ledger.memory.clone(),
+            patience: PATIENCE,
+        };
+        let mut findings = warnings(apply::apply(&job, &Ledger::load(&environment.state)?))?;
+        findings.extend(self.files().iter().filter_map(|file| self.ignored(file)));
+        Ok(findings)
     }
 
     /// Many repositories ignore `.codegraph/` as a whole, and a clone would then not opt in.
@@ -81,46 +78,85 @@ impl Adoption {
     }
 }
 
-/// `.mcp.json`, and what it should become. A server of that name is the project's choice, and stays.
-fn with_server(site: &Site) -> Result<(File, Option<Document>), Finding> {
-    let file = File::clone(&*Files::default().read(&site.root.join(".mcp.json"), Format::Json)?);
-    if file.value(&SERVER)?.is_some() {
-        return Ok((file, None));
+fn plan(site: &Site, ledger: &Ledger) -> Plan {
+    let harnesses: [Box<dyn Harness>; 1] = [Box::new(OptIn::of(site))];
+    let part = Part { policy: &Policy::default(), harnesses: &harnesses, bounds: None };
+    let mut plan = plan::plan(&[part], ledger, Purpose::Converge);
+    // The ledger holds the same afterwards, as if the user had made the edits.
+    for change in &mut plan.changes {
+        change.record.pending = Some(change.record.done.clone());
     }
-    if !file.real.starts_with(&site.root) || file.read_only {
-        let finding =
-            Finding::error("index-refused", "the file is read-only, or a link that leaves the project");
-        return Err(finding.at(&file.path).help("make it a plain file that you can write to"));
-    }
-    let set = |document: &Document, path: &[&str], value| {
-        document.set(&Slot::key(path), Some(&value), &Hint::default()).map_err(|fault| file.finding(fault))
-    };
-    let server =
-        json!({ "type": "stdio", "command": "codegraph", "args": ["serve", "--mcp"], "alwaysLoad": true });
-    let merged = match file.value(&SERVER[..1])? {
-        Some(_) => set(&file.document, &SERVER, server)?,
-        None => set(&file.document, &SERVER[..1], json!({ SERVER[1]: server }))?,
-    };
-    Ok((file, Some(merged)))
+    plan
 }
 
-/// False if the file has changed since it was read.
-fn replace(file: &File, merged: &Document) -> io::Result<bool> {
-    let exists = file.document.exists();
-    let like = if exists { Like::File(&file.real) } else { Like::New(Access::Plain) };
-    let temporary = file.real.with_file_name(format!(".reconcile-{}.tmp", std::process::id()));
-    let staged = Staged::write(temporary, &merged.bytes(), like)?;
-    if disk::optional(std::fs::read(&file.real))?.as_deref() != exists.then(|| file.text().as_bytes()) {
-        return Ok(false);
+/// Anything graver stops the adoption.
+fn warnings(plan: Plan) -> Result<Vec<Finding>, Finding> {
+    match plan.findings.iter().find(|finding| finding.level <= Level::Unmet) {
+        Some(obstacle) => Err(obstacle.clone().level(Level::Error)),
+        None => Ok(plan.findings),
     }
-    staged.rename(&file.real).map(|()| true)
 }
 
-/// CodeGraph writes it, except into a folder of another name.
-fn create_sentinel(path: &Utf8Path) -> io::Result<()> {
-    if path.symlink_metadata().is_ok() || path.parent().is_some_and(Utf8Path::is_symlink) {
-        return Ok(());
+/// What an adoption wants of the project, in the form that the planner takes.
+struct OptIn {
+    root: Utf8PathBuf,
+    files: [Utf8PathBuf; 2],
+}
+
+impl OptIn {
+    fn of(site: &Site) -> Self {
+        let sentinel = site.root.join(codegraph::folder_name(None)).join(".gitignore");
+        Self { root: site.root.clone(), files: [sentinel, site.root.join(".mcp.json")] }
     }
-    durable::create_folders_above(path)?;
-    durable::create_new(path, Access::Plain)?.write_all(b"*\n!.gitignore\n")
+
+    /// CodeGraph writes it, except into a folder of another name.
+    fn want_sentinel(&self, survey: &mut Survey, rule: &Arc<str>) {
+        let [path, _] = &self.files;
+        if path.symlink_metadata().is_ok() || path.parent().is_some_and(Utf8Path::is_symlink) {
+            return;
+        }
+        if let Some(file) = survey.read(path, Format::Whole) {
+            survey.want(&file, rule, Slot::File, Goal::Is("*\n!.gitignore\n".into()));
+        }
+    }
+
+    /// A server of that name is the project's choice, and stays.
+    fn want_server(&self, survey: &mut Survey, rule: &Arc<str>) -> Result<(), Finding> {
+        let [_, path] = &self.files;
+        let file = survey.files.read(path, Format::Json)?;
+        if file.value(&SERVER)?.is_some() {
+            return Ok(());
+        }
+        if !file.real.starts_with(&self.root) || file.read_only {
+            let finding =
+                Finding::error("index-refused", "the file is read-only, or a link that leaves the project");
+            return Err(finding.at(&file.path).help("make it a plain file that you can write to"));
+        }
+        let server = json!({ "type": "stdio", "command": "codegraph", "args": ["serve", "--mcp"], "alwaysLoad": true });
+        survey.want(&file, rule, Slot::key(&SERVER), Goal::Is(server));
+        Ok(())
+    }
+}
+
+impl Harness for OptIn {
+    fn name(&self) -> HarnessName {
+        HarnessName::Claude
+    }
+
+    /// No policy's edit names this path, so an adoption prunes none.
+    fn folders(&self) -> Vec<&Utf8Path> {
+        vec![&self.files[0]]
+    }
+
+    fn survey(&self, survey: &mut Survey) {
+        let rule = Arc::from("index");
+        match self.want_server(survey, &rule) {
+            Ok(()) => self.want_sentinel(survey, &rule),
+            Err(finding) => survey.report(finding),
+        }
+    }
+
+    fn review(&self, _: &Rules, _: &Files, _: &[Rc<File>]) -> Vec<Finding> {
+        Vec::new()
+    }
 }

@@ -32,7 +32,7 @@ pub fn build(codegraph: &CodeGraph) -> Result<(), String> {
     if !site.holds(DATABASE) {
         return create(codegraph);
     }
-    codegraph.wait_for_writer()?;
+    take_turn(codegraph)?;
     if site.condition() != Condition::Damaged && verify(codegraph, None).is_ok() {
         // What was cut short was only a sync, or someone else has finished the build.
         return remedy(codegraph, &[Remedy::Sync, Remedy::Reindex, Remedy::Init]);
@@ -72,7 +72,7 @@ fn remedy(codegraph: &CodeGraph, remedies: &[Remedy]) -> Result<(), String> {
         let ran = match remedy {
             Remedy::Init => {
                 if site.holds(DATABASE) {
-                    codegraph.wait_for_writer()?;
+                    take_turn(codegraph)?;
                 }
                 clear(site).map_err(in_folder)?;
                 // With `-y` it would install git hooks wherever it cannot watch files.
@@ -82,12 +82,9 @@ fn remedy(codegraph: &CodeGraph, remedies: &[Remedy]) -> Result<(), String> {
             _ if examine(site) != Condition::Whole && remedy == Remedy::Sync => continue,
             Remedy::Sync => sync(codegraph),
             Remedy::Reindex if !site.holds(DATABASE) || daemon::stranger(site).is_some() => continue,
-            Remedy::Reindex => {
-                codegraph.wait_for_writer().and_then(|()| codegraph.run(&["index", "-q"]).map(drop))
-            }
+            Remedy::Reindex => take_turn(codegraph).and_then(|()| codegraph.run(&["index", "-q"]).map(drop)),
         };
-        let verdict =
-            codegraph.wait_for_writer().and_then(|()| verify(codegraph, ran.is_ok().then_some(remedy)));
+        let verdict = take_turn(codegraph).and_then(|()| verify(codegraph, ran.is_ok().then_some(remedy)));
         match (ran, verdict) {
             // An index can pass for complete and still be too damaged to sync.
             (Err(reason), _) if remedy != Remedy::Init => first.get_or_insert(reason),
@@ -104,7 +101,7 @@ fn remedy(codegraph: &CodeGraph, remedies: &[Remedy]) -> Result<(), String> {
 pub fn sync(codegraph: &CodeGraph) -> Result<(), String> {
     let mut attempt = 1;
     loop {
-        codegraph.wait_for_writer()?;
+        take_turn(codegraph)?;
         if !codegraph.site.holds(DATABASE) {
             return Err("the database is gone".to_owned());
         }
@@ -115,6 +112,12 @@ pub fn sync(codegraph: &CodeGraph) -> Result<(), String> {
             result => return result.map(drop),
         }
     }
+}
+
+/// Waits for a live writer, and clears away what only seems to be one.
+fn take_turn(codegraph: &CodeGraph) -> Result<(), String> {
+    codegraph.wait_for_writer()?;
+    codegraph.site.release_recycled()
 }
 
 const MALFORMED: &str = "the database is malformed";

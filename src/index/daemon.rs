@@ -14,7 +14,6 @@ use super::site::{self, Site};
 use super::spelling::System;
 use crate::disk::{self, MEGABYTE};
 use crate::environment;
-use crate::process;
 
 pub const TOOL: &str = "codegraph_explore";
 
@@ -170,8 +169,8 @@ impl Daemon {
 /// The live process that `daemon.pid` names with an address that is not this project's. CodeGraph
 /// would connect to that address, and to rebuild would end that process.
 pub fn stranger(site: &Site) -> Option<u32> {
-    let pid = site.record::<Daemon>("daemon.pid")?.pid;
-    (Daemon::of(site).is_none() && process::is_alive(pid)).then_some(pid)
+    site.record::<Daemon>("daemon.pid")?;
+    if Daemon::of(site).is_some() { None } else { site.holder("daemon.pid") }
 }
 
 /// The project as its live daemon spells it. Another spelling would look for another pipe.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::daemon;
 use super::event::Step;
-use super::site::{Site, WRITE_LOCK};
+use super::site::Site;
 use super::spelling::System;
 use crate::finding::Finding;
 use crate::policy::Policy;
@@ -84,7 +84,7 @@ impl<'a> CodeGraph<'a> {
     pub fn wait_for_writer(&self) -> Result<(), String> {
         while let Some(pid) = self.site.lock_holder() {
             self.time_left().map_err(|_| {
-                format!("process {pid} keeps the index locked; if it is not CodeGraph, delete {WRITE_LOCK}")
+                format!("process {pid} keeps the index locked; if it is not CodeGraph, run `codegraph unlock` in the project")
             })?;
             thread::sleep(Duration::from_millis(100));
         }

@@ -3,6 +3,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::database::{self, Condition};
 use super::spelling::{self, System};
@@ -10,7 +11,7 @@ use crate::codegraph::{self, MAX_RECORD, Mode, Writer};
 use crate::disk::{self, Links};
 use crate::environment;
 use crate::finding::Finding;
-use crate::{git, process};
+use crate::git;
 
 pub const DATABASE: &str = "codegraph.db";
 /// CodeGraph's own lock, which holds the pid of whoever is writing.
@@ -64,17 +65,38 @@ impl Site {
         serde_json::from_slice(&disk::read_open(file, MAX_RECORD).ok()?.0).ok()
     }
 
+    /// The pid in one of CodeGraph's records: a bare number, or a key of an object.
+    fn pid_in(&self, name: &str) -> Option<u32> {
+        let record: Value = self.record(name)?;
+        record.get("pid").unwrap_or(&record).as_u64()?.try_into().ok()
+    }
+
+    /// The live process that wrote one of CodeGraph's records.
+    pub fn holder(&self, name: &str) -> Option<u32> {
+        self.pid_in(name).filter(|pid| codegraph::is_held(&self.folder.join(name), *pid))
+    }
+
     /// The live process that is writing to the database.
     pub fn lock_holder(&self) -> Option<u32> {
-        let rebuild = || self.record("rebuild.pid").map(|writer: Writer| writer.pid);
-        let is_alive = |pid: &u32| process::is_alive(*pid);
-        self.record(WRITE_LOCK).filter(is_alive).or_else(|| rebuild().filter(is_alive))
+        self.holder(WRITE_LOCK).or_else(|| self.holder("rebuild.pid"))
     }
 
     /// The live server that works without a daemon, and beside which none can start.
     pub fn direct_server(&self) -> Option<u32> {
         let writer: Writer = self.record("writer.pid")?;
-        (writer.mode == Mode::Direct && process::is_alive(writer.pid)).then_some(writer.pid)
+        if writer.mode == Mode::Direct { self.holder("writer.pid") } else { None }
+    }
+
+    /// Removes the records whose pids are now other programs', which would stop CodeGraph for good.
+    pub fn release_recycled(&self) -> Result<(), String> {
+        for name in [WRITE_LOCK, "rebuild.pid", "writer.pid", "daemon.pid"] {
+            let path = self.folder.join(name);
+            if self.pid_in(name).is_some_and(|pid| codegraph::is_recycled(&path, pid)) {
+                disk::optional(std::fs::remove_file(&path))
+                    .map_err(|error| format!("cannot remove {path}: {error}"))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn identity(&self) -> String {

@@ -90,6 +90,9 @@ impl Worker<'_> {
         if self.failure.is_some() && self.site.condition() != Condition::Whole {
             return;
         }
+        if let Err(reason) = self.site.release_recycled() {
+            return self.conclude(Step::Warm, Err(reason));
+        }
         match warm::variables(environment, harnesses, &self.site) {
             Ok(variables) => self.attempt(Step::Warm, |codegraph| warm::warm(codegraph, &variables)),
             Err(reason) => say(&Event::Skipped(Step::Warm, reason)),

@@ -82,7 +82,7 @@ fn adopt_adds_the_server_in_the_files_own_layout_and_only_once() {
     let added = ",\r\n\t\t\"codegraph\": {\r\n\t\t\t\"type\": \"stdio\",\r\n\t\t\t\"command\": \"codegraph\",\r\n\
                  \t\t\t\"args\": [\"serve\", \"--mcp\"],\r\n\t\t\t\"alwaysLoad\": true\r\n\t\t}";
     assert_eq!(home.read("p/.mcp.json"), text(added));
-    assert!(home.exists("p/.codegraph/.gitignore") && !home.exists(STATE));
+    assert!(home.exists("p/.codegraph/.gitignore"));
 
     let before = home.edit("p/.mcp.json", "\"command\": \"codegraph\"", "\"command\": \"npx\"").stamps();
     run(&home, "p", &["index", "adopt"]).exits(0);
