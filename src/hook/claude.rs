@@ -9,6 +9,7 @@ use super::context::{self, ANSWER_TAG, EXPLORE, Reader};
 use super::{Call, Event, reply, start};
 use crate::disk::{self, Links};
 use crate::harness::Files;
+use crate::harness::glue::ClaudeHooks;
 use crate::plan::Purpose;
 use crate::run::Run;
 
@@ -18,6 +19,10 @@ const LONGEST_ANSWER: usize = 9_000;
 pub fn handle(call: Call, event: Event) -> Option<()> {
     if event == Event::Start {
         return started(&call);
+    }
+    if event == Event::Standby {
+        // Claude Code runs both hooks, so the plugin's acts only where the other is gone.
+        return if ClaudeHooks::find(&call.environment).in_settings { None } else { started(&call) };
     }
     let (input, environment, files) = (&call.input, &call.environment, Files::default());
     let run = Run::new(environment, call.selection, Purpose::Converge).ok()?;
@@ -46,6 +51,10 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
                 &json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "updatedInput": updated } }),
             )
         }
+        // The transcript still holds what was said, but the model has only a summary.
+        _ if input.source.as_deref() == Some("compact") => {
+            reply(&with_context("SessionStart", &tell(Reader::Session, agent, &|_| false)?))
+        }
         _ => {
             let said = |tag: &str| input.transcript_path.as_ref().is_some_and(|path| mentions(path, tag));
             let text = tell(Reader::Session, agent, &said)?;
@@ -58,7 +67,7 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
 
 fn started(call: &Call) -> Option<()> {
     let outcome = start::run(call);
-    let building = outcome.builds.then_some("CodeGraph is building this project's index in the background. Until it has finished, use Read, Grep and Glob.");
+    let building = outcome.builds.then_some(context::BUILDING);
     let mut output = building.map_or(json!({}), |text| with_context("SessionStart", text));
     let lines: Vec<_> = outcome.notice.as_deref().into_iter().chain(building).collect();
     output["systemMessage"] = lines.join(". ").into();

@@ -12,6 +12,8 @@ use crate::policy::{Rules, Upkeep};
 pub const EXPLORE: &str = "mcp__codegraph__codegraph_explore";
 const INDEX_TAG: &str = "[codegraph-index]";
 pub const ANSWER_TAG: &str = "[codegraph-answer]";
+const BUILDING_TAG: &str = "[codegraph-building]";
+pub const BUILDING: &str = "CodeGraph is building this project's index in the background. Until it has finished, search and read the files yourself.";
 
 /// Whom a message is for.
 pub enum Reader<'a> {
@@ -36,6 +38,13 @@ pub fn index_notice(
             tools.join(" or ")
         )
     })
+}
+
+pub fn building_notice(environment: &Environment, said: &dyn Fn(&str) -> bool) -> Option<String> {
+    if said(BUILDING_TAG) || !index::is_being_built(environment) {
+        return None;
+    }
+    Some(format!("{BUILDING_TAG} {BUILDING}"))
 }
 
 /// `loaded` gives the file that the harness uses for a skill's name. Someone else's skill of that

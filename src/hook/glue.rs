@@ -1,5 +1,7 @@
 //! The events that the glue in Pi and DSH forwards. Each reply is one line of JSON.
 
+mod pi_arguments;
+
 use camino::Utf8Path;
 use serde_json::json;
 
@@ -9,16 +11,19 @@ use crate::environment;
 use crate::harness::{Files, Harness};
 use crate::plan::Purpose;
 use crate::policy::HarnessName;
-use crate::policy::pattern::wildcard;
 use crate::run::Run;
+use pi_arguments::PiArguments;
 
 const LONGEST_ANSWER: usize = 12_000;
-/// The variables by which gentle-shell and `reconcile subagent` mark the Pi that they start.
-const CHILD_MARKS: [&str; 2] = ["GENTLE_PI_AGENTS_CHILD", environment::CHILD];
+/// The variable by which pi-subagents marks a process that runs its children.
+const RUNNER_MARK: &str = "PI_SUBAGENT_CHILD";
+/// With those by which gentle-shell and `reconcile subagent` mark the Pi that they start.
+const CHILD_MARKS: [&str; 3] = [RUNNER_MARK, "GENTLE_PI_AGENTS_CHILD", environment::CHILD];
 const WRITING_TOOLS: [&str; 6] = ["bash", "bash_background", "pwsh", "edit", "write", "str_replace_editor"];
 
 pub fn handle(mut call: Call, event: Event) -> Option<()> {
     call.input.child |= call.harness == HarnessName::Pi && CHILD_MARKS.into_iter().any(environment::is_on);
+    call.input.child |= call.input.agent_type.is_some();
     match event {
         Event::Start if !call.input.child => started(call),
         Event::Prompt => prompted(&call),
@@ -50,29 +55,35 @@ fn prompted(call: &Call) -> Option<()> {
     let harness = run.harnesses.iter().find(|harness| harness.name() == call.harness)?.as_ref();
     let (rules, upkeep) = (run.policy.rules(call.harness), run.upkeep(call.harness));
     let said = |tag: &str| input.said.iter().any(|text| text.lines().any(|line| line.starts_with(tag)));
-    // On its first prompt Pi does not list the MCP tools yet, so its arguments and files must tell.
-    let listed: Option<Vec<&str>> = option(&input.argv, "--tools")
-        .or(option(&input.argv, "-t"))
-        .map(|list| list.split(',').map(str::trim).collect());
-    let is_listed =
-        |tool: &str| listed.iter().flatten().any(|entry| wildcard(entry.trim_start_matches('+'), tool));
+    // The command line of a runner that hosts its children says nothing about theirs.
+    let is_hosted = input.agent_type.is_some();
+    let arguments = PiArguments(if is_hosted { &[] } else { &input.argv });
     let is_active = |tool: &str| input.tools.iter().any(|active| active == tool);
-    let is_served = || {
+    let is_expected = || {
         let is_registered = input.servers.iter().any(|server| server == "codegraph");
-        let has_mcp = !input.argv.iter().any(|word| word == "--no-mcp");
-        has_mcp && (is_registered || harness.standing(&files, None, EXPLORE).is_some())
+        let needs_listing = is_hosted || environment::is_on(RUNNER_MARK);
+        arguments.admit(EXPLORE)
+            && (!needs_listing || arguments.lists(EXPLORE))
+            && (is_registered || harness.standing(&files, None, EXPLORE).is_some())
     };
-    let holds_explore = || is_active(EXPLORE) || ((listed.is_none() || is_listed(EXPLORE)) && is_served());
-    let held = || {
+    let holds_explore = || is_active(EXPLORE) || is_expected();
+    let held = || -> Vec<_> {
         [(EXPLORE, holds_explore()), ("codegraph", is_active("codegraph"))]
             .into_iter()
             .filter_map(|(tool, held)| held.then_some(tool))
             .collect()
     };
     let mut parts: Vec<_> = context::index_notice(environment, upkeep, &said, held).into_iter().collect();
+    if upkeep.is_some() && (!input.child || !held().is_empty()) {
+        parts.extend(context::building_notice(environment, &said));
+    }
 
     let needs_name = input.child && rules.skills.iter().any(|(skill, _)| !skill.remind_agents.is_empty());
-    let name = if needs_name { child_name(&input.argv, harness, &files) } else { None };
+    let name = if needs_name && !is_hosted {
+        child_name(arguments, harness, &files)
+    } else {
+        input.agent_type.clone()
+    };
     let reader = if input.child { Reader::Subagent(name.as_deref()) } else { Reader::Session };
     let loaded = |name: &str| match &input.skills {
         Some(skills) => skills.iter().find(|(loaded, _)| loaded == name).map(|(_, path)| path.clone()),
@@ -80,20 +91,16 @@ fn prompted(call: &Call) -> Option<()> {
     };
     parts.extend(context::reminders(rules, &reader, &said, loaded));
 
-    let names = |tool: &str| is_active(tool) || is_listed(tool);
+    let names = |tool: &str| is_active(tool) || arguments.lists(tool);
     if input.child && input.first && names(EXPLORE) && !WRITING_TOOLS.into_iter().any(names) {
         parts.extend(context::answer(environment, upkeep, &input.prompt, LONGEST_ANSWER));
     }
     (!parts.is_empty()).then(|| reply(&json!({ "context": parts.join("\n\n"), "visible": !input.child })))?
 }
 
-fn option<'a>(argv: &'a [String], name: &str) -> Option<&'a str> {
-    argv.windows(2).rfind(|pair| pair[0] == name).map(|pair| pair[1].as_str())
-}
-
 /// gentle-shell passes a long body as a file in a folder named after the agent, and a short one as it is.
-fn child_name(argv: &[String], harness: &dyn Harness, files: &Files) -> Option<String> {
-    let instructions = option(argv, "--append-system-prompt")?;
+fn child_name(arguments: PiArguments, harness: &dyn Harness, files: &Files) -> Option<String> {
+    let instructions = arguments.option(&["--append-system-prompt"])?;
     let folder = Utf8Path::new(instructions).parent().and_then(Utf8Path::file_name);
     let named = folder.and_then(|folder| folder.strip_prefix("gentle-pi-subagent-")?.rsplit_once('-'));
     named.map(|(name, _)| name.to_owned()).or_else(|| harness.agent_with_body(files, instructions))

@@ -33,6 +33,8 @@ pub enum Event {
     Subagent,
     /// Claude Code only: a task is about to be delegated
     Task,
+    /// Claude Code only: a session starts, perhaps without the hooks of settings.json
+    Standby,
 }
 
 /// What a harness or its glue tells us. Each sends the part that it knows.

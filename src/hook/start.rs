@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Call;
 use crate::document::Format;
 use crate::finding::{self, Finding, Level, count};
+use crate::harness::glue::ClaudeHooks;
 use crate::index::{self, Started};
 use crate::plan::{Action, Change, Purpose, Reason};
 use crate::policy::HarnessName;
@@ -54,6 +55,9 @@ pub fn run(call: &Call) -> Outcome {
 
 /// A harness that has been running since before its hook was pruned still calls it.
 fn was_removed(run: &Run, harness: HarnessName) -> bool {
+    if harness == HarnessName::Claude && ClaudeHooks::find(run.environment).exist() {
+        return false;
+    }
     let plan = run.plan();
     let mut edits =
         plan.changes.iter().filter(|change| change.harness == harness).flat_map(|change| &change.edits);

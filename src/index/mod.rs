@@ -23,6 +23,7 @@ pub mod worker;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::environment::Environment;
 pub use due::{Due, due};
 pub use launch::Started;
 pub use prefetch::prefetch;
@@ -31,6 +32,16 @@ pub use prefetch::prefetch;
 pub fn usable(project: &Utf8Path) -> Option<Utf8PathBuf> {
     let site = site::Search::new(project, None).existing()?;
     (site.condition() == database::Condition::Whole).then_some(site.root)
+}
+
+/// Whether a worker is making an index for a project that has none to use yet.
+pub fn is_being_built(environment: &Environment) -> bool {
+    let search = site::Search::new(&environment.project, Some(&environment.home));
+    let existing = search.existing();
+    let own = search.with_manifest(existing.as_ref());
+    own.into_iter().chain(existing).any(|site| {
+        site.condition() != database::Condition::Whole && is_at_work(&environment.state, &site.root)
+    })
 }
 
 /// Whether a worker is busy with the index that has this root.

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::drivers::{Model, Project, Reply, Request, Supervise, claude, dsh, pi, within};
 use crate::support::{BINARY, EXPLORE, Home, POLICY};
 
-const NOTICE: &str = "[codegraph-index]";
+pub const NOTICE: &str = "[codegraph-index]";
 const TASK: &str = "How does lighthouse work?";
 const PATIENCE: Duration = Duration::from_secs(90);
 const DSH_SCOUT: &str = "- insert:\n    - id: scout\n      name: '@deepseek-ai/dsh-tool-subagent'\n      \
@@ -22,7 +22,7 @@ const HARNESSES: [(Headless, &str); 3] = [
 ];
 
 /// All three harnesses under the default policy, each with a subagent that only reads.
-fn set_up(home: &Home) -> Project<'_> {
+pub fn set_up(home: &Home) -> Project<'_> {
     let project = Project::new(home);
     project.pinned("dsh").args(["--profile", "headless", "--dump-config"]).run().exits(0);
     home.write(".dsh/cordis.patch.yml", DSH_SCOUT);
@@ -62,7 +62,7 @@ fn delegating(delegation: Reply) -> Model {
     })
 }
 
-fn count(request: &Request, text: &str) -> usize {
+pub fn count(request: &Request, text: &str) -> usize {
     request.text().matches(text).count()
 }
 

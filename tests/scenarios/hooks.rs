@@ -20,14 +20,14 @@ fn home() -> Home {
     home
 }
 
-fn feed(home: &Home, command: &mut Command, input: impl ToString) -> Run {
+pub fn feed(home: &Home, command: &mut Command, input: impl ToString) -> Run {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.to_string().as_bytes()).ok();
     home.outcome(child.wait_with_output().unwrap()).exits(0)
 }
 
-fn hook(home: &Home, harness: &str, event: &str, input: impl ToString) -> Run {
+pub fn hook(home: &Home, harness: &str, event: &str, input: impl ToString) -> Run {
     feed(home, &mut home.command(&["hook", harness, event]), input)
 }
 

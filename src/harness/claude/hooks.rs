@@ -1,49 +1,157 @@
-//! The session hooks: one group per event in settings.json, beside those of other tools.
+//! The session hooks: one group per event in settings.json, beside those of other tools, and a
+//! plugin that stands in for them when a tool has replaced that file.
 
-use serde_json::json;
+use camino::Utf8PathBuf;
+use serde_json::{Value, json};
 
-use super::Paths;
+use super::paths::Surroundings;
+use super::session::Session;
+use super::{Paths, void};
 use crate::document::{Format, Slot};
+use crate::environment::Environment;
 use crate::finding::Finding;
-use crate::harness::{Goal, Survey};
+use crate::harness::{File, Files, Goal, Survey};
+use crate::policy::language::SessionRule;
+use crate::policy::{Rule, Rules};
 use crate::process;
+
+const PLUGIN: &str = "reconcile-session";
+
+struct Hook {
+    event: &'static str,
+    matcher: Option<&'static str>,
+    /// The event, as `reconcile hook` calls it.
+    name: &'static str,
+    /// What runs if reconcile fails. Exit 2 would block the prompt or the call.
+    otherwise: &'static str,
+}
+
+const START: Hook = Hook {
+    event: "SessionStart",
+    matcher: Some("startup|resume|clear|fork"),
+    name: "start",
+    otherwise: r#"echo '{"systemMessage":"reconcile could not be started, so the set-up was not checked"}'"#,
+};
+const STANDBY: Hook = Hook { name: "standby", otherwise: "true", ..START };
+const PROMPT: Hook = Hook { event: "UserPromptSubmit", matcher: None, name: "prompt", otherwise: "true" };
+const COMPACTED: Hook = Hook { event: "SessionStart", matcher: Some("compact"), ..PROMPT };
+const SUBAGENT: Hook = Hook { event: "SubagentStart", name: "subagent", ..PROMPT };
+const TASK: Hook = Hook { event: "PreToolUse", matcher: Some("Agent|Task"), name: "task", ..PROMPT };
+
+impl Hook {
+    fn command(&self, program: &str) -> String {
+        format!("{} hook claude {} 2>/dev/null || {}", shell_word(program), self.name, self.otherwise)
+    }
+
+    fn group(&self, program: &str) -> Value {
+        let hooks = json!([{ "type": "command", "command": self.command(program), "timeout": 15 }]);
+        match self.matcher {
+            Some(matcher) => json!({ "matcher": matcher, "hooks": hooks }),
+            None => json!({ "hooks": hooks }),
+        }
+    }
+
+    /// One that the user has tuned, or that another tool has regrouped, is there all the same.
+    fn is_in(&self, settings: &File, program: &str) -> bool {
+        let groups = settings.value(&["hooks", self.event]).ok().flatten().unwrap_or_default();
+        commands(&groups).any(|command| command == self.command(program))
+    }
+}
+
+fn commands(groups: &Value) -> impl Iterator<Item = &str> {
+    let hooks = groups.as_array().into_iter().flatten().filter_map(|group| group["hooks"].as_array());
+    hooks.flatten().filter_map(|hook| hook["command"].as_str())
+}
+
+fn needed(rules: &Rules) -> Vec<Hook> {
+    let mut hooks = vec![START];
+    let reminds = rules.skills.iter().any(|(skill, _)| skill.remind || !skill.remind_agents.is_empty());
+    if rules.index.is_some() || reminds {
+        hooks.extend([COMPACTED, PROMPT, SUBAGENT]);
+    }
+    if rules.index.is_some_and(|upkeep| upkeep.prefetch) {
+        hooks.push(TASK);
+    }
+    hooks
+}
 
 pub fn want(paths: &Paths, survey: &mut Survey) {
     let rules = survey.rules;
     let Some(rule) = &rules.session else { return };
     let Some(file) = survey.read(&paths.settings, Format::Json) else { return };
-    let program = shell_word(rule.program());
-    let reminds = rules.skills.iter().any(|(skill, _)| skill.remind || !skill.remind_agents.is_empty());
-    let adds_context = rules.index.is_some() || reminds;
-    // Exit 2 would block the prompt or the call, and a missing program would be reported at each.
-    let failed =
-        r#"echo '{"systemMessage":"reconcile could not be started, so the set-up was not checked"}'"#;
-    let hooks = [
-        ("SessionStart", Some("startup|resume|clear|fork"), "start", failed, true),
-        ("UserPromptSubmit", None, "prompt", "true", adds_context),
-        ("SubagentStart", None, "subagent", "true", adds_context),
-        ("PreToolUse", Some("Agent|Task"), "task", "true", rules.index.is_some_and(|upkeep| upkeep.prefetch)),
-    ];
-    for (event, matcher, name, otherwise, _) in hooks.into_iter().filter(|(.., wanted)| *wanted) {
-        let command = format!("{program} hook claude {name} 2>/dev/null || {otherwise}");
-        let hooks = json!([{ "type": "command", "command": command, "timeout": 15 }]);
-        let group = matcher.map_or_else(
-            || json!({ "hooks": hooks }),
-            |matcher| json!({ "matcher": matcher, "hooks": hooks }),
-        );
-        // One that the user has tuned, or that another tool has regrouped, is there all the same.
-        let groups = file.value(&["hooks", event]).ok().flatten().unwrap_or_default();
-        let mut live =
-            groups.as_array().into_iter().flatten().filter_map(|group| group["hooks"].as_array()).flatten();
-        let goal =
-            if live.any(|hook| hook["command"] == command) { Goal::AsIs } else { Goal::Is(true.into()) };
-        survey.want(&file, &rule.id, Slot::member(&["hooks", event], group), goal);
+    let program = rule.program();
+    for hook in needed(rules) {
+        let slot = Slot::member(&["hooks", hook.event], hook.group(program));
+        if hook.is_in(&file, program) {
+            survey.want(&file, &rule.id, slot, Goal::AsIs);
+        } else if hook.matcher == COMPACTED.matcher && PROMPT.is_in(&file, program) {
+            // An earlier release wrote the one without the other.
+            survey.want_upkeep(&file, &rule.id, slot, Goal::Is(true.into()));
+        } else {
+            survey.want(&file, &rule.id, slot, Goal::Is(true.into()));
+        }
     }
-    if file.value(&["disableAllHooks"]).is_ok_and(|off| off == Some(true.into())) {
-        let finding = Finding::warning("hooks-off", "`disableAllHooks` keeps the session hooks from running");
-        survey.report(
-            finding.at(&file.path).rule(&rule.id).help("remove it, or leave Claude Code out of [session]"),
-        );
+    want_plugin(paths, survey, rule, START.is_in(&file, program));
+}
+
+/// Claude Code loads a plugin among the skills with no entry in settings.json.
+fn manifest(paths: &Paths) -> Utf8PathBuf {
+    paths.skills.join(PLUGIN).join(".claude-plugin").join("plugin.json")
+}
+
+/// The plugin only stands by, because older releases of Claude Code and some organisations do not load it.
+fn want_plugin(paths: &Paths, survey: &mut Survey, rule: &Rule<SessionRule>, has_hooks: bool) {
+    let path = manifest(paths);
+    if !path.exists() && !can_hold_a_plugin(paths) {
+        let message = "no plugin can be added to this folder, so the session hooks would not outlast a replaced settings.json";
+        let finding = Finding::note("no-standby", message).at(&paths.skills).rule(&rule.id);
+        return survey.report(finding.help("make it a folder that you can write to"));
+    }
+    let Some(file) = survey.read(&path, Format::Whole) else { return };
+    let plugin = json!({
+        "name": PLUGIN,
+        "description": "Puts reconcile's hooks back if settings.json loses them. `reconcile --restore` removes it.",
+        "hooks": { STANDBY.event: [STANDBY.group(rule.program())] },
+    });
+    let goal = Goal::Is(format!("{plugin:#}\n").into());
+    if has_hooks && !file.document.exists() {
+        survey.want_upkeep(&file, &rule.id, Slot::File, goal);
+    } else {
+        survey.want(&file, &rule.id, Slot::File, goal);
+    }
+}
+
+/// The skills may be a link into a read-only store, or to a disk that is not there.
+fn can_hold_a_plugin(paths: &Paths) -> bool {
+    match paths.skills.metadata() {
+        Ok(found) => found.is_dir() && !found.permissions().readonly(),
+        Err(_) => !paths.skills.is_symlink(),
+    }
+}
+
+/// Which of our hooks a session of Claude Code in the project finds.
+pub struct ClaudeHooks {
+    /// Whether it runs the start hook of a settings file, whatever program that names.
+    pub in_settings: bool,
+    plugin: bool,
+}
+
+impl ClaudeHooks {
+    pub fn find(environment: &Environment) -> Self {
+        let (around, files) = (Surroundings::new(environment), Files::default());
+        let session = Session::new(&around, &files);
+        let is_listed = session
+            .values(&["hooks", START.event])
+            .iter()
+            .any(|(_, _, groups)| commands(groups).any(|command| command.contains(" hook claude start")));
+        Self {
+            in_settings: is_listed && void::hooks_switch(&session).is_none(),
+            plugin: manifest(&around.user).exists(),
+        }
+    }
+
+    pub fn exist(&self) -> bool {
+        self.in_settings || self.plugin
     }
 }
 

@@ -16,6 +16,7 @@ mod session;
 mod settings;
 mod shapes;
 mod tool_names;
+mod void;
 
 use std::rc::Rc;
 
@@ -27,6 +28,7 @@ use super::{File, Files, Harness, Standing, Survey, markdown, skills};
 use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::policy::{HarnessName, Rules};
+pub use hooks::ClaudeHooks;
 pub use paths::Paths;
 pub use paths::Surroundings;
 pub use session::Session;

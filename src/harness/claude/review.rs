@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::servers::{Origin, Server};
 use super::session::Session;
-use super::{Claude, agent_file, mcp, settings, tool_names};
+use super::{Claude, agent_file, mcp, settings, tool_names, void};
 use crate::document::Format;
 use crate::finding::{Finding, Level};
 use crate::harness::Files;
@@ -14,14 +14,17 @@ use crate::policy::{Rule, Rules};
 pub fn review(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
     let mut findings = disallowed(claude, rules, files);
     let has_permissions = |rule: &Rule<McpRule>| rule.allow || mcp::asks(rule, Exposure::Hidden);
-    if !rules.settings.is_empty() || rules.mcp.iter().any(has_permissions) {
+    let uses_settings = !rules.settings.is_empty() || rules.session.is_some();
+    if uses_settings || rules.mcp.iter().any(has_permissions) {
         // One that is not JSON has been reported as an error.
         let file =
             files.read(&claude.paths.settings, Format::Json).ok().filter(|file| file.value(&[""]).is_ok());
         findings.extend(file.and_then(|file| settings::loads(&file).err()));
     }
-    if !rules.mcp.is_empty() {
+    if uses_settings || !rules.mcp.is_empty() {
         let session = Session::new(&claude.around, files);
+        findings.extend(void::hooks(&session, rules));
+        findings.extend(void::permissions(&session, rules));
         for rule in &rules.mcp {
             findings.extend(server(claude, &session, rule).into_iter().map(|finding| finding.rule(&rule.id)));
         }

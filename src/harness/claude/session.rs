@@ -11,6 +11,8 @@ use crate::document::Format;
 use crate::finding::Finding;
 use crate::harness::{File, Files};
 
+pub const MANAGED_PERMISSIONS_ONLY: &str = "allowManagedPermissionRulesOnly";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     Managed,
@@ -82,9 +84,20 @@ impl<'a> Session<'a> {
         self.files.peek(&self.around.user.servers, &[&["projects", &self.key], key].concat())
     }
 
-    /// The first rule of a permission list that fits, and its file. The lists of all scopes add up.
+    /// The administrator's file that turns a key on. In any other file such a key means nothing.
+    pub fn managed_switch(&self, key: &str) -> Option<&Utf8Path> {
+        let (scope, path, value) = self.values(&[key]).into_iter().next()?;
+        (scope == Scope::Managed && value == true).then_some(path)
+    }
+
+    /// The first rule of a permission list that fits, and its file. The lists of all scopes add up,
+    /// unless the administrator allows only their own.
     pub fn permission(&self, list: &str, fits: impl Fn(&str) -> bool) -> Option<(String, &Utf8Path)> {
-        self.values(&["permissions", list]).into_iter().find_map(|(_, path, rules)| {
+        let mut lists = self.values(&["permissions", list]);
+        if self.managed_switch(MANAGED_PERMISSIONS_ONLY).is_some() {
+            lists.retain(|(scope, ..)| *scope == Scope::Managed);
+        }
+        lists.into_iter().find_map(|(_, path, rules)| {
             let rule = rules.as_array()?.iter().filter_map(Value::as_str).find(|rule| fits(rule))?;
             Some((rule.to_owned(), path))
         })

@@ -3,7 +3,9 @@
 use camino::Utf8Path;
 use serde_json::Value;
 
+pub use super::claude::ClaudeHooks;
 use super::{Goal, Survey};
+use crate::disk;
 use crate::document::{Format, Slot, text};
 use crate::finding::Level;
 use crate::policy::Rules;
@@ -18,6 +20,11 @@ const PROGRAM: &str = "reconcile";
 const HEADER: &str =
     "// Written by reconcile, which undoes any change here. `reconcile --restore` removes it.\n";
 const FORWARD: &str = include_str!("forward.js");
+/// The digests of the scripts that earlier releases wrote for Pi and DSH, with the default command.
+const RELEASED: [&str; 2] = [
+    "b7480306536e44965bcaf28a28133250fb831eccb7f580edda39feb3646f5392",
+    "6cf0f5e1fc59dd66010b9b9aea7ba604d5f189281f7b48e01021442cc512d5bc",
+];
 
 impl SessionRule {
     pub fn program(&self) -> &str {
@@ -50,14 +57,21 @@ pub fn refuse_roles(survey: &mut Survey) {
 
 /// One file that stands alone: the script with `forward.js` in place of its first line, which imports that.
 pub fn bundle(script: &str, program: &str) -> String {
-    let command = format!("const COMMAND = {};", Value::from(program));
-    let forward = FORWARD.replace("export function", "function").replacen(
-        r#"const COMMAND = "reconcile";"#,
-        &command,
-        1,
-    );
+    let forward =
+        FORWARD.replace("export function", "function").replacen(&naming(PROGRAM), &naming(program), 1);
     let script = script.split_once('\n').map_or(script, |(_, rest)| rest);
     format!("{HEADER}{forward}{script}")
+}
+
+/// The line of a script that names the program.
+fn naming(program: &str) -> String {
+    format!("const COMMAND = {};", Value::from(program))
+}
+
+/// A script that someone has edited, or that calls another program, is drift like any other.
+fn is_of_an_earlier_release(text: &str, program: &str) -> bool {
+    let usual = text.replacen(&naming(program), &naming(PROGRAM), 1);
+    text.contains(&naming(program)) && RELEASED.contains(&disk::digest(usual.as_bytes()).as_str())
 }
 
 pub fn is_ours(text: &str) -> bool {
@@ -69,7 +83,13 @@ pub fn want(survey: &mut Survey, path: &Utf8Path, script: &str) {
     let Some(rule) = &survey.rules.session else {
         return;
     };
-    if let Some(file) = survey.read(path, Format::Whole) {
-        survey.want(&file, &rule.id, Slot::File, Goal::Is(bundle(script, rule.program()).into()));
+    let Some(file) = survey.read(path, Format::Whole) else {
+        return;
+    };
+    let current = bundle(script, rule.program());
+    if file.text() != current && is_of_an_earlier_release(file.text(), rule.program()) {
+        survey.want_upkeep(&file, &rule.id, Slot::File, Goal::Is(current.into()));
+    } else {
+        survey.want(&file, &rule.id, Slot::File, Goal::Is(current.into()));
     }
 }
