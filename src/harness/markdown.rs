@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{File, Files, Goal, Survey, contradiction};
 use crate::document::{Format, Slot, blocks, front_matter, text};
 use crate::finding::{Finding, Level};
-use crate::policy::language::{BlockPlace, BlockRule, LineRule};
+use crate::policy::language::{BlockPlace, BlockRule, LineRule, Only};
 use crate::policy::pattern::selects;
 use crate::policy::{Rule, Rules};
 
@@ -55,36 +55,67 @@ pub fn readable<A>(survey: &mut Survey, agents: Vec<Result<A, Finding>>, unread:
 }
 
 pub fn want_agent_body(survey: &mut Survey, file: &Rc<File>, agent: &str, body: Body) {
-    let (blocks, lines) = body_rules(survey.rules, agent);
-    check_markers(survey, file, &blocks);
-    check_overlaps(survey, file, &lines);
-    for rule in &lines {
-        check_fence(survey, file, &rule.id, rule.starts_with.as_deref().unwrap_or_default());
-    }
-    for rule in blocks {
-        let (slot, goal) = block(rule);
-        want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
-    }
-    for rule in lines {
-        let (slot, goal) = line(rule);
-        want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
-    }
+    BodyRules::select(survey.rules, agent, |_| true).want(survey, file, body);
 }
 
-/// Whether a rule with `edit_managed` is about to change the file, after which nobody manages it.
-pub fn edits_managed(rules: &Rules, file: &File, agent: &str) -> bool {
-    let (blocks, lines) = body_rules(rules, agent);
-    let blocks = blocks.into_iter().filter(|rule| rule.edit_managed).map(|rule| block(rule));
-    let lines = lines.into_iter().filter(|rule| rule.edit_managed).map(|rule| line(rule));
-    blocks.chain(lines).any(|(slot, goal)| file.document.get(&slot).is_ok() && !is_met(file, &slot, &goal))
+/// The rules for the text of one agent.
+pub struct BodyRules<'a> {
+    blocks: Vec<&'a Rule<BlockRule>>,
+    lines: Vec<&'a Rule<LineRule>>,
 }
 
-fn body_rules<'a>(rules: &'a Rules, agent: &str) -> (Vec<&'a Rule<BlockRule>>, Vec<&'a Rule<LineRule>>) {
-    let blocks = blocks_in(rules, BlockPlace::Agents);
-    (
-        blocks.filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent)).collect(),
-        rules.lines.iter().filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent)).collect(),
-    )
+impl<'a> BodyRules<'a> {
+    pub fn select(rules: &'a Rules, agent: &str, holds: impl Fn(&Only) -> bool) -> Self {
+        let blocks = blocks_in(rules, BlockPlace::Agents)
+            .filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent) && holds(&rule.only));
+        let lines = rules
+            .lines
+            .iter()
+            .filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent) && holds(&rule.only));
+        Self { blocks: blocks.collect(), lines: lines.collect() }
+    }
+
+    /// Takes out the chosen rules.
+    pub fn split_off(&mut self, is_chosen: impl Fn(&Only) -> bool) -> Self {
+        Self {
+            blocks: self.blocks.extract_if(.., |rule| is_chosen(&rule.only)).collect(),
+            lines: self.lines.extract_if(.., |rule| is_chosen(&rule.only)).collect(),
+        }
+    }
+
+    /// What `want` asks of such a body.
+    pub fn edits(&self, body: Body) -> impl Iterator<Item = (Slot, Goal)> {
+        let is_editable = body == Body::Editable;
+        let blocks = self.blocks.iter().filter(move |rule| is_editable || rule.edit_managed);
+        let lines = self.lines.iter().filter(move |rule| is_editable || rule.edit_managed);
+        blocks.map(|rule| block(rule)).chain(lines.map(|rule| line(rule)))
+    }
+
+    pub fn want(&self, survey: &mut Survey, file: &Rc<File>, body: Body) {
+        check_markers(survey, file, &self.blocks);
+        check_overlaps(survey, file, &self.lines);
+        for rule in &self.lines {
+            check_fence(survey, file, &rule.id, rule.starts_with.as_deref().unwrap_or_default());
+        }
+        for rule in &self.blocks {
+            let (slot, goal) = block(rule);
+            want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
+        }
+        for rule in &self.lines {
+            let (slot, goal) = line(rule);
+            want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
+        }
+    }
+
+    /// Makes no edit, and keeps those of earlier runs.
+    pub fn leave(&self, survey: &mut Survey, file: &Rc<File>) {
+        for rule in &self.blocks {
+            survey.want(file, &rule.id, block(rule).0, Goal::AsIs);
+        }
+        for rule in &self.lines {
+            survey.want(file, &rule.id, line(rule).0, Goal::AsIs);
+        }
+    }
 }
 
 fn is_met(file: &File, slot: &Slot, goal: &Goal) -> bool {

@@ -1,5 +1,6 @@
 //! What the `agents` rules, taken together, ask of one agent's tool list.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Survey, contradiction};
@@ -9,6 +10,8 @@ use crate::policy::language::AgentRule;
 use crate::policy::pattern::{Pattern, any_matches, selects};
 
 type AgentsRule = Rule<AgentRule>;
+/// Turns an entry of a list into the spelling of rules. A rule may use either.
+pub type Meaning = fn(&str) -> Cow<'_, str>;
 
 pub struct ToolRules<'a> {
     selected: Vec<&'a AgentsRule>,
@@ -17,6 +20,9 @@ pub struct ToolRules<'a> {
     spent: Vec<&'a AgentsRule>,
     /// Listed tools that a rule would remove but for the case of their letters.
     missed: Vec<(String, &'a Arc<str>)>,
+    meaning: Meaning,
+    /// Entries that stay for a rule that names them in `only.dead`.
+    spared: Vec<&'a str>,
 }
 
 impl AgentRule {
@@ -26,9 +32,10 @@ impl AgentRule {
         exactly.chain(&self.tools.add).map(|tool| &**tool)
     }
 
-    fn revokes(&self, tool: &str) -> bool {
-        any_matches(&self.tools.remove, tool)
-            || (self.tools.exactly.is_some() && !self.grants().any(|granted| granted == tool))
+    pub fn revokes(&self, tool: &str, meaning: Meaning) -> bool {
+        names(&self.tools.remove, tool, meaning)
+            || (self.tools.exactly.is_some()
+                && !self.grants().any(|granted| meaning(granted) == meaning(tool)))
     }
 
     pub fn names(&self, agent: &str) -> bool {
@@ -36,37 +43,79 @@ impl AgentRule {
     }
 }
 
+fn names(patterns: &[Pattern], entry: &str, meaning: Meaning) -> bool {
+    any_matches(patterns, entry)
+        || matches!(meaning(entry), Cow::Owned(meant) if any_matches(patterns, &meant))
+}
+
 impl<'a> ToolRules<'a> {
     /// The rules for an agent with these tools. `holds` looks at the list as the other rules leave
     /// it, so that a second run finds nothing new.
     pub fn select(rules: &'a [AgentsRule], agent: &str, listed: &[&str]) -> Self {
+        Self::select_with(rules.iter(), agent, listed, |entry| entry.into())
+    }
+
+    /// For lists that have a spelling of their own.
+    pub fn select_with(
+        rules: impl Iterator<Item = &'a AgentsRule>,
+        agent: &str,
+        listed: &[&str],
+        meaning: Meaning,
+    ) -> Self {
         let (mut selected, mut waiting): (Vec<_>, Vec<_>) =
-            rules.iter().filter(|rule| rule.names(agent)).partition(|rule| rule.holds.is_none());
+            rules.filter(|rule| rule.names(agent)).partition(|rule| rule.holds.is_none());
         let unconditional = selected.len();
         while let Some(index) = waiting.iter().position(|rule| {
             let held = listed.iter().copied().chain(selected.iter().flat_map(|rule| rule.grants()));
-            held.filter(|tool| !selected[..unconditional].iter().any(|rule| rule.revokes(tool)))
-                .any(|tool| any_matches(rule.holds.as_deref().unwrap_or_default(), tool))
+            held.filter(|tool| !selected[..unconditional].iter().any(|rule| rule.revokes(tool, meaning)))
+                .any(|tool| names(rule.holds.as_deref().unwrap_or_default(), tool, meaning))
         }) {
             selected.push(waiting.remove(index));
         }
         let conditional = || waiting.iter().chain(&selected[unconditional..]);
         let is_spent = |rule: &&AgentsRule| {
-            rule.holds.iter().flatten().any(|held| conditional().any(|other| other.revokes(held.as_str())))
+            rule.holds
+                .iter()
+                .flatten()
+                .any(|held| conditional().any(|other| other.revokes(held.as_str(), meaning)))
         };
         let nearly = |tool: &&str| {
             let removes = |rule: &&&AgentsRule| {
                 rule.tools.remove.iter().any(|name| name.as_str().eq_ignore_ascii_case(tool))
             };
-            let rule =
-                selected.iter().find(removes).filter(|_| !selected.iter().any(|rule| rule.revokes(tool)))?;
+            let rule = selected
+                .iter()
+                .find(removes)
+                .filter(|_| !selected.iter().any(|rule| rule.revokes(tool, meaning)))?;
             Some(((*tool).to_owned(), &rule.id))
         };
         Self {
             spent: waiting.iter().copied().filter(is_spent).collect(),
             missed: listed.iter().filter_map(nearly).collect(),
             selected,
+            meaning,
+            spared: Vec::new(),
         }
+    }
+
+    /// Chooses which entries of `only.dead` stay.
+    pub fn spare(&mut self, stays: impl Fn(&str) -> bool) {
+        let dead = self.selected.iter().flat_map(|rule| &rule.only.dead);
+        self.spared = dead.map(String::as_str).filter(|entry| stays(entry)).collect();
+    }
+
+    /// Each entry that stays, with the rule that spares it.
+    pub fn spared(&self) -> impl Iterator<Item = (&'a str, &'a Arc<str>)> + '_ {
+        let rule = |entry| self.selected.iter().find(|rule| self.spares(rule, entry));
+        self.spared.iter().filter_map(move |&entry| Some((entry, &rule(entry)?.id)))
+    }
+
+    fn spares(&self, rule: &AgentsRule, entry: &str) -> bool {
+        self.spared.contains(&entry) && rule.only.dead.iter().any(|dead| dead == entry)
+    }
+
+    pub fn is_optional(&self, id: &Arc<str>) -> bool {
+        self.selected.iter().any(|rule| rule.optional && rule.id == *id)
     }
 
     /// Records that the rules found their agent. False if two of them disagree about it.
@@ -104,7 +153,10 @@ impl<'a> ToolRules<'a> {
     }
 
     pub fn revoker(&self, tool: &str) -> Option<&'a Arc<str>> {
-        self.selected.iter().find(|rule| rule.revokes(tool)).map(|rule| &rule.id)
+        self.selected
+            .iter()
+            .find(|rule| rule.revokes(tool, self.meaning) && !self.spares(rule, tool))
+            .map(|rule| &rule.id)
     }
 
     /// Those of `listed` that a rule takes away, with that rule.
@@ -114,7 +166,11 @@ impl<'a> ToolRules<'a> {
 
     /// Each name or glob that a rule removes, with that rule.
     pub fn removals(&self) -> impl Iterator<Item = (&'a Pattern, &'a Arc<str>)> + '_ {
-        self.selected.iter().flat_map(|rule| rule.tools.remove.iter().map(|pattern| (pattern, &rule.id)))
+        self.selected.iter().flat_map(move |&rule| {
+            let patterns =
+                rule.tools.remove.iter().filter(move |pattern| !self.spares(rule, pattern.as_str()));
+            patterns.map(|pattern| (pattern, &rule.id))
+        })
     }
 
     /// The whole list, if a rule gives one.

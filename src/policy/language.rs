@@ -133,7 +133,33 @@ rule!(AgentRule {
     pub holds: Option<Vec<Pattern>>,
     /// What the tool list should be.
     pub tools: Tools,
+    /// Pi only: conditions on who runs the agent, and on what it gets there.
+    pub only: Only,
 });
+
+#[derive(Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default, expecting = "a table of conditions")]
+pub struct Only {
+    /// Only where one of these runs the agents.
+    pub runner: Option<Vec<RunnerName>>,
+    /// true: only where pi-mcp-adapter is loaded. false: only where it is not.
+    pub mcp_adapter: Option<bool>,
+    /// Edit only an agent that gets each of these tools once the policy is applied.
+    pub offered: Vec<ToolName>,
+    /// For `agents` rules: edit only an agent whose instructions, as the policy leaves them, lack this text.
+    pub unless_text: Option<String>,
+    /// For `agents` rules: entries of `tools.remove` that stay wherever they give the agent a tool.
+    pub dead: Vec<String>,
+}
+
+/// A package that runs Pi's agent files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunnerName {
+    GentlePi,
+    PiSubagents,
+    PiSubagentsJ0k3r,
+}
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, expecting = "a table with `add`, `remove` or `exactly`")]
@@ -144,6 +170,9 @@ pub struct Tools {
     pub remove: Vec<Pattern>,
     /// The whole list, before `add` and `remove`. Only this creates a list where there is none.
     pub exactly: Option<Vec<ToolName>>,
+    /// Each granted name that the harness spells otherwise, with the name as the policy wrote it.
+    #[serde(skip)]
+    pub respelled: Vec<(String, String)>,
 }
 
 rule!(BlockRule {
@@ -165,6 +194,8 @@ rule!(BlockRule {
     pub content: Option<String>,
     /// true edits an agent file even though gentle-pi then stops updating it.
     pub edit_managed: bool,
+    /// Pi only: conditions on who runs the agent, and on what it gets there.
+    pub only: Only,
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -197,6 +228,8 @@ rule!(LineRule {
     pub state: Option<State>,
     /// true edits an agent file even though gentle-pi then stops updating it.
     pub edit_managed: bool,
+    /// Pi only: conditions on who runs the agent, and on what it gets there.
+    pub only: Only,
 });
 
 rule!(McpRule {

@@ -136,6 +136,11 @@ impl Policy {
             return Ok(None);
         };
         let (id, name) = (keys.join("."), keys.last().copied().unwrap_or_default());
+        if harness != HarnessName::Pi && resolved.contains_key("only") {
+            let finding = Finding::error("policy", format!("{id} has `only`, which is for Pi alone"));
+            let finding = finding.help("write it as `pi.only`, or set harness = [\"pi\"]");
+            return Err(self.point(finding, keys, "this rule"));
+        }
         let optional = resolved.get("optional") == Some(&true.into());
         let body: T = self.typed(keys, resolved.into())?;
         body.validate(name).map_err(|Problem(key, problem, remedy)| {

@@ -8,6 +8,7 @@ use super::language::{
     AgentRule, BlockRule, Create, HarnessName, IndexRule, LineRule, McpRule, RoleRule, SessionRule,
     SettingRule, SkillRule,
 };
+use super::values::ToolName;
 
 /// A rule as it applies to one harness.
 #[derive(Debug)]
@@ -46,7 +47,10 @@ impl Rule<AgentRule> {
         };
         let AgentRule { tools, holds, .. } = &mut self.body;
         for tool in tools.add.iter_mut().chain(tools.exactly.iter_mut().flatten()) {
-            *tool = respell(tool).and_then(|name| name.try_into().ok()).unwrap_or_else(|| tool.clone());
+            if let Some(name) = respell(tool).and_then(|name| ToolName::try_from(name).ok()) {
+                tools.respelled.push((name.to_string(), tool.to_string()));
+                *tool = name;
+            }
         }
         for patterns in [&mut tools.remove].into_iter().chain(holds) {
             let respelled: Vec<_> =

@@ -1,7 +1,8 @@
 //! What a merged rule must say to make sense.
 
 use super::language::{
-    AgentRule, BlockRule, IndexRule, LineRule, McpRule, RoleRule, SessionRule, SettingRule, SkillRule, State,
+    AgentRule, BlockPlace, BlockRule, IndexRule, LineRule, McpRule, Only, RoleRule, SessionRule, SettingRule,
+    SkillRule, State,
 };
 use super::pattern::any_matches;
 use super::values::{is_http_address, is_identifier};
@@ -46,6 +47,15 @@ fn text_or_absent(has_text: bool, state: Option<State>, key: &'static str) -> Re
     }
 }
 
+fn fits_a_body(only: &Only) -> Result<(), Problem> {
+    require(
+        only.unless_text.is_none() && only.dead.is_empty(),
+        "only",
+        "has `only.unless_text` or `only.dead`, which are for `agents` rules",
+        "remove it",
+    )
+}
+
 impl Validate for AgentRule {
     fn validate(&self, _: &str) -> Result<(), Problem> {
         match self.tools.add.iter().find(|tool| any_matches(&self.tools.remove, tool)) {
@@ -59,6 +69,14 @@ impl Validate for AgentRule {
 
 impl Validate for BlockRule {
     fn validate(&self, _: &str) -> Result<(), Problem> {
+        fits_a_body(&self.only)?;
+        require(
+            self.only == Only::default()
+                || !self.places.iter().flatten().any(|place| *place == BlockPlace::Instructions),
+            "only",
+            "has `only`, which is for agents, and is in \"instructions\" too",
+            "give the instructions a rule of their own",
+        )?;
         require(
             self.places.is_some(),
             "",
@@ -82,6 +100,7 @@ impl Validate for BlockRule {
 
 impl Validate for LineRule {
     fn validate(&self, _: &str) -> Result<(), Problem> {
+        fits_a_body(&self.only)?;
         one_line(self.starts_with.as_deref(), "starts_with")?;
         text_or_absent(self.replace.is_some(), self.state, "replace")?;
         self.replace.as_deref().map_or(Ok(()), |line| one_line(Some(line), "replace"))

@@ -7,9 +7,10 @@ use crate::round_trip::{AGENT, MCP, agent, round_trip};
 use crate::support::{EXPLORE, Home, POLICY};
 
 const GENTLE_SHELL: &[&str] = &["--policy", "builtin:gentle-shell"];
-const OVERLAY: &str = ".pi/gentle-ai/agent-overlays.d/reconcile.json";
+pub const SERVER: &str = r#"{"mcpServers":{"codegraph":{"command":"mine"}}}"#;
+pub const OVERLAY: &str = ".pi/gentle-ai/agent-overlays.d/reconcile.json";
 const SWAP: &str = "[agents.r]\ntools.add = ['X']\ntools.remove = ['mcp']\n";
-const EXPLORER: &str = ".pi/agent/agents/gentle-ai-explore.md";
+pub const EXPLORER: &str = ".pi/agent/agents/gentle-ai-explore.md";
 const STALE: &str = "
 
 <!-- gentle-ai:pi-codegraph-tool -->
@@ -20,7 +21,7 @@ Use the proxy.
 Really, use it.
 <!-- /gentle-ai:pi-codegraph -->
 ";
-const EXPLORER_LINES: &str = "\
+pub const EXPLORER_LINES: &str = "\
 - For structural questions, turn to the `codegraph` tool.
 - `codegraph` may create or update its index.
 - Other than the explicit `.codegraph/` index exception, touch nothing.
@@ -28,7 +29,7 @@ const EXPLORER_LINES: &str = "\
 ";
 
 /// A home in which this release of gentle-pi has just written the file.
-fn shipped(version: &str, path: &str, text: &str) -> Home {
+pub fn shipped(version: &str, path: &str, text: &str) -> Home {
     let digest: String = Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
     let manifest = json!({"schemaVersion": 1, "assets": {path.trim_start_matches(".pi/agent/"): digest}});
     let home = Home::pi();
@@ -64,6 +65,7 @@ fn every_agent_is_cleaned_and_six_get_the_tool() {
 #[test]
 fn only_the_explorer_trades_its_own_tool_and_instructions() {
     let (home, text) = (Home::pi(), agent("tools:\n  - read\n  - codegraph") + EXPLORER_LINES);
+    home.write(MCP, SERVER);
     let applied =
         round_trip(home.write(EXPLORER, &text).write(AGENT, &text), GENTLE_SHELL).leaves(AGENT, &text);
     let lines =
@@ -148,8 +150,8 @@ fn a_pristine_body_is_edited_only_on_request() {
     let text = agent(&format!("tools: read, codegraph, {EXPLORE}")) + EXPLORER_LINES;
     let home = shipped("4.9.0", EXPLORER, &text);
     let applied =
-        round_trip(&home, GENTLE_SHELL).leaves(EXPLORER, &text).ends(0, &["server-missing", "managed-file"]);
-    assert_eq!(applied.json(OVERLAY), json!({"gentle-ai-explore": {"remove": ["codegraph"]}}));
+        round_trip(home.write(MCP, SERVER), GENTLE_SHELL).leaves(EXPLORER, &text).ends(0, &["managed-file"]);
+    assert!(!applied.files.contains_key(OVERLAY), "the tool went, and the text still names it");
     let rule = "[lines.r]\nstarts_with = '- Be'\nstate = 'absent'\n";
     round_trip(home.policy(rule), &[]).leaves(EXPLORER, &text).ends(1, &["managed-file"]);
     round_trip(home.policy(&format!("{rule}edit_managed = true")), &[])

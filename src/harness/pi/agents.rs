@@ -1,33 +1,42 @@
-//! gentle-shell's agent files. An agent with no tool list, or an empty one, gets Pi's default tools,
-//! so a list is never emptied and only `tools.exactly` creates one.
+//! Pi's agent files: where the runner finds them, and what the rules want of each.
 
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::gentle::Gentle;
+use super::grants::{self, Grants};
+use super::setup::Setup;
+use super::tool_lists::{Outlook, Tools};
+use super::{Pi, foresight};
+use crate::disk;
 use crate::document::front_matter::Header;
-use crate::document::tool_list::ToolList;
-use crate::document::{Dialect, Format, Slot, text};
+use crate::document::{Format, text};
 use crate::finding::Finding;
-use crate::harness::markdown::{self, Body};
-use crate::harness::tools::ToolRules;
-use crate::harness::{Certainty, File, Files, Goal, Survey};
-use crate::policy::pattern::wildcard;
+use crate::harness::markdown::{self, Body, BodyRules};
+use crate::harness::{Certainty, File, Files, Survey};
+use crate::policy::language::Only;
 
-const DEFAULT_TOOLS: [&str; 4] = ["read", "bash", "edit", "write"];
+/// pi-subagents enters no folder of these names, nor one that holds one of the marks of a project.
+const SKIPPED_FOLDERS: [&str; 4] = [".git", "node_modules", ".pi", "sync-backups"];
+const PROJECT_MARKS: [&str; 3] = [".git", ".pi", ".agents"];
 
 pub struct Agent {
     pub name: String,
     pub file: Rc<File>,
 }
 
+type Listing = Result<Vec<Utf8PathBuf>, Finding>;
+
 /// The agents below a folder, in the order in which a later one of a name wins. A file without a
 /// header, such as a README, is none.
-pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
+pub fn read(folder: &Utf8Path, setup: &Setup, files: &Files) -> Vec<Result<Agent, Finding>> {
+    load(paths(folder, setup, files), files)
+}
+
+pub fn load(listings: Vec<Listing>, files: &Files) -> Vec<Result<Agent, Finding>> {
     let mut agents = Vec::new();
-    for listed in paths(folder, files) {
+    for listed in listings {
         let paths = listed.map_err(|finding| agents.push(Err(finding))).unwrap_or_default();
         files.preload(&paths, Format::Markdown);
         for path in &paths {
@@ -41,181 +50,130 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
     agents
 }
 
-/// The files that could be agents, for each of the two folders that hold them.
-pub fn paths(base: &Utf8Path, files: &Files) -> [Result<Vec<Utf8PathBuf>, Finding>; 2] {
-    ["agents", "subagents"].map(|name| {
-        let folder = base.join(name);
-        let entries = files.list(&folder)?.into_iter();
-        let names = entries.filter(|(name, is_folder)| !is_folder && markdown::is_agent_file_name(name));
-        Ok(names.map(|(name, _)| folder.join(name)).collect())
-    })
+/// The files that could be agents, for each folder that holds some.
+pub fn paths(base: &Utf8Path, setup: &Setup, files: &Files) -> Vec<Listing> {
+    let mut listings = Vec::new();
+    for name in ["agents", "subagents"] {
+        let readers: Vec<_> =
+            setup.runners().iter().filter(|runner| runner.folders.contains(&name)).collect();
+        let is_deep = readers.iter().any(|runner| runner.loads_subfolders);
+        if !readers.is_empty() {
+            listings.extend(list(&base.join(name), is_deep, files));
+        }
+    }
+    listings
 }
 
-pub fn want(gentle: &Gentle, survey: &mut Survey) {
+pub fn list(top: &Utf8Path, is_deep: bool, files: &Files) -> Vec<Listing> {
+    let (mut listings, mut seen) = (Vec::new(), HashSet::new());
+    let mut pending = vec![top.to_owned()];
+    while let Some(folder) = pending.pop() {
+        // Links can lead in a circle.
+        if is_deep && !seen.insert(disk::canonical(&folder)) {
+            continue;
+        }
+        let entries = match files.list(&folder) {
+            Ok(entries) => entries,
+            Err(finding) => {
+                listings.push(Err(finding));
+                continue;
+            }
+        };
+        let mut paths = Vec::new();
+        for (name, is_folder) in entries {
+            let path = folder.join(&name);
+            if is_folder {
+                if is_deep && is_entered(&path, &name) {
+                    pending.push(path);
+                }
+            } else if markdown::is_agent_file_name(&name) && !(is_deep && name.ends_with(".chain.md")) {
+                paths.push(path);
+            }
+        }
+        listings.push(Ok(paths));
+    }
+    listings
+}
+
+fn is_entered(folder: &Utf8Path, name: &str) -> bool {
+    !SKIPPED_FOLDERS.contains(&name) && !PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists())
+}
+
+/// Comes after the wants of servers and settings, which can change what the runner is and offers.
+pub fn want(pi: &Pi, survey: &mut Survey) {
     if !survey.rules.concern_agents() {
         return;
     }
+    let (gentle, rules) = (&pi.gentle, survey.rules);
+    let foreseen = foresight::files(survey, &[grants::server_files(pi), vec![pi.settings_file()]].concat());
+    let planned = foreseen.as_ref().unwrap_or(survey.files);
+    let setup = pi.setup(planned);
+    let mut grants = Grants::new(pi, &setup, rules, planned);
+    grants.mark_untried(pi, survey);
+    mark_excluded_rules(survey, &setup);
+
     let manifest = gentle.manifest(survey.files);
-    let overlay_path = gentle.overlay(survey.files);
+    let overlay_path = gentle.overlay(&setup);
     let overlay = overlay_path.as_ref().and_then(|path| survey.read(path, Format::Json));
-    let mut tools = Tools { gentle, overlay, unread: false };
+    let is_overlay_broken = overlay_path.is_some() && overlay.is_none();
+    let mut tools = Tools::new(gentle, &grants, overlay);
     survey.enter(&[&gentle.home]);
-    let agents = markdown::readable(survey, read(&gentle.home, survey.files), &mut tools.unread);
-    let winners: std::collections::HashMap<_, _> = agents
-        .iter()
-        .map(|agent| (&agent.name, &agent.file.path))
-        .filter(|_| overlay_path.is_some())
-        .collect();
+    let agents = markdown::readable(survey, read(&gentle.home, &setup, survey.files), &mut tools.unread);
+    let mut winners = HashMap::new();
+    if overlay_path.is_some() {
+        winners.extend(agents.iter().map(|agent| (&agent.name, &agent.file.path)));
+    }
     for agent in &agents {
-        let body = if overlay_path.is_some()
-            && manifest.manages(&agent.file)
-            && !markdown::edits_managed(survey.rules, &agent.file, &agent.name)
-        {
-            Body::Managed
-        } else {
-            Body::Editable
-        };
-        // An overlay goes by name, so it follows the file that gentle-shell uses.
-        let shadowed = winners.get(&agent.name).is_some_and(|&winner| *winner != agent.file.path);
-        if !shadowed && (overlay_path.is_none() || tools.overlay.is_some()) {
-            tools.want(survey, agent, body);
-        } else {
-            survey.doubt(&agent.file, Certainty::Partial);
-        }
-        markdown::want_agent_body(survey, &agent.file, &agent.name, body);
-        if let Some(lock) = manifest.lock() {
-            survey.lock(&agent.file, lock);
-        }
-        if agent.file.text().starts_with(text::BOM) {
-            let message = "gentle-shell does not see a header after a byte order mark, so the agent gets bash, edit and write";
-            survey.report(
-                Finding::warning("byte-order-mark", message)
-                    .at(&agent.file.path)
-                    .help("save the file as UTF-8 without BOM"),
-            );
-        }
-    }
-    if let (Some(overlay), true) = (&tools.overlay, tools.unread) {
-        survey.doubt(overlay, Certainty::Partial);
-    }
-}
-
-struct Tools<'a> {
-    gentle: &'a Gentle,
-    overlay: Option<Rc<File>>,
-    /// Whether some agent's list is unknown, and with it what the overlay should hold.
-    unread: bool,
-}
-
-impl Tools<'_> {
-    fn want(&mut self, survey: &mut Survey, agent: &Agent, body: Body) {
         let file = &agent.file;
-        if !survey.rules.agents.iter().any(|rule| rule.names(&agent.name)) {
-            return;
+        let is_shipped = manifest.manages(file);
+        let mut body_rules = BodyRules::select(rules, &agent.name, |only| setup.admits(only));
+        let is_offered = |only: &Only| only.offered.iter().all(|tool| tools.will_offer(agent, tool));
+        let waiting = body_rules.split_off(|only| !is_offered(only));
+        let is_kept_as_shipped = overlay_path.is_some()
+            && is_shipped
+            && foresight::edited(file, body_rules.edits(Body::Managed)).is_none();
+        let body = if is_kept_as_shipped { Body::Managed } else { Body::Editable };
+        // An overlay goes by name, so it follows the file that gentle-shell uses.
+        let is_shadowed = winners.get(&agent.name).is_some_and(|&winner| *winner != file.path);
+        if is_shadowed || is_overlay_broken {
+            survey.doubt(file, Certainty::Partial);
+        } else {
+            tools.want(survey, agent, &Outlook { body, body_rules: &body_rules, is_shipped });
         }
-        let list =
-            ToolList::parse(file.text(), "tools", Dialect::Gentle).map_err(|fault| file.finding(fault));
-        let Some(list) = survey.check(file, list) else {
-            self.unread = true;
-            return;
-        };
-        let listed: Vec<_> = list.iter().flat_map(ToolList::names).collect();
-        let rules = ToolRules::select(&survey.rules.agents, &agent.name, &listed);
-        if rules.is_empty() || !rules.agree(survey, &agent.name) {
-            return;
+        body_rules.want(survey, file, body);
+        waiting.leave(survey, file);
+        if is_shipped {
+            manifest.drop_if_edited(survey, file);
         }
-        survey.cover(file);
-        let exactly = rules.exactly().filter(|(tools, _)| !tools.is_empty());
-        if listed.is_empty() && exactly.is_none() {
-            return report_default_tools(survey, agent, list.as_ref(), &rules);
+        if let Some(lock) = manifest.lock() {
+            survey.lock(file, lock);
         }
-        // An overlay can only add to a list and take from it, so a whole list goes into the file if it may.
-        let overlaid = self.overlay.is_some() && (exactly.is_none() || body == Body::Managed);
-        if let Some((tools, rule)) = exactly.filter(|_| !overlaid) {
-            let slot = Slot::ToolList { list: "tools".into(), dialect: Dialect::Gentle };
-            survey.want(file, rule, slot, Goal::Exists(tools.into()));
-        }
-        let revoked = rules.revoked(if overlaid && listed.is_empty() { &DEFAULT_TOOLS } else { &listed });
-        for (tool, rule) in rules.grants() {
-            let covers = |entry: &&str| wildcard(entry, tool) && rules.revoker(entry).is_none();
-            match (overlaid, listed.iter().any(covers)) {
-                (_, true) => survey.want(file, rule, slot(tool), Goal::AsIs),
-                (false, false) => survey.want(file, rule, slot(tool), Goal::Is(true.into())),
-                (true, false) => {
-                    self.want_in_overlay(survey, agent, rule, "add", tool, Goal::Is(true.into()))
-                }
-            }
-            if list.iter().flat_map(ToolList::misread).any(|name| name == tool) {
-                survey.report(misread(tool, &agent.name).at(&file.path).rule(rule));
-            }
-        }
-        for (tool, rule) in rules.settled() {
-            survey.want(file, rule, slot(tool), Goal::AsIs);
-            self.want_in_overlay(survey, agent, rule, "add", tool, Goal::AsIs);
-        }
-        let empties = revoked.len() == listed.len();
-        if let (Some((_, rule)), true) = (revoked.first(), empties && rules.grants().next().is_none()) {
-            let message = format!(
-                "{rule} would empty the tool list of {}, and an empty list grants bash, edit and write",
-                agent.name
-            );
-            let finding = Finding::unmet("last-tool", message).at(&file.path).rule(rule);
-            return survey.report(finding.help("list the tools that the agent should have"));
-        }
-        for (tool, rule) in revoked {
-            // A file that gentle-pi no longer updates can be rid of the entry at no cost.
-            match overlaid && (body == Body::Managed || empties) {
-                true => self.want_in_overlay(survey, agent, rule, "remove", tool, Goal::Is(true.into())),
-                false => survey.want(file, rule, slot(tool), Goal::Absent),
-            }
+        if file.text().starts_with(text::BOM) {
+            let message = "gentle-shell does not see a header after a byte order mark, so the agent gets bash, edit and write";
+            let finding = Finding::warning("byte-order-mark", message).at(&file.path);
+            survey.report(finding.help("save the file as UTF-8 without BOM"));
         }
     }
-
-    fn want_in_overlay(
-        &self,
-        survey: &mut Survey,
-        agent: &Agent,
-        rule: &Arc<str>,
-        list: &str,
-        tool: &str,
-        goal: Goal,
-    ) {
-        if let Some(overlay) = &self.overlay {
-            survey.enter(&[&self.gentle.home, &self.gentle.config]);
-            survey.want(overlay, rule, Slot::member(&[&agent.name, list], tool), goal);
-            survey.enter(&[&self.gentle.home]);
-        }
+    tools.finish(survey);
+    // Under another runner our overlay does nothing, so emptying it would be drift with no gain.
+    if setup.has_overlays
+        && !setup.reads_overlays()
+        && let Ok(idle) = survey.files.read(&gentle.overlay_file(), Format::Json)
+        && idle.document.exists()
+    {
+        survey.doubt(&idle, Certainty::Partial);
     }
 }
 
-/// What the plan and the doctor both say of a name with a comment stuck to it.
-pub fn misread(tool: &str, agent: &str) -> Finding {
-    let message = format!(
-        "gentle-shell takes the comment after {tool} for part of its name, so {agent} does not get it"
-    );
-    Finding::unmet("tool-misread", message).help("move the comment to a line of its own")
-}
-
-fn slot(tool: &str) -> Slot {
-    Slot::Tool { list: "tools".into(), dialect: Dialect::Gentle, name: tool.to_owned() }
-}
-
-/// Reports the rules that an agent with no usable list cannot meet.
-fn report_default_tools(survey: &mut Survey, agent: &Agent, list: Option<&ToolList>, rules: &ToolRules) {
-    let name = &agent.name;
-    let granted = rules.grants().map(|(tool, rule)| {
-        (rule, format!("{name} does not get {tool}: it has no tool list, and a list would take its default tools away"))
-    });
-    let revoked = rules.revoked(&DEFAULT_TOOLS).into_iter().map(|(tool, rule)| {
-        (rule, format!("{name} keeps {tool}: it has no tool list, so it gets Pi's default tools"))
-    });
-    for (rule, message) in granted.chain(revoked) {
-        let finding = match list.map(ToolList::editable) {
-            Some(Err(fault)) => agent.file.finding(fault),
-            _ => Finding::unmet("no-tool-list", message)
-                .at(&agent.file.path)
-                .help("give the agent a `tools:` list, or use `tools.exactly`"),
-        };
-        survey.report(finding.rule(rule));
+/// A rule for another runner has not missed its agent.
+fn mark_excluded_rules(survey: &mut Survey, setup: &Setup) {
+    let rules = survey.rules;
+    let agents = rules.agents.iter().map(|rule| (&rule.id, &rule.only));
+    let blocks = rules.blocks.iter().map(|rule| (&rule.id, &rule.only));
+    let lines = rules.lines.iter().map(|rule| (&rule.id, &rule.only));
+    for (id, only) in agents.chain(blocks).chain(lines) {
+        if !setup.admits(only) {
+            survey.matched(id);
+        }
     }
 }

@@ -27,9 +27,10 @@ pub struct Definition {
 /// By the name that the header gives, in the order in which a later one wins.
 pub fn read(pi: &Pi, files: &Files) -> BTreeMap<String, Vec<Definition>> {
     let mut all = BTreeMap::<_, Vec<_>>::new();
+    let setup = pi.session_setup(files);
     let is_guest = matches!(pi.scope, super::Scope::Guest);
     for (base, in_scope) in [(pi.gentle.home.clone(), !is_guest), (pi.project.join(".pi"), is_guest)] {
-        let paths = agents::paths(&base, files).into_iter().flatten().flatten();
+        let paths = agents::paths(&base, &setup, files).into_iter().flatten().flatten();
         for file in paths.filter_map(|path| markdown::read_agent(files, &path).ok()) {
             let (name, definition) = Definition::read(file, in_scope);
             all.entry(name).or_default().push(definition);

@@ -1,36 +1,98 @@
-//! The extensions that the user's Pi loads: from `extensions/`, from its settings and from packages.
+//! The extensions that one of Pi's folders loads: from `extensions/`, from its settings and from packages.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
-use super::Pi;
 use crate::harness::Files;
 use crate::policy::pattern::wildcard;
+
+/// The major and the minor number of a version.
+pub type Release = (u64, u64);
 
 pub struct Extension {
     /// How the user knows it.
     pub name: String,
     /// The files that Pi imports.
     pub entries: Vec<Utf8PathBuf>,
+    /// The name of the package that it is, without a scope, however that was installed.
+    pub package: String,
+    pub release: Option<Release>,
+    /// False if a filter leaves nothing of it.
+    pub is_loaded: bool,
+    /// The file that brings it in.
+    pub origin: Utf8PathBuf,
+    pub root: Utf8PathBuf,
+    filter: Vec<String>,
 }
 
-/// A project's own are left out: what is written for the user must not depend on the working directory.
-pub fn installed(pi: &Pi, files: &Files) -> Vec<Extension> {
-    let setting = |key| files.peek(&pi.settings_file(), &[key]).unwrap_or_default();
+impl Extension {
+    pub fn has(&self, path: &str) -> bool {
+        self.root.join(path).is_file()
+    }
+
+    /// Whether the filters let this file of the package load.
+    pub fn admits(&self, path: &str) -> bool {
+        let filter: Vec<_> = self.filter.iter().map(String::as_str).collect();
+        self.is_loaded && passes(&filter, &self.root, &self.root.join(path))
+    }
+}
+
+/// `folder` is the user's, or a project's `.pi`.
+pub fn installed(folder: &Utf8Path, home: &Utf8Path, files: &Files) -> Vec<Extension> {
+    let settings = folder.join("settings.json");
+    let setting = |key| files.peek(&settings, &[key]).unwrap_or_default();
     let (listed, packages) = (setting("extensions"), setting("packages"));
     let (overrides, paths): (Vec<_>, Vec<_>) =
         strings(&listed).into_iter().partition(|entry| is_override(entry));
-    let places = paths.iter().map(|path| local(pi, path)).chain([pi.folder.join("extensions")]);
-    let loose =
-        places.flat_map(|place| entries(&place, files)).filter(|file| passes(&overrides, &pi.folder, file));
-    let loose = loose.map(|file| Extension { name: "this extension".to_owned(), entries: vec![file] });
-    let packaged = packages.as_array().into_iter().flatten().filter_map(|entry| package(pi, entry, files));
-    loose.chain(packaged).collect()
+    let places = paths.iter().map(|path| local(folder, home, path)).chain([folder.join("extensions")]);
+    let found = places.flat_map(|place| entries(&place, files));
+    let found = found.filter(|file| passes(&overrides, folder, file)).map(|file| loose(file, folder, files));
+    let packages = packages.as_array().into_iter().flatten();
+    found.chain(packages.filter_map(|entry| package(folder, home, entry, files))).collect()
 }
 
-fn package(pi: &Pi, entry: &Value, files: &Files) -> Option<Extension> {
+/// The entry of `extensions` that turns one of Pi's built-in extensions on or off.
+pub fn switch(settings: &Utf8Path, built_in: &str, files: &Files) -> Option<String> {
+    let listed = files.peek(settings, &["extensions"])?;
+    let listed = strings(&listed);
+    let exact = |mark: char| listed.iter().find(|entry| entry.strip_prefix(mark) == Some(built_in));
+    let excludes = |entry: &&&str| entry.strip_prefix('!').is_some_and(|glob| wildcard(glob, built_in));
+    exact('-').or(exact('+')).or(listed.iter().find(excludes)).map(|entry| (*entry).to_owned())
+}
+
+pub fn release_of(version: &str) -> Option<Release> {
+    let mut numbers = version.trim_start_matches(['v', '^', '~', '=']).split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next().map_or(Some(0), |minor| minor.parse().ok())?))
+}
+
+pub fn release_at(root: &Utf8Path, files: &Files) -> Option<Release> {
+    release_of(files.peek(&root.join("package.json"), &["version"])?.as_str()?)
+}
+
+fn name_at(root: &Utf8Path, files: &Files) -> Option<String> {
+    let name = files.peek(&root.join("package.json"), &["name"])?;
+    name.as_str()?.rsplit('/').next().map(str::to_owned)
+}
+
+/// A clone or a link in `extensions/`, or a path in the settings, may be a package all the same.
+fn loose(file: Utf8PathBuf, folder: &Utf8Path, files: &Files) -> Extension {
+    let mut above = file.ancestors().skip(1).take_while(|above| !folder.starts_with(above));
+    let root = above.find(|above| above.join("package.json").is_file()).or(file.parent()).unwrap_or(folder);
+    Extension {
+        name: "this extension".to_owned(),
+        package: name_at(root, files).unwrap_or_default(),
+        release: release_at(root, files),
+        is_loaded: true,
+        origin: file.clone(),
+        root: root.to_owned(),
+        filter: Vec::new(),
+        entries: vec![file],
+    }
+}
+
+fn package(folder: &Utf8Path, home: &Utf8Path, entry: &Value, files: &Files) -> Option<Extension> {
     let source = entry.get("source").unwrap_or(entry).as_str()?;
-    let root = installed_at(pi, source);
+    let root = installed_at(folder, home, source);
     let mut found = match declared(&root, files) {
         Some(declared) => declared,
         None if root.join("extensions").is_dir() => entries(&root.join("extensions"), files),
@@ -38,30 +100,42 @@ fn package(pi: &Pi, entry: &Value, files: &Files) -> Option<Extension> {
     };
     let filter = strings(&entry["extensions"]);
     let is_off = filter.is_empty() && (entry["extensions"].is_array() || entry["autoload"] == false);
+    // Pi installs a missing package when it starts.
+    let is_missing = found.is_empty();
     found.retain(|file| !is_off && passes(&filter, &root, file));
-    Some(Extension { name: format!("the package {source}"), entries: found })
+    let pinned = || release_of(source.rsplit_once('@')?.1);
+    Some(Extension {
+        name: format!("the package {source}"),
+        package: name_at(&root, files).unwrap_or_else(|| root.file_name().unwrap_or_default().to_owned()),
+        release: release_at(&root, files).or_else(pinned),
+        is_loaded: !is_off && (is_missing || !found.is_empty()),
+        origin: folder.join("settings.json"),
+        filter: filter.into_iter().map(str::to_owned).collect(),
+        entries: found,
+        root,
+    })
 }
 
-fn installed_at(pi: &Pi, source: &str) -> Utf8PathBuf {
+fn installed_at(folder: &Utf8Path, home: &Utf8Path, source: &str) -> Utf8PathBuf {
     // A scope starts with @, and so does a version or a ref.
     let unpinned = |name: &str| {
         let end = name.match_indices('@').map(|(at, _)| at).find(|&at| at > 0);
         name[..end.unwrap_or(name.len())].to_owned()
     };
     if let Some(name) = source.strip_prefix("npm:") {
-        return pi.folder.join("npm/node_modules").join(unpinned(name.trim()));
+        return folder.join("npm/node_modules").join(unpinned(name.trim()));
     }
     let Some(address) = source.split_once("://").map(|(_, rest)| rest).or(source.strip_prefix("git:")) else {
-        return local(pi, source);
+        return local(folder, home, source);
     };
     let address =
         address.split_once('@').filter(|(user, _)| !user.contains('/')).map_or(address, |(_, rest)| rest);
     let address = unpinned(address.split('#').next().unwrap_or_default()).replacen(':', "/", 1);
-    pi.folder.join("git").join(address.trim_end_matches('/').trim_end_matches(".git"))
+    folder.join("git").join(address.trim_end_matches('/').trim_end_matches(".git"))
 }
 
-fn local(pi: &Pi, path: &str) -> Utf8PathBuf {
-    path.strip_prefix("~/").map_or_else(|| pi.folder.join(path), |rest| pi.home.join(rest))
+pub fn local(folder: &Utf8Path, home: &Utf8Path, path: &str) -> Utf8PathBuf {
+    path.strip_prefix("~/").map_or_else(|| folder.join(path), |rest| home.join(rest))
 }
 
 /// What the manifest in a folder names, if there is one.

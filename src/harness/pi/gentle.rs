@@ -5,13 +5,16 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
+use super::extensions::{Release, release_at, release_of};
+use super::foresight;
+use super::setup::Setup;
 use crate::disk;
+use crate::document::{Format, Slot};
 use crate::environment::Environment;
 use crate::finding::{Finding, count};
-use crate::harness::{File, Files, Lock};
+use crate::harness::{File, Files, Goal, Lock, Survey};
 
-/// The first release that reads overlays.
-const OVERLAYS_SINCE: (u64, u64) = (4, 9);
+const MANIFEST: &str = "gentle-ai/managed-assets.json";
 
 pub struct Gentle {
     /// Holds `agents/` and `subagents/`.
@@ -20,6 +23,10 @@ pub struct Gentle {
     pub config: Utf8PathBuf,
     /// A project's agents are its own, so gentle-pi has no updates for them to lose.
     ships_agents: bool,
+    /// The package inside a bundled install of the launcher.
+    bundled: Option<Utf8PathBuf>,
+    /// Where the launcher records the release with which it set up each home.
+    launcher_config: Option<Utf8PathBuf>,
 }
 
 /// The SHA-256 of each file as gentle-pi wrote it. A file that differs gets no more updates.
@@ -33,6 +40,11 @@ impl Gentle {
         let home =
             environment.folder_from("GENTLE_PI_AGENT_HOME").filter(|_| environment.given.pi_dir.is_none());
         let launcher = environment.home.join(".gentle-shell");
+        let launcher_config = Some(launcher.join("config.json"));
+        let prefix = environment.folder_from("GENTLE_SHELL_PREFIX").or(pi.parent().map(Utf8Path::to_owned));
+        let bundle =
+            prefix.and_then(|prefix| Some((bundled_package(&prefix)?, prefix.join("config/gentle-ai"))));
+        let (bundled, bundled_config) = bundle.unzip();
         let default = if pi.starts_with(&launcher) { launcher } else { environment.home.join(".pi") };
         let config = environment.folder_from("GENTLE_PI_CONFIG_HOME").or_else(|| {
             environment
@@ -42,32 +54,56 @@ impl Gentle {
         });
         Self {
             home: home.unwrap_or_else(|| pi.to_owned()),
-            config: config.unwrap_or_else(|| default.join("gentle-ai")),
+            config: bundled_config.or(config).unwrap_or_else(|| default.join("gentle-ai")),
             ships_agents: true,
+            bundled,
+            launcher_config,
         }
     }
 
     pub fn in_project(folder: &Utf8Path) -> Self {
-        Self { home: folder.to_owned(), config: folder.join("gentle-ai"), ships_agents: false }
-    }
-
-    /// The one overlay that is ours, if the installed gentle-pi reads overlays.
-    pub fn overlay(&self, files: &Files) -> Option<Utf8PathBuf> {
-        let version = files.peek(&self.home.join("npm/node_modules/gentle-pi/package.json"), &["version"])?;
-        let version = semver::Version::parse(version.as_str()?).ok()?;
-        (self.ships_agents && (version.major, version.minor) >= OVERLAYS_SINCE)
-            .then(|| self.config.join("agent-overlays.d/reconcile.json"))
-    }
-
-    pub fn manifest(&self, files: &Files) -> Manifest<'_> {
-        Manifest {
-            home: &self.home,
-            assets: files.peek(&self.home.join("gentle-ai/managed-assets.json"), &["assets"]),
+        Self {
+            home: folder.to_owned(),
+            config: folder.join("gentle-ai"),
+            ships_agents: false,
+            bundled: None,
+            launcher_config: None,
         }
     }
 
+    /// The release that the standalone launcher passes to Pi, which no setting names.
+    pub fn launched_release(&self, files: &Files) -> Option<Release> {
+        if let Some(package) = &self.bundled {
+            return release_at(package, files);
+        }
+        let homes = files.peek(self.launcher_config.as_ref()?, &["provisioned"])?;
+        release_of(homes[disk::canonical(&self.home).as_str()]["gentlePi"].as_str()?)
+    }
+
+    pub fn npm_release(&self, files: &Files) -> Option<Release> {
+        release_at(&self.home.join("npm/node_modules/gentle-pi"), files)
+    }
+
+    /// The one overlay that is ours, if the runner reads overlays.
+    pub fn overlay(&self, setup: &Setup) -> Option<Utf8PathBuf> {
+        (self.ships_agents && setup.reads_overlays()).then(|| self.overlay_file())
+    }
+
+    pub fn overlay_file(&self) -> Utf8PathBuf {
+        self.config.join("agent-overlays.d/reconcile.json")
+    }
+
+    pub fn manifest(&self, files: &Files) -> Manifest<'_> {
+        Manifest { home: &self.home, assets: files.peek(&self.home.join(MANIFEST), &["assets"]) }
+    }
+
     pub fn cost_of_editing(&self, changed: &[Rc<File>], files: &Files) -> Option<Finding> {
-        let manifest = self.manifest(files);
+        let mut manifest = self.manifest(files);
+        // The plan takes the edited files out of the manifest.
+        let path = self.home.join(MANIFEST);
+        if let Some(live) = changed.iter().find(|file| file.path == path) {
+            manifest.assets = live.value(&["assets"]).ok()?;
+        }
         let frozen: Vec<_> = changed
             .iter()
             .filter(|file| manifest.manages(file))
@@ -78,16 +114,46 @@ impl Gentle {
             count(frozen.len(), "agent"),
             frozen.join(", ")
         );
-        let help = "with gentle-pi 4.9 or later, tool lists change through an overlay and these files stay as shipped";
+        let help = "a restore gives the updates back; under gentle-pi's own runner from 4.9, tool lists change through an overlay";
         (!frozen.is_empty()).then(|| Finding::warning("updates-frozen", message).help(help))
     }
 }
 
+/// `current` is a link to the version in use, or on Windows a file that names it.
+fn bundled_package(prefix: &Utf8Path) -> Option<Utf8PathBuf> {
+    let mut version = prefix.join("current");
+    if version.is_file() {
+        let name = String::from_utf8(disk::read(&version, disk::MEGABYTE).ok()?).ok()?;
+        version = prefix.join("versions").join(name.trim());
+    }
+    Some(version.join("node_modules/gentle-pi")).filter(|package| package.is_dir())
+}
+
 impl Manifest<'_> {
+    fn key(&self, file: &File) -> Option<String> {
+        Some(file.path.strip_prefix(self.home).ok()?.as_str().replace('\\', "/"))
+    }
+
+    /// gentle-pi drops an edited file's digest at its next start, and the shipped text does not bring that
+    /// back. Dropped together with the edit, it is a removal like any other, which a restore undoes.
+    pub fn drop_if_edited(&self, survey: &mut Survey, file: &File) {
+        let Some(rule) = foresight::pending(survey, file).next().map(|want| want.rule.clone()) else {
+            return;
+        };
+        let Ok(manifest) = survey.files.read(&self.home.join(MANIFEST), Format::Json) else {
+            return;
+        };
+        if let (Some(key), Some(lock)) = (self.key(file), self.lock())
+            && !file.read_only
+            && !manifest.read_only
+        {
+            survey.want(&manifest, &rule, Slot::key(&["assets", &key]), Goal::Absent);
+            survey.lock(&manifest, lock);
+        }
+    }
+
     pub fn manages(&self, file: &File) -> bool {
-        let recorded = self.assets.as_ref().and_then(|assets| {
-            assets.get(file.path.strip_prefix(self.home).ok()?.as_str().replace('\\', "/"))?.as_str()
-        });
+        let recorded = self.assets.as_ref().and_then(|assets| assets.get(self.key(file)?)?.as_str());
         recorded.is_some_and(|recorded| recorded == disk::digest(file.text().as_bytes()))
     }
 

@@ -27,8 +27,9 @@ pub fn describe(pi: &Pi, files: &Files) -> Live {
         }
         live.servers.push(server);
     }
-    let overlay = pi.gentle.overlay(files);
-    for agent in agents::read(&pi.gentle.home, files) {
+    let setup = pi.setup(files);
+    let overlay = pi.gentle.overlay(&setup);
+    for agent in agents::read(&pi.gentle.home, &setup, files) {
         let Some(agents::Agent { name, file }) = live.keep(agent) else { continue };
         let list =
             ToolList::parse(file.text(), "tools", Dialect::Gentle).map_err(|fault| file.finding(fault));

@@ -1,16 +1,23 @@
-//! Pi, and gentle-shell, the package that gives it subagents.
+//! Pi, and the packages that give it subagents.
 
 mod agents;
+mod beyond;
+mod conditions;
 mod definitions;
 mod extensions;
+mod foresight;
 mod gentle;
+mod grants;
 mod launch;
 mod live;
 mod mcp;
 mod offers;
 mod overlays;
 mod roles;
+mod runners;
 mod servers;
+mod setup;
+mod tool_lists;
 mod values;
 
 use std::rc::Rc;
@@ -137,7 +144,7 @@ impl Harness for Pi {
         self.want_settings(survey);
         skills::want(survey, &self.folder.join("skills"));
         markdown::want_instructions(survey, &self.instruction_files());
-        agents::want(&self.gentle, survey);
+        agents::want(self, survey);
         self.want_hook(survey);
     }
 
@@ -154,7 +161,11 @@ impl Harness for Pi {
                 );
                 finding.at(&self.folder).help("start Pi in the project and agree")
             });
-        servers.chain(self.gentle.cost_of_editing(changed, planned)).chain(ignored).collect()
+        servers
+            .chain(self.gentle.cost_of_editing(changed, planned))
+            .chain(ignored)
+            .chain(beyond::review(self, rules, planned))
+            .collect()
     }
 
     fn describe(&self, files: &Files) -> Live {
@@ -179,9 +190,10 @@ impl Harness for Pi {
         let body = |agent: &agents::Agent| {
             agent.file.text()[front_matter::body_start(agent.file.text())..].trim().to_owned()
         };
+        let setup = self.session_setup(files);
         let known = [self.gentle.home.clone(), self.project.join(".pi")]
             .into_iter()
-            .flat_map(|folder| agents::read(&folder, files));
+            .flat_map(|folder| agents::read(&folder, &setup, files));
         let fitting =
             known.flatten().filter(|agent| !body(agent).is_empty() && instructions.contains(&body(agent)));
         fitting.max_by_key(|agent| body(agent).len()).map(|agent| agent.name)

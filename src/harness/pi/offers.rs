@@ -1,18 +1,20 @@
-//! What Pi would offer its main session and each of gentle-shell's agents.
+//! What Pi would offer its main session and each of its runner's agents.
 
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::definitions::{self, Definition};
+use super::grants::{self, Grants, Refusal};
 use super::overlays::Overlays;
-use super::servers::Server;
+use super::runners::{Effect, McpNames, Runner};
+use super::servers::{Server, exposure};
+use super::setup::Setup;
 use super::{Pi, launch};
 use crate::disk;
 use crate::document::{Format, text};
 use crate::finding::Finding;
 use crate::harness::Files;
 use crate::harness::offers::{self, Offer, plain, split_tool};
-use crate::harness::tools::ToolRules;
 use crate::policy::Rules;
 use crate::policy::pattern::wildcard;
 
@@ -20,8 +22,16 @@ use crate::policy::pattern::wildcard;
 const LONGEST_NAME: usize = 64;
 
 pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
-    let judge =
-        Judge { pi, files, servers: server_names(pi, rules, files), overlays: Overlays::find(pi, files) };
+    let setup = pi.session_setup(files);
+    let grants = Grants::new(pi, &setup, rules, files);
+    let judge = Judge {
+        pi,
+        files,
+        servers: server_names(pi, rules, files),
+        overlays: Overlays::find(pi, files),
+        setup: &setup,
+        runner: grants.reader(setup.reads_overlays()),
+    };
     let offer = |agent: Option<&str>, tool: String, server| Offer {
         profile: None,
         agent: agent.map(str::to_owned),
@@ -30,7 +40,7 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
     };
     let mut offers = Vec::new();
     for tool in rules.session_tools() {
-        let server = judge.reach(&tool).map(|(server, _)| server);
+        let server = judge.reach(&tool, McpNames::Pi).map(|(server, _)| server);
         offers.push(offer(None, tool, server));
     }
     for (name, namesakes) in definitions::read(pi, files).iter().filter(|_| !rules.agents.is_empty()) {
@@ -39,9 +49,10 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
             continue;
         };
         let listed: Vec<_> = governed.tools.iter().map(String::as_str).collect();
-        for (granted, _) in ToolRules::select(&rules.agents, name, &listed).grants() {
-            for tool in judge.mcp_tools(granted) {
-                let server = judge.reach(&tool).and_then(|(server, spelled)| {
+        let held = judge.overlays.apply(files, name, governed.passed()).tools;
+        for (granted, _) in grants.in_force(name, &listed, &held, governed.file.text()).grants() {
+            for tool in judge.mcp_tools(&setup.meaning()(granted)) {
+                let server = judge.reach_from(name, &tool).and_then(|(server, spelled)| {
                     judge.lists(name, namesakes, governed, &tool, &spelled).map(|()| server)
                 });
                 offers.push(offer(Some(name), tool, server));
@@ -56,6 +67,8 @@ struct Judge<'a> {
     files: &'a Files,
     servers: IndexSet<String>,
     overlays: Overlays,
+    setup: &'a Setup,
+    runner: &'a Runner,
 }
 
 impl Judge<'_> {
@@ -72,8 +85,18 @@ impl Judge<'_> {
         }
     }
 
+    fn reach_from(&self, agent: &str, granted: &str) -> Result<(offers::Server, String), Finding> {
+        // That Pi's own MCP support is off is the server's finding.
+        if self.runner.mcp != McpNames::Pi
+            && let Some(refusal) = Refusal::of_runner(self.setup, self.runner)
+        {
+            return Err(refusal.finding(granted, agent));
+        }
+        self.reach(granted, self.runner.mcp)
+    }
+
     /// The server that puts the tool into the model's requests, and Pi's name for the tool.
-    fn reach(&self, granted: &str) -> Result<(offers::Server, String), Finding> {
+    fn reach(&self, granted: &str, names: McpNames) -> Result<(offers::Server, String), Finding> {
         let (name, written) = self.split(granted);
         let server = self.pi.server(self.files, &name).map_err(|cause| self.or_unreadable(cause, &name))?;
         // `toolExposure` goes by the server's own names, which Pi's spelling no longer shows.
@@ -83,7 +106,9 @@ impl Judge<'_> {
         let tool = own.unwrap_or(&written);
         let some_direct =
             tool.contains('*') && keys().any(|key| wildcard(tool, key) && server.offers(key).is_ok());
-        if !some_direct {
+        // A selector makes a tool direct for the child.
+        let is_selected = names == McpNames::Selector && exposure(&server.config, tool).0 != "hidden";
+        if !some_direct && !is_selected {
             server.offers(tool).map_err(|cause| not_direct(cause, &server, tool))?;
         }
         Ok((launch::read(self.pi, &server)?, pi_name(&name, tool)))
@@ -125,7 +150,7 @@ impl Judge<'_> {
         Finding::unmet("servers-unreadable", message).at(&self.pi.mcp_file()).line(fault.line).help(help)
     }
 
-    /// Whether gentle-shell would start the agent with the tool among its `--tools`.
+    /// Whether the runner would start the agent with the tool.
     fn lists(
         &self,
         agent: &str,
@@ -136,7 +161,7 @@ impl Judge<'_> {
     ) -> Result<(), Finding> {
         let used = namesakes.iter().rfind(|definition| definition.loads_as.as_deref() == Some(agent));
         let used = used.unwrap_or(governed);
-        let covers = |entry: &String| wildcard(entry, spelled);
+        let covers = |entry: &String| grants::covers(entry, spelled, self.runner);
         if used.file.text().starts_with(text::BOM) {
             let message = format!(
                 "gentle-shell does not see a header after a byte order mark, so {agent} has no tool list"
@@ -159,6 +184,11 @@ impl Judge<'_> {
                 format!("Pi refuses to start {agent}, because its list mixes {entry} with plain names");
             return Err(used.cause("agent-not-loaded", message, "write every name without a sign before it"));
         }
+        if let Some(entry) = overlaid.tools.iter().find(|entry| self.setup.effect(entry) == Effect::Fatal) {
+            let message =
+                format!("{} refuses to start {agent}, because {entry} is no tool there", self.runner.package);
+            return Err(used.cause("agent-not-loaded", message, "take the entry out of `tools`"));
+        }
         if overlaid.tools.iter().any(covers) {
             return Ok(());
         }
@@ -174,7 +204,7 @@ impl Judge<'_> {
                 && (!used.is_governed || other.passed().iter().any(covers))
         });
         Err(if used.misread.iter().any(covers) {
-            super::agents::misread(spelled, agent).at(&used.file.path).line(used.line)
+            super::tool_lists::misread(spelled, agent).at(&used.file.path).line(used.line)
         } else if spelled != granted
             && !granted.contains('*')
             && overlaid.tools.iter().any(|entry| entry == granted)
@@ -198,7 +228,11 @@ impl Judge<'_> {
             let message = format!("{agent} has no tool list, so it gets Pi's default tools and no others");
             used.cause("no-tool-list", message, "give the agent a `tools:` list, or use `tools.exactly`")
         } else {
-            used.cause("tool-unlisted", format!("{agent} does not list {spelled}"), "add it to `tools`")
+            let help = match self.runner.mcp {
+                McpNames::Selector => "add it to `tools`, as mcp:SERVER/TOOL",
+                McpNames::Pi | McpNames::None => "add it to `tools`",
+            };
+            used.cause("tool-unlisted", format!("{agent} does not list {spelled}"), help)
         })
     }
 }

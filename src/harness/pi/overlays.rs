@@ -17,7 +17,7 @@ pub struct Overlaid {
 
 impl Overlays {
     pub fn find(pi: &Pi, files: &Files) -> Self {
-        let Some(ours) = pi.gentle.overlay(files) else {
+        let Some(ours) = pi.gentle.overlay(&pi.session_setup(files)) else {
             return Self(Vec::new());
         };
         let folder = pi.gentle.config.join("agent-overlays.d");

@@ -23,7 +23,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
         return;
     };
     let mut is_free = true;
-    for Extension { name, entries } in extensions::installed(pi, survey.files) {
+    for Extension { name, entries, .. } in extensions::installed(&pi.folder, &pi.home, survey.files) {
         if let Some((file, what)) = clash(entries) {
             let message = format!(
                 "{name} registers {what}, and Pi cannot have two, so the policy's roles are not installed"
