@@ -1,1 +1,158 @@
-//! The packages that run Pi's agents, each with its own reading of a tool list.
+//! Delegations through pi-subagents and pi-mcp-adapter, before and after the default policy is applied.
+
+use serde_json::{Value, json};
+
+use crate::drivers::{Model, Project, Reply, Request, Supervise, pi};
+use crate::support::{EXPLORE, Home};
+
+const SERVER: &str = r#"{"mcpServers": {"codegraph": {"command": "codegraph", "args": ["serve", "--mcp"]}}}"#;
+const MCP: &str = ".pi/agent/mcp.json";
+const WORKER: &str = "gentle-ai-worker";
+const TASK: &str = "Find the light.";
+
+fn with(packages: &[&str]) -> Home {
+    let home = Home::pi();
+    let packages: Vec<_> = packages.iter().map(|name| pi::package(name)).collect();
+    home.write(".pi/agent/settings.json", json!({"packages": packages}).to_string());
+    home
+}
+
+fn agent(home: &Home, path: &str, tools: &str) {
+    let name = path.rsplit('/').next().unwrap();
+    let text = format!("---\nname: {name}\ndescription: Walks.\ntools: {tools}\n---\n\nWalk the coast.\n");
+    home.write(&format!(".pi/agent/agents/{path}.md"), text);
+}
+
+/// Has pi-subagents start the agent, which makes the call if there is one. Returns the child's last request.
+#[track_caller]
+fn delegate(project: &Project, agent: &str, in_background: bool, call: Option<Reply>) -> Request {
+    let launch = json!({"agent": agent, "task": TASK, "async": in_background});
+    let results = usize::from(call.is_some());
+    let model = Model::new(move |request| {
+        let is_first = request.results().is_empty();
+        if request.offers("subagent") && is_first {
+            return Reply::call("subagent", launch.clone());
+        }
+        match &call {
+            Some(call) if is_first => call.clone(),
+            _ => Reply::text("Done."),
+        }
+    });
+    pi::headless(project, &model, &["--exclude-tools", "subagents_enable"], "Delegate.").run().exits(0);
+    model.wait_for(|request| {
+        request.system().contains("Walk the coast.") && request.results().len() == results
+    })
+}
+
+fn through_the_proxy() -> Reply {
+    let arguments = json!({"query": Project::SYMBOL}).to_string();
+    Reply::call(
+        "mcp",
+        json!({"server": "codegraph", "tool": "codegraph_codegraph_explore", "args": arguments}),
+    )
+}
+
+#[track_caller]
+fn assert_came_from_the_index(request: &Request) {
+    assert!(request.results()[0].contains(Project::BODY), "{:?}", request.results());
+}
+
+fn doctor(project: &Project) -> Value {
+    let report = project.reconcile(&["doctor", "--format", "json"]).json();
+    report["offers"].as_array().unwrap().iter().find(|offer| offer["agent"] == WORKER).unwrap().clone()
+}
+
+#[test]
+#[ignore = "needs Pi, pi-subagents and CodeGraph: tests/real/run.sh"]
+fn under_pi_subagents_a_child_still_starts_and_reaches_codegraph() {
+    let home = with(&["pi-subagents"]);
+    agent(&home, WORKER, "read, bash");
+    home.write(MCP, SERVER);
+    let project = Project::new(&home).indexed();
+    assert!(!delegate(&project, WORKER, false, None).offers(EXPLORE));
+
+    project.apply(&[]);
+
+    for in_background in [false, true] {
+        let call = Reply::call(EXPLORE, json!({"query": Project::SYMBOL}));
+        assert_came_from_the_index(&delegate(&project, WORKER, in_background, Some(call)));
+    }
+    assert_eq!(doctor(&project)["offered"], true);
+}
+
+#[test]
+#[ignore = "needs Pi, pi-subagents and CodeGraph: tests/real/run.sh"]
+fn under_pi_subagents_a_child_still_starts_where_codegraph_does_not_run() {
+    let home = with(&["pi-subagents"]);
+    agent(&home, WORKER, "read, bash");
+    let project = Project::new(&home);
+    home.policy("extends = ['builtin:codegraph']\n[mcp.codegraph]\ncommand = 'not-installed'\n[index]\nenabled = false");
+
+    project.reconcile(&["--apply"]).exits(0).says("runner-lacks-tool");
+
+    assert!(delegate(&project, WORKER, false, None).offers("bash"));
+    assert_eq!(doctor(&project)["offered"], false);
+}
+
+#[test]
+#[ignore = "needs Pi and pi-subagents: tests/real/run.sh"]
+fn pi_subagents_takes_the_selectors_and_the_removals_in_a_subfolder() {
+    let home = with(&["pi-subagents"]);
+    agent(&home, "team/review-a", "read, bash, mcp:my-notes/drop.all");
+    let server = json!({"command": "node", "args": [crate::drivers::ECHO_SERVER, "get-item", "drop.all"]});
+    home.write(MCP, json!({"mcpServers": {"my-notes": server}}).to_string());
+    let project = Project::new(&home);
+    let offered = || {
+        let request = delegate(&project, "review-a", false, None);
+        ["bash", "mcp__my_notes__drop_all", "mcp__my_notes__get_item"].map(|tool| request.offers(tool))
+    };
+    assert_eq!(offered(), [true, true, false]);
+
+    home.policy(
+        "[agents.r]\nmatch = ['review-*']\ntools.add = ['mcp__my-notes__get-item']\n\
+         tools.remove = ['bash', 'mcp__my-notes__drop.all']",
+    );
+    project.apply(&[]);
+
+    assert_eq!(offered(), [false, false, true]);
+}
+
+#[test]
+#[ignore = "needs Pi, pi-mcp-adapter and CodeGraph: tests/real/run.sh"]
+fn beside_the_adapter_a_child_keeps_reaching_codegraph_through_the_proxy() {
+    let home = with(&["pi-mcp-adapter"]);
+    agent(&home, WORKER, "read, mcp");
+    home.write(MCP, SERVER);
+    let project = Project::new(&home).indexed();
+    let ask = || {
+        let model = Model::scripted([through_the_proxy()]);
+        pi::subagent(&project, &model, WORKER, TASK).exits(0);
+        model.last()
+    };
+    assert_came_from_the_index(&ask());
+
+    project.apply(&[]);
+
+    assert_came_from_the_index(&ask());
+    assert_eq!(doctor(&project)["offered"], false);
+}
+
+#[test]
+#[ignore = "needs Pi, pi-subagents, pi-mcp-adapter and CodeGraph: tests/real/run.sh"]
+fn with_both_packages_each_delegation_still_works() {
+    let home = with(&["pi-subagents", "pi-mcp-adapter"]);
+    agent(&home, WORKER, "read, mcp");
+    agent(&home, "jd-judge-a", "read");
+    home.write(MCP, SERVER);
+    let project = Project::new(&home).indexed();
+    let delegate_both = || {
+        assert_came_from_the_index(&delegate(&project, WORKER, true, Some(through_the_proxy())));
+        assert!(delegate(&project, "jd-judge-a", false, None).offers("read"));
+    };
+    delegate_both();
+
+    project.apply(&[]);
+
+    delegate_both();
+    project.reconcile(&["--check"]).exits(0).says("runner-lacks-tool");
+}

@@ -20,6 +20,15 @@ pub fn command(project: &Project, model: &Model) -> Command {
     command
 }
 
+/// The folder of a pinned package of Pi's, as `packages` takes it.
+#[track_caller]
+pub fn package(name: &str) -> String {
+    let programs = super::pinned("pi").ancestors().nth(2).unwrap().to_owned();
+    let path = programs.join(name).join("node_modules").join(name);
+    assert!(path.is_dir(), "{name} is not installed at {path}; run these tests with tests/real/run.sh");
+    path.into_string()
+}
+
 pub fn headless(project: &Project, model: &Model, options: &[&str], prompt: &str) -> Command {
     let mut command = command(project, model);
     command.args(["--print", "--no-session"]).args(options).args(["--", prompt]);
