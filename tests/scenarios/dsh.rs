@@ -278,9 +278,17 @@ fn what_cannot_be_done_safely_is_unmet_and_changes_nothing() {
         home.policy(SERVER).run(&["--apply"]).exits(1).says(cause);
         assert_eq!(home.read(PATCH), patch);
     }
+}
+
+#[test]
+fn a_bundle_that_is_not_installed_is_one_finding() {
     let home = home("[]\n");
     home.write(".dsh/profiles/main/package.json", r#"{"dsh": {"profile": {"bundles": ["@team/absent"]}}}"#);
-    home.policy(SERVER).run(&["--apply"]).exits(1).says("@team/absent is not installed");
+    for (rules, status) in [(SERVER, 1), ("mcp.codegraph.env.LEVEL = '3'", 0)] {
+        let run = home.policy(rules).run(&["--apply", "--format=json"]).exits(status);
+        assert_eq!(run.codes().len(), 1, "{}", run.stdout);
+        run.says("dsh plugin --profile main install").never_says("`command`");
+    }
     assert_eq!(home.read(PATCH), "[]\n");
 }
 

@@ -88,6 +88,17 @@ fn a_restore_says_what_it_cannot_give_back() {
 }
 
 #[test]
+fn hiding_a_server_that_is_not_there_is_no_mistake() {
+    let home = crate::dsh::home("[]\n");
+    home.folder(".pi/agent").folder(".claude");
+    for rules in ["mcp.gone.exposure = 'hidden'", "mcp.gone.expose.drop = 'hidden'"] {
+        assert_eq!(home.policy(rules).run(&["--apply", "--format=json"]).exits(0).codes(), [""; 0]);
+        home.run(&["--check", "--strict"]).exits(0);
+        assert!(!home.exists(".pi/agent/mcp.json") && !home.exists(".claude.json"));
+    }
+}
+
+#[test]
 fn a_rule_that_asks_for_nothing_is_a_warning() {
     let home = Home::pi();
     home.write(".pi/agent/agents/a.md", "---\nname: a\ntools: read\n---\nBody\n").folder(".claude");
