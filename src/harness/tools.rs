@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::offers::names::whole_server;
+use super::offers::plain;
 use super::{Survey, contradiction};
 use crate::finding::Finding;
 use crate::policy::Rule;
@@ -23,6 +25,8 @@ pub struct ToolRules<'a> {
     meaning: Meaning,
     /// Entries that stay for a rule that names them in `only.dead`.
     spared: Vec<&'a str>,
+    /// Whether removing `mcp__server` takes each of that server's entries out of the list.
+    expands_servers: bool,
 }
 
 impl AgentRule {
@@ -95,7 +99,24 @@ impl<'a> ToolRules<'a> {
             selected,
             meaning,
             spared: Vec::new(),
+            expands_servers: false,
         }
+    }
+
+    /// For lists in which `mcp__server` is no entry, and can only mean the server's tools.
+    pub fn expanding_servers(self) -> Self {
+        Self { expands_servers: true, ..self }
+    }
+
+    /// Whether the rule removes the entry's whole server, and no rule grants the entry in its place.
+    fn removes_server_of(&self, rule: &AgentRule, entry: &str) -> bool {
+        let meant = (self.meaning)(entry);
+        let is_its_server = |pattern: &Pattern| {
+            whole_server(pattern.as_str()).is_some() && meant.starts_with(&(plain(pattern.as_str()) + "__"))
+        };
+        self.expands_servers
+            && rule.tools.remove.iter().any(is_its_server)
+            && self.grants().all(|(granted, _)| (self.meaning)(granted) != meant)
     }
 
     /// Chooses which entries of `only.dead` stay.
@@ -155,7 +176,8 @@ impl<'a> ToolRules<'a> {
     pub fn revoker(&self, tool: &str) -> Option<&'a Arc<str>> {
         self.selected
             .iter()
-            .find(|rule| rule.revokes(tool, self.meaning) && !self.spares(rule, tool))
+            .filter(|rule| !self.spares(rule, tool))
+            .find(|rule| rule.revokes(tool, self.meaning) || self.removes_server_of(rule, tool))
             .map(|rule| &rule.id)
     }
 

@@ -25,7 +25,7 @@ impl Setup {
         is_ready: impl Fn(&Only) -> bool,
     ) -> ToolRules<'a> {
         let rules = rules.agents.iter().filter(|rule| self.admits(&rule.only) && is_ready(&rule.only));
-        ToolRules::select_with(rules, agent, listed, self.meaning())
+        ToolRules::select_with(rules, agent, listed, self.meaning()).expanding_servers()
     }
 }
 

@@ -39,6 +39,14 @@ pub fn read(pi: &Pi, files: &Files) -> BTreeMap<String, Vec<Definition>> {
     all
 }
 
+/// Of the files that define an agent, the policy's own and the one that the runner uses.
+pub fn choose<'a>(agent: &str, namesakes: &'a [Definition]) -> Option<(&'a Definition, &'a Definition)> {
+    // A policy governs the user's files or a project's. The others only get in their way.
+    let governed = namesakes.iter().rfind(|definition| definition.is_governed)?;
+    let used = namesakes.iter().rfind(|definition| definition.loads_as.as_deref() == Some(agent));
+    Some((governed, used.unwrap_or(governed)))
+}
+
 impl Definition {
     fn read(file: Rc<File>, in_scope: bool) -> (String, Self) {
         let header = Header::parse(file.text());

@@ -8,11 +8,13 @@ mod extensions;
 mod foresight;
 mod gentle;
 mod grants;
+mod holdings;
 mod launch;
 mod live;
 mod mcp;
 mod offers;
 mod overlays;
+mod removals;
 mod roles;
 mod runners;
 mod servers;
@@ -165,6 +167,7 @@ impl Harness for Pi {
             .chain(self.gentle.cost_of_editing(changed, planned))
             .chain(ignored)
             .chain(beyond::review(self, rules, planned))
+            .chain(removals::review(self, rules, planned))
             .collect()
     }
 

@@ -10,16 +10,12 @@ use super::runners::{Effect, McpNames, Runner};
 use super::servers::{Server, exposure};
 use super::setup::Setup;
 use super::{Pi, launch};
-use crate::disk;
 use crate::document::{Format, text};
 use crate::finding::Finding;
 use crate::harness::Files;
-use crate::harness::offers::{self, Offer, plain, split_tool};
+use crate::harness::offers::{self, Offer, names, plain, split_tool};
 use crate::policy::Rules;
 use crate::policy::pattern::wildcard;
-
-/// Pi ends a longer name with a hash.
-const LONGEST_NAME: usize = 64;
 
 pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
     let setup = pi.session_setup(files);
@@ -44,8 +40,7 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
         offers.push(offer(None, tool, server));
     }
     for (name, namesakes) in definitions::read(pi, files).iter().filter(|_| !rules.agents.is_empty()) {
-        // A policy governs the user's files or a project's. The others only get in their way.
-        let Some(governed) = namesakes.iter().rfind(|definition| definition.is_governed) else {
+        let Some((governed, used)) = definitions::choose(name, namesakes) else {
             continue;
         };
         let listed: Vec<_> = governed.tools.iter().map(String::as_str).collect();
@@ -53,7 +48,7 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
         for (granted, _) in grants.in_force(name, &listed, &held, governed.file.text()).grants() {
             for tool in judge.mcp_tools(&setup.meaning()(granted)) {
                 let server = judge.reach_from(name, &tool).and_then(|(server, spelled)| {
-                    judge.lists(name, namesakes, governed, &tool, &spelled).map(|()| server)
+                    judge.lists(name, namesakes, used, &tool, &spelled).map(|()| server)
                 });
                 offers.push(offer(Some(name), tool, server));
             }
@@ -155,12 +150,10 @@ impl Judge<'_> {
         &self,
         agent: &str,
         namesakes: &[Definition],
-        governed: &Definition,
+        used: &Definition,
         granted: &str,
         spelled: &str,
     ) -> Result<(), Finding> {
-        let used = namesakes.iter().rfind(|definition| definition.loads_as.as_deref() == Some(agent));
-        let used = used.unwrap_or(governed);
         let covers = |entry: &String| grants::covers(entry, spelled, self.runner);
         if used.file.text().starts_with(text::BOM) {
             let message = format!(
@@ -238,7 +231,7 @@ impl Judge<'_> {
 }
 
 /// Those in the files come first, because theirs is the spelling that Pi knows.
-fn server_names(pi: &Pi, rules: &Rules, files: &Files) -> IndexSet<String> {
+pub fn server_names(pi: &Pi, rules: &Rules, files: &Files) -> IndexSet<String> {
     let project = pi.trusts_project(files).then(|| pi.project.join(".pi/mcp.json"));
     let tables =
         project.into_iter().chain([pi.mcp_file()]).filter_map(|path| files.peek(&path, &["mcpServers"]));
@@ -259,11 +252,10 @@ fn not_direct(cause: Finding, server: &Server, tool: &str) -> Finding {
     Finding::unmet(cause.code, format!("{what} exposed directly: {why}")).at(&server.file).help(help)
 }
 
-fn pi_name(server: &str, tool: &str) -> String {
+pub fn pi_name(server: &str, tool: &str) -> String {
     let name = plain(&format!("mcp__{server}__{tool}"));
-    if name.len() <= LONGEST_NAME || name.contains('*') {
+    if !names::is_too_long(&name) || name.contains('*') {
         return name;
     }
-    let hash = disk::digest(format!("{server}\0{tool}").as_bytes());
-    format!("{}_{}", &name[..LONGEST_NAME - 9], &hash[..8])
+    names::hashed(&name, server, tool, 8)
 }

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 use crate::harness::offers::plain;
 use crate::policy::language::RunnerName;
+use crate::policy::pattern::wildcard;
 
 /// pi-mcp-adapter's one tool, through which an agent calls every server.
 pub const PROXY: &str = "mcp";
 /// gentle-pi ships this entry, and no runner takes it for more than a name.
 const STAR: &str = "\"*\": false";
+const GATEWAYS: [&str; 2] = ["codemode", "tool_search"];
 const PI_TOOLS: &[&str] = &["read", "bash", "edit", "write"];
 
 #[derive(PartialEq, Eq)]
@@ -96,6 +98,16 @@ impl Runner {
             _ => McpNames::of(entry).is_none_or(|names| names == self.mcp),
         }
     }
+}
+
+/// The entry through which a list reaches every server's tools. None does once the list names an MCP tool.
+pub fn gateway<'a>(list: &[&'a str]) -> Option<&'a str> {
+    if list.iter().any(|entry| McpNames::of(entry) == Some(McpNames::Pi)) {
+        return None;
+    }
+    // A lone star gives the servers' tools by itself.
+    let opens = |entry: &&str| *entry != "*" && GATEWAYS.iter().any(|gateway| wildcard(entry, gateway));
+    list.iter().copied().find(opens)
 }
 
 /// A selector in Pi's own spelling, and any other entry as it is.

@@ -11,7 +11,7 @@ use super::conditions::{lacks_text, never_waits};
 use super::foresight;
 use super::gentle::Gentle;
 use super::grants::{Grants, Refusal, covers};
-use super::runners::{Effect, McpNames, Runner};
+use super::runners::{self, Effect, McpNames, Runner};
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, Slot};
 use crate::finding::{Finding, Level};
@@ -62,15 +62,10 @@ impl Subject<'_> {
     }
 
     /// The entry that would reach every server, if the rules leave the list without any MCP tool.
-    fn opener(&self) -> Option<&'static str> {
+    fn opener(&self) -> Option<&str> {
         let kept = self.listed.iter().copied().filter(|entry| self.rules.revoker(entry).is_none());
         let after: Vec<_> = kept.chain(self.rules.grants().map(|(tool, _)| tool)).collect();
-        if self.reader.mcp != McpNames::Pi
-            || after.iter().any(|tool| McpNames::of(tool) == Some(McpNames::Pi))
-        {
-            return None;
-        }
-        ["codemode", "tool_search"].into_iter().find(|opener| after.contains(opener))
+        runners::gateway(&after).filter(|_| self.reader.mcp == McpNames::Pi)
     }
 
     /// Whether the rules as they stand edit the list.
