@@ -149,7 +149,7 @@ fn claude_code_honours_removals_from_an_agents_own_server_and_odd_names() {
         claude_agent(&home, &Harness::Claude.agent_file(name), name, &format!("tools: Read\n{keys}"));
     }
     home.policy(&format!(
-        "[agents.own]\nmatch = ['own']\ntools.remove = ['mcp__notes__drop']\n\
+        "[agents.own]\nmatch = ['own']\ntools.remove = ['mcp__notes__drop', 'mcp__notes__files.delete']\n\
          [agents.exact]\nmatch = ['exact']\ntools.exactly = ['Read']\n\
          [agents.dotted]\nmatch = ['dotted']\ntools.add = ['mcp__s__files.find']\n\
          [mcp.notes]\nexpose.'files.delete' = 'hidden'\n\
@@ -161,6 +161,29 @@ fn claude_code_honours_removals_from_an_agents_own_server_and_odd_names() {
         claude_offers(&Project::new(&home), &agents),
         [&["Read", "mcp__notes__keep"][..], &["Read"], &["Read", "mcp__s__files_find"]]
     );
+}
+
+#[test]
+#[ignore = "needs Claude Code: tests/real/run.sh"]
+fn claude_code_hides_a_tool_from_all_but_an_agent_that_has_the_server_as_its_own() {
+    let home = Harness::Claude.home(ECHO_SERVER);
+    let keys = ["tools: Read, mcp__notes, mcp__my-db", "tools: Read\nmcpServers: [notes, my-db]"];
+    let agents = ["listed", "own"];
+    for (name, keys) in agents.into_iter().zip(keys) {
+        claude_agent(&home, &Harness::Claude.agent_file(name), name, keys);
+    }
+    home.policy("[mcp.notes]\nexpose.'files.delete' = 'hidden'\n[mcp.my-db]\nexposure = 'hidden'\n");
+
+    home.run(&["--apply"])
+        .exits(1)
+        .says("hides mcp__notes__files_delete, but own still gets it")
+        .says("hides mcp__my-db__*, but own still gets it");
+
+    let offered = claude_offers(&Project::new(&home), &agents);
+    assert_eq!(offered[0], ["Read", "mcp__notes__drop", "mcp__notes__keep"]);
+    for tool in ["mcp__notes__files_delete", "mcp__my-db__drop"] {
+        assert!(offered[1].contains(&tool.to_owned()), "no {tool} in {offered:?}");
+    }
 }
 
 #[test]
@@ -183,7 +206,8 @@ fn a_plugins_agent_is_named_as_claude_code_knows_it() {
     let agents = ["kit:team:review-risk", "mine:team:review-risk"];
     assert_eq!(claude_offers(&project, &agents), [["Read", "Bash"], ["Read", "Bash"]]);
 
-    home.policy("[agents.a]\nmatch = ['review-*']\noptional = true\ntools.remove = ['Bash']\n");
+    claude_agent(&home, &Harness::Claude.agent_file("own"), "review-own", "tools: Read");
+    home.policy("[agents.a]\nmatch = ['review-*']\ntools.remove = ['Bash']\n");
 
     for agent in agents {
         home.run(&["--check", "--strict"]).exits(1).says(&format!("{agent} keeps Bash"));

@@ -285,9 +285,23 @@ fn what_disallowed_tools_cannot_say_is_unmet_until_a_deny_rule_says_it() {
     ] {
         let home = claude_home(rule, keys);
         applied(&home).leaves(SCOUT, &scout(keys)).ends(1, &["unsupported"]).says(source);
-        applied(home.write(CLAUDE_SETTINGS, json!({"permissions": {"deny": [deny]}}).to_string()))
-            .ends(0, &[]);
+        let denied =
+            applied(home.write(CLAUDE_SETTINGS, json!({"permissions": {"deny": [deny]}}).to_string()));
+        // No deny rule keeps an agent's own server from being offered.
+        if keys.contains("mcpServers") {
+            denied.ends(1, &["unsupported"]);
+        } else {
+            denied.ends(0, &[]);
+        }
     }
+}
+
+#[test]
+fn hiding_a_tool_of_a_claude_agents_own_server_needs_a_removal_too() {
+    let hide = "[mcp.notes]\nexpose.drop = 'hidden'";
+    let home = claude_home(&format!("{DROP}\n{hide}"), "tools: Read\nmcpServers: [notes]\n");
+    applied(home.write(CLAUDE_SERVERS, notes(json!({})))).ends(0, &[]);
+    applied(home.policy(hide)).ends(1, &["still-offered"]).says("scout still gets it");
 }
 
 #[test]

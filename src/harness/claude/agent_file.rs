@@ -18,6 +18,8 @@ use crate::policy::Rules;
 
 pub const TOOLS: &str = "tools";
 pub const DISALLOWED: &str = "disallowedTools";
+/// Claude Code offers the tools of an agent's own servers even where a deny rule names them.
+pub const OWN_SERVERS: &str = "mcpServers";
 
 pub struct Agent {
     /// Its `name`. A file without one goes by its own, so that a rule meant for it can say so.
@@ -135,7 +137,7 @@ impl Agent {
     /// The server's entry in `mcpServers`, which brings its tools whatever `tools` says: the name
     /// itself, or a definition.
     pub fn own_server(&self, name: &str) -> Option<&Value> {
-        let mut entries = self.header["mcpServers"].as_array()?.iter();
+        let mut entries = self.header[OWN_SERVERS].as_array()?.iter();
         entries.find_map(|entry| if entry == name { Some(entry) } else { entry.get(name) })
     }
 
@@ -149,7 +151,7 @@ impl Agent {
         let mut implied = Vec::new();
         for server in servers {
             let entry = format!("mcp__{}__*", tool_names::spelled(server));
-            implied.push(Implied { entry, key: "mcpServers" });
+            implied.push(Implied { entry, key: OWN_SERVERS });
         }
         if matches!(self.header["memory"].as_str(), Some("user" | "project" | "local")) {
             implied

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::agent_file::{self, Agent, DISALLOWED, TOOLS};
+use super::agent_file::{self, Agent, DISALLOWED, OWN_SERVERS, TOOLS};
 use super::plugins::{self, PluginAgent};
 use super::session::Session;
 use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
@@ -26,8 +26,9 @@ pub fn review(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
     }
     let session = Session::new(&claude.around, files);
     let mut findings = hidden(claude, &session, rules);
+    let own = loaded(&claude.paths.agents, files);
+    findings.extend(own.iter().flat_map(|agent| hidden_from(agent, rules)));
     if removes {
-        let own = loaded(&claude.paths.agents, files);
         findings.extend(own.iter().flat_map(|agent| governed(&session, agent, rules)));
         if is_users(claude) {
             findings.extend(namesakes(&session, &own, rules));
@@ -82,6 +83,33 @@ fn hidden(claude: &Claude, session: &Session, rules: &Rules) -> Vec<Finding> {
     findings
 }
 
+/// No deny rule hides a tool from an agent that has the server as its own.
+fn hidden_from(agent: &Agent, rules: &Rules) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let implied = agent.implied();
+    for rule in &rules.mcp {
+        let server = tool_names::spelled(&format!("mcp__{}__*", rule.server()));
+        if implied.iter().all(|implied| implied.entry != server) {
+            continue;
+        }
+        for tool in rule.hidden() {
+            let tool = tool_names::spelled(&format!("mcp__{}__{tool}", rule.server()));
+            if agent.allows(&tool).is_err() {
+                continue;
+            }
+            let message = format!(
+                "{} hides {tool}, but {} still gets it through its `{OWN_SERVERS}`",
+                rule.id, agent.name
+            );
+            let finding = Finding::unmet("still-offered", message).at(&agent.file.path).rule(&rule.id);
+            findings.push(finding.help(format!(
+                "name the tool in an `agents` rule's `tools.remove` too, or take the server out of `{OWN_SERVERS}`"
+            )));
+        }
+    }
+    findings
+}
+
 fn governed(session: &Session, agent: &Agent, rules: &Rules) -> Vec<Finding> {
     let mut findings = Vec::new();
     // The survey has reported a list that it cannot read or reach, and an entry that it cannot take out.
@@ -97,9 +125,11 @@ fn governed(session: &Session, agent: &Agent, rules: &Rules) -> Vec<Finding> {
         let message =
             format!("{}, and `{DISALLOWED}` cannot take away just that", kept.describe(&agent.name));
         let finding = Finding::unmet("unsupported", message).at(&agent.file.path).rule(kept.rule);
-        findings.push(
-            finding.help("list the agent's tools one by one, or add a deny rule with a `settings` rule"),
-        );
+        findings.push(finding.help(if kept.source.key == Some(OWN_SERVERS) {
+            "remove each tool by its name, or take the server out of `mcpServers`"
+        } else {
+            "list the agent's tools one by one, or add a deny rule with a `settings` rule"
+        }));
     }
     findings
 }
@@ -205,8 +235,10 @@ fn kept<'a>(session: &Session, agent: &Agent, rules: &ToolRules<'a>) -> Vec<Kept
     if rules.is_empty() {
         return kept;
     }
-    let is_withheld = |tools: &str| agent.allows(tools).is_err() || session.permits(tools).is_err();
     for source in sources(agent) {
+        let heeds_denials = source.key != Some(OWN_SERVERS);
+        let is_withheld =
+            |tools: &str| agent.allows(tools).is_err() || (heeds_denials && session.permits(tools).is_err());
         let entry = source.entry.as_str();
         for (pattern, rule) in rules.removals() {
             let gives = shared(pattern, entry).iter().any(|set| !is_withheld(&set.0) && !is_withheld(&set.1));
