@@ -26,13 +26,13 @@ fn a_policy_file_that_is_passed_over_is_mentioned() {
 }
 
 #[test]
-fn a_password_in_a_saved_approval_is_masked() {
+fn a_password_in_a_saved_approval_is_left_out() {
     let home = Home::new();
     home.write(
         ".claude/settings.json",
         r#"{"permissions": {"allow": ["Bash(curl -u me:opensesame localhost)", "Bash(mysql -popensesame1)"]}}"#,
     );
-    home.run(&[]).says("curl -u me:***").never_says("opensesame");
+    home.run(&[]).says(r#"["…", "…", "mcp__codegraph__*"]"#).never_says("opensesame");
 }
 
 #[cfg(unix)]
