@@ -7,6 +7,7 @@ use walkdir::WalkDir;
 use crate::environment::Environment;
 use crate::finding::Finding;
 use crate::plan::Plan;
+use crate::policy::{Choice, Why};
 use crate::process::quoted;
 
 const PREFIXES: [&str; 14] = [
@@ -30,13 +31,13 @@ const SUFFIXES: [&str; 2] = [".tmpl", ".literal"];
 const HARNESS_NAMES: [&str; 3] = ["claude", "dsh", "pi"];
 
 /// Fails if an option names a folder that holds one of chezmoi's own names.
-pub fn require_plain_names(environment: &Environment) -> Result<(), Finding> {
+pub fn require_plain_names(environment: &Environment, choice: &Choice) -> Result<(), Finding> {
     for (source, folder) in source_folders(environment) {
         for entry in WalkDir::new(folder).min_depth(1).into_iter().flatten() {
             if let Some(path) = Utf8Path::from_path(entry.path())
                 && path.file_name().is_some_and(is_encoded)
             {
-                return Err(refusal(source, path, "chezmoi installs this under another name"));
+                return Err(refusal(choice, source, path, "chezmoi installs this under another name"));
             }
         }
     }
@@ -44,7 +45,7 @@ pub fn require_plain_names(environment: &Environment) -> Result<(), Finding> {
         for entry in home.read_dir_utf8().into_iter().flatten().flatten() {
             let Some(name) = hidden_name(entry.file_name()) else { continue };
             if HARNESS_NAMES.contains(&name) && !home.join(format!(".{name}")).exists() {
-                return Err(refusal(home, entry.path(), "chezmoi installs this under another name"));
+                return Err(refusal(choice, home, entry.path(), "chezmoi installs this under another name"));
             }
         }
     }
@@ -52,13 +53,14 @@ pub fn require_plain_names(environment: &Environment) -> Result<(), Finding> {
 }
 
 /// Fails if the plan has a file there that chezmoi would skip or rename, such as `.claude.json`.
-pub fn require_plain_plan(environment: &Environment, plan: &Plan) -> Result<(), Finding> {
+pub fn require_plain_plan(environment: &Environment, choice: &Choice, plan: &Plan) -> Result<(), Finding> {
     for (source, folder) in source_folders(environment) {
         for change in &plan.changes {
             let Ok(inside) = change.file.path.strip_prefix(folder) else { continue };
             if change.document.exists() && inside.iter().any(|name| name.starts_with('.') || is_encoded(name))
             {
                 return Err(refusal(
+                    choice,
                     source,
                     &change.file.path,
                     "chezmoi would not install this under its name",
@@ -101,12 +103,17 @@ fn is_encoded(name: &str) -> bool {
     PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || SUFFIXES.iter().any(|end| name.ends_with(end))
 }
 
-fn refusal(source: &Utf8Path, file: &Utf8Path, cause: &str) -> Finding {
+fn refusal(choice: &Choice, source: &Utf8Path, file: &Utf8Path, cause: &str) -> Finding {
     let source = quoted(source.as_str());
+    let named = format!(" --policy {}", quoted(&choice.source.to_string()));
+    // Under `--home` the user's own policy is not found unless it is named.
+    let for_check = if choice.why == Why::Default { "" } else { &named };
+    let for_apply = if choice.why == Why::Given { &named } else { "" };
     Finding::error("chezmoi-source", format!("{cause}, so its source cannot stand in for a harness's folder"))
         .at(file)
         .help(format!(
             "check what it would install: `dir=$(mktemp -d) && chezmoi archive --source {source} --format tar | tar -xC \"$dir\" \
-             && reconcile --check --home \"$dir\"`; to change it, run `reconcile --apply`, then `chezmoi re-add`; new files need `chezmoi add`"
+             && reconcile --check --home \"$dir\"{for_check}`; to change it, run `reconcile --apply{for_apply}`, \
+             then `chezmoi re-add`; new files need `chezmoi add`"
         ))
 }

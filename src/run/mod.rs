@@ -102,9 +102,6 @@ impl<'a> Run<'a> {
     ) -> Result<Self, Refusal> {
         project::variables::require_own_places(environment)
             .map_err(|finding| Refusal { choice: None, finding })?;
-        if purpose != Purpose::Restore {
-            chezmoi::require_plain_names(environment).map_err(|finding| Refusal { choice: None, finding })?;
-        }
         let read = if purpose == Purpose::Restore { Ledger::load } else { Ledger::glance };
         let ledger = read(&environment.state).or_else(|finding| match (purpose, finding.code) {
             // A check needs no state, and that of a checkout may be its owner's alone.
@@ -115,6 +112,10 @@ impl<'a> Run<'a> {
         let choice = memory::choose(environment, selection, &ledger.memory);
         memory::require_chosen(environment, &choice, &ledger)
             .map_err(|finding| Refusal { choice: None, finding })?;
+        if purpose != Purpose::Restore {
+            chezmoi::require_plain_names(environment, &choice)
+                .map_err(|finding| Refusal { choice: None, finding })?;
+        }
         let load = || {
             fetch::load(&choice, environment, commits)
                 .map_err(|finding| Refusal { choice: Some(choice.clone()), finding })
@@ -224,7 +225,7 @@ impl<'a> Run<'a> {
 
     fn plan_from(&self, ledger: &Ledger) -> Plan {
         let plan = plan::plan(&self.parts(), ledger, self.purpose);
-        match chezmoi::require_plain_plan(self.environment, &plan) {
+        match chezmoi::require_plain_plan(self.environment, &self.choice, &plan) {
             Err(finding) if self.purpose != Purpose::Restore => Plan::failed(finding),
             _ => plan,
         }
