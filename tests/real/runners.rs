@@ -39,9 +39,10 @@ fn delegate(project: &Project, agent: &str, in_background: bool, call: Option<Re
         }
     });
     pi::headless(project, &model, &["--exclude-tools", "subagents_enable"], "Delegate.").run().exits(0);
-    model.wait_for(|request| {
+    let is_last = |request: &Request| {
         request.system().contains("Walk the coast.") && request.results().len() == results
-    })
+    };
+    if in_background { model.wait_for(is_last) } else { model.find(is_last) }
 }
 
 fn through_the_proxy() -> Reply {
@@ -88,7 +89,7 @@ fn under_pi_subagents_a_child_still_starts_where_codegraph_does_not_run() {
     let project = Project::new(&home);
     home.policy("extends = ['builtin:codegraph']\n[mcp.codegraph]\ncommand = 'not-installed'\n[index]\nenabled = false");
 
-    project.reconcile(&["--apply"]).exits(0).says("runner-lacks-tool");
+    project.reconcile(&["--apply"]).exits(0).says("nothing shows that the codegraph server runs");
 
     assert!(delegate(&project, WORKER, false, None).offers("bash"));
     assert_eq!(doctor(&project)["offered"], false);
@@ -99,7 +100,9 @@ fn under_pi_subagents_a_child_still_starts_where_codegraph_does_not_run() {
 fn pi_subagents_takes_the_selectors_and_the_removals_in_a_subfolder() {
     let home = with(&["pi-subagents"]);
     agent(&home, "team/review-a", "read, bash, mcp:my-notes/drop.all");
-    let server = json!({"command": "node", "args": [crate::drivers::ECHO_SERVER, "get-item", "drop.all"]});
+    // Pi waits only for a direct server, and the mock model delegates before any other has connected.
+    let arguments = [crate::drivers::ECHO_SERVER, "get-item", "drop.all"];
+    let server = json!({"command": "node", "args": arguments, "exposure": "direct"});
     home.write(MCP, json!({"mcpServers": {"my-notes": server}}).to_string());
     let project = Project::new(&home);
     let offered = || {
@@ -154,5 +157,5 @@ fn with_both_packages_each_delegation_still_works() {
     project.apply(&[]);
 
     delegate_both();
-    project.reconcile(&["--check"]).exits(0).says("runner-lacks-tool");
+    project.reconcile(&["--check"]).exits(0).says("lists `mcp` reaches the server");
 }

@@ -173,7 +173,7 @@ fn a_project_with_another_runner_is_a_warning_there() {
     let home = with(&[]);
     home.write(SETTINGS, r#"{"defaultProjectTrust": "always"}"#).write(EXPLORER, explorer("read"));
     home.write("work/.pi/settings.json", json!({"packages": [SUBAGENTS]}).to_string()).apply();
-    home.run(&["--check", "--project", "work"]).exits(0).says("runner-overridden");
+    home.run(&["--check", "--project", "work"]).exits(0).says("in this project pi-subagents runs the agents");
     assert_eq!(verdict(&home, &["--project", "work"])["offered"], false);
 }
 
@@ -200,7 +200,7 @@ fn a_change_of_runner_respells_the_grant_and_names_what_was_lost() {
     home.apply().says("an earlier run took mcp");
     assert!(home.read(EXPLORER).starts_with(&agent("tools: read")));
     home.restore();
-    home.apply().never_says("tool-lost");
+    home.apply().never_says("an earlier run took");
     assert_eq!(home.read(EXPLORER), explorer("read, codegraph, mcp"));
 }
 
@@ -266,7 +266,8 @@ fn a_shipped_file_is_not_frozen_for_an_entry_that_does_no_harm() {
 fn a_restore_gives_gentle_pi_its_updates_back() {
     let home = shipped("2.2.0", WORKER, &agent("tools: read"));
     let mut manifest = home.json(MANIFEST);
-    home.apply().says("updates-frozen");
+    home.apply().says("costs 1 agent future updates");
+    home.run(&["--check"]).exits(0);
     // As gentle-pi leaves it after a start that brought an update.
     home.write(MANIFEST, format!("{:#}", json!({"schemaVersion": 1, "assets": {"agents/new.md": "0"}})));
     home.apply();
@@ -322,7 +323,10 @@ fn an_overlay_that_an_earlier_release_wrote_stays_green() {
         "extends = ['builtin:gentle-shell']\n[agents.explorer-native-tool]\npi.only.unless_text = 'never'";
     home.policy(earlier).apply();
     assert_eq!(home.json(OVERLAY)["gentle-ai-explore"]["remove"], json!(["codegraph"]));
-    home.policy("extends = ['builtin:gentle-shell']").run(&["--check"]).exits(0).says("tool-lost");
+    home.policy("extends = ['builtin:gentle-shell']")
+        .run(&["--check"])
+        .exits(0)
+        .says("an earlier run took codegraph");
 }
 
 #[test]

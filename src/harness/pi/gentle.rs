@@ -12,7 +12,7 @@ use crate::disk;
 use crate::document::{Format, Slot};
 use crate::environment::Environment;
 use crate::finding::{Finding, count};
-use crate::harness::{File, Files, Goal, Lock, Survey};
+use crate::harness::{Certainty, File, Files, Goal, Lock, Survey};
 
 const MANIFEST: &str = "gentle-ai/managed-assets.json";
 
@@ -135,7 +135,7 @@ impl Manifest<'_> {
     }
 
     /// gentle-pi drops an edited file's digest at its next start, and the shipped text does not bring that
-    /// back. Dropped together with the edit, it is a removal like any other, which a restore undoes.
+    /// back. Dropped together with the edit, it is ours to put back.
     pub fn drop_if_edited(&self, survey: &mut Survey, file: &File) {
         let Some(rule) = foresight::pending(survey, file).next().map(|want| want.rule.clone()) else {
             return;
@@ -149,6 +149,15 @@ impl Manifest<'_> {
         {
             survey.want(&manifest, &rule, Slot::key(&["assets", &key]), Goal::Absent);
             survey.lock(&manifest, lock);
+        }
+    }
+
+    /// An edited file no longer asks for its digest to go. Were that pruned, gentle-pi would drop it for good.
+    pub fn keep_dropped(&self, survey: &mut Survey) {
+        if self.assets.is_some()
+            && let Ok(manifest) = survey.files.read(&self.home.join(MANIFEST), Format::Json)
+        {
+            survey.doubt(&manifest, Certainty::Partial);
         }
     }
 

@@ -86,7 +86,7 @@ impl Pi {
     /// The server that a session in the project would start, or why there is none.
     pub(super) fn server(&self, files: &Files, name: &str) -> Result<Server, Finding> {
         let server = self.configured(files, name)?;
-        self.built_in_mcp(files).map(|()| server)
+        self.session_setup(files).mcp_off.map_or(Ok(server), Err)
     }
 
     /// The same, whether or not Pi's own MCP support is on.
@@ -131,27 +131,6 @@ impl Pi {
         }
         Some(Server { name: name.to_owned(), config, file })
             .filter(|server| own.is_none() || server.defect().is_none())
-    }
-
-    fn built_in_mcp(&self, files: &Files) -> Result<(), Finding> {
-        let settings = self.settings_file();
-        let lists = |key: &str, is_it: fn(&str) -> bool| {
-            let entries = files.peek(&settings, &[key]).unwrap_or_default();
-            entries
-                .as_array()
-                .into_iter()
-                .flatten()
-                .any(|entry| entry.get("source").unwrap_or(entry).as_str().is_some_and(is_it))
-        };
-        let culprit = if lists("extensions", |entry| entry == "-builtin:mcp") {
-            "\"-builtin:mcp\" in `extensions`"
-        } else if lists("packages", |entry| entry.contains("pi-mcp-adapter")) {
-            "the package pi-mcp-adapter"
-        } else {
-            return Ok(());
-        };
-        let message = format!("{culprit} turns Pi's own MCP support off, so mcp.json gives no tools");
-        Err(Finding::warning("mcp-off", message).at(&settings).help("remove it"))
     }
 }
 
