@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::drivers::{Model, Project, Reply, Request, Supervise, pi};
-use crate::support::{EXPLORE, Home};
+use crate::drivers::{ECHO_SERVER, Model, Project, Reply, Request, Supervise, pi};
+use crate::support::Home;
 
 const SERVER: &str = r#"{"mcpServers": {"codegraph": {"command": "codegraph", "args": ["serve", "--mcp"]}}}"#;
 const MCP: &str = ".pi/agent/mcp.json";
@@ -23,11 +23,10 @@ fn agent(home: &Home, path: &str, tools: &str) {
     home.write(&format!(".pi/agent/agents/{path}.md"), text);
 }
 
-/// Has pi-subagents start the agent, which makes the call if there is one. Returns the child's last request.
+/// Has pi-subagents start the agent, which makes the call if there is one.
 #[track_caller]
-fn delegate(project: &Project, agent: &str, in_background: bool, call: Option<Reply>) -> Request {
+fn launch(project: &Project, agent: &str, in_background: bool, call: Option<Reply>) -> Model {
     let launch = json!({"agent": agent, "task": TASK, "async": in_background});
-    let results = usize::from(call.is_some());
     let model = Model::new(move |request| {
         let is_first = request.results().is_empty();
         if request.offers("subagent") && is_first {
@@ -39,6 +38,14 @@ fn delegate(project: &Project, agent: &str, in_background: bool, call: Option<Re
         }
     });
     pi::headless(project, &model, &["--exclude-tools", "subagents_enable"], "Delegate.").run().exits(0);
+    model
+}
+
+/// The last request of a child that must start.
+#[track_caller]
+fn delegate(project: &Project, agent: &str, in_background: bool, call: Option<Reply>) -> Request {
+    let results = usize::from(call.is_some());
+    let model = launch(project, agent, in_background, call);
     let is_last = |request: &Request| {
         request.system().contains("Walk the coast.") && request.results().len() == results
     };
@@ -65,59 +72,37 @@ fn doctor(project: &Project) -> Value {
 
 #[test]
 #[ignore = "needs Pi, pi-subagents and CodeGraph: tests/real/run.sh"]
-fn under_pi_subagents_a_child_still_starts_and_reaches_codegraph() {
+fn under_pi_subagents_a_child_still_starts_and_a_finding_says_why_it_lacks_codegraph() {
     let home = with(&["pi-subagents"]);
     agent(&home, WORKER, "read, bash");
     home.write(MCP, SERVER);
-    let project = Project::new(&home).indexed();
-    assert!(!delegate(&project, WORKER, false, None).offers(EXPLORE));
+    let project = Project::new(&home);
+    assert!(delegate(&project, WORKER, false, None).offers("bash"));
 
     project.apply(&[]);
 
-    for in_background in [false, true] {
-        let call = Reply::call(EXPLORE, json!({"query": Project::SYMBOL}));
-        assert_came_from_the_index(&delegate(&project, WORKER, in_background, Some(call)));
-    }
-    assert_eq!(doctor(&project)["offered"], true);
-}
-
-#[test]
-#[ignore = "needs Pi, pi-subagents and CodeGraph: tests/real/run.sh"]
-fn under_pi_subagents_a_child_still_starts_where_codegraph_does_not_run() {
-    let home = with(&["pi-subagents"]);
-    agent(&home, WORKER, "read, bash");
-    let project = Project::new(&home);
-    home.policy("extends = ['builtin:codegraph']\n[mcp.codegraph]\ncommand = 'not-installed'\n[index]\nenabled = false");
-
-    project.reconcile(&["--apply"]).exits(0).says("nothing shows that the codegraph server runs");
-
     assert!(delegate(&project, WORKER, false, None).offers("bash"));
+    project.reconcile(&["--check"]).exits(0).says("fails to start an agent that lists an MCP tool");
     assert_eq!(doctor(&project)["offered"], false);
 }
 
+/// Once a newer pair of releases fails this test, grants can be written as selectors.
 #[test]
 #[ignore = "needs Pi and pi-subagents: tests/real/run.sh"]
-fn pi_subagents_takes_the_selectors_and_the_removals_in_a_subfolder() {
+fn pi_subagents_starts_no_child_with_a_selector_and_takes_a_removal_in_a_subfolder() {
     let home = with(&["pi-subagents"]);
     agent(&home, "team/review-a", "read, bash, mcp:my-notes/drop.all");
-    // Pi waits only for a direct server, and the mock model delegates before any other has connected.
-    let arguments = [crate::drivers::ECHO_SERVER, "get-item", "drop.all"];
-    let server = json!({"command": "node", "args": arguments, "exposure": "direct"});
+    let server = json!({"command": "node", "args": [ECHO_SERVER, "drop.all"], "exposure": "direct"});
     home.write(MCP, json!({"mcpServers": {"my-notes": server}}).to_string());
     let project = Project::new(&home);
-    let offered = || {
-        let request = delegate(&project, "review-a", false, None);
-        ["bash", "mcp__my_notes__drop_all", "mcp__my_notes__get_item"].map(|tool| request.offers(tool))
-    };
-    assert_eq!(offered(), [true, true, false]);
+    let results = launch(&project, "review-a", false, None).last().results();
+    assert!(results[0].contains("did not register in the child session"), "{results:?}");
 
-    home.policy(
-        "[agents.r]\nmatch = ['review-*']\ntools.add = ['mcp__my-notes__get-item']\n\
-         tools.remove = ['bash', 'mcp__my-notes__drop.all']",
-    );
+    home.policy("[agents.r]\nmatch = ['review-*']\ntools.remove = ['bash', 'mcp__my-notes__drop.all']");
     project.apply(&[]);
 
-    assert_eq!(offered(), [false, false, true]);
+    let request = delegate(&project, "review-a", false, None);
+    assert!(request.offers("read") && !request.offers("bash"), "{:?}", request.tools());
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn a_default_tool_cannot_be_removed_without_a_list() {
 #[test]
 fn a_list_is_never_emptied() {
     for header in ["tools: mcp", "tools: [mcp, mcp]", "tools:\n  - \"*\": false\n  - mcp"] {
-        stays(REMOVE, header).ends(1, &["last-tool"]).says("bash, edit and write");
+        stays(REMOVE, header).ends(1, &["last-tool"]).says("read, bash, edit, write");
     }
     stays("[agents.r]\ntools.exactly = []", "tools: read").ends(1, &["last-tool"]);
 }

@@ -9,7 +9,6 @@ use crate::support::{EXPLORE, Home};
 const SUBAGENTS: &str = "npm:pi-subagents";
 const J0K3R: &str = "npm:pi-subagents-j0k3r";
 const ADAPTER: &str = "npm:pi-mcp-adapter@2.36.0";
-const SELECTOR: &str = "mcp:codegraph/codegraph_explore";
 const MANIFEST: &str = ".pi/agent/gentle-ai/managed-assets.json";
 const WORKER: &str = ".pi/agent/agents/gentle-ai-worker.md";
 const NOTES: &str = r#"{"mcpServers": {"my-notes": {"command": "notes"}}}"#;
@@ -55,25 +54,10 @@ fn a_later_adapter_leaves_pi_its_servers_and_the_agent_its_proxy() {
 }
 
 #[test]
-fn pi_subagents_gets_its_own_spelling_and_the_doctor_agrees() {
-    let home = with(&[SUBAGENTS]);
-    home.write(EXPLORER, explorer(&format!("read, codegraph, mcp, {EXPLORE}")));
-    let applied = round_trip(&home, DEFAULT).ends(0, &[]);
-    assert!(applied.files[EXPLORER].starts_with(&agent(&format!("tools: read, {SELECTOR}"))));
-    assert_eq!(verdict(&home, &[])["offered"], false);
-    home.apply();
-    assert_eq!(verdict(&home, &[])["offered"], true);
-    home.edit(EXPLORER, "read,", &format!("read, {EXPLORE},"));
-    assert_eq!(verdict(&home, &[])["offered"], false);
-}
-
-#[test]
-fn a_selector_has_the_servers_own_names_and_answers_to_either_spelling() {
+fn a_selector_is_removed_by_either_spelling_and_written_only_as_a_rule_has_it() {
     let home = with(&[SUBAGENTS]);
     home.write(MCP, NOTES).write(AGENT, agent("tools: read, mcp:my-notes/drop.all, mcp:other/x"));
     for (rule, list) in [
-        ("tools.exactly = ['mcp__my-notes__get-item', 'read']", "read, mcp:my-notes/get-item"),
-        ("tools.exactly = ['mcp__my_notes__*']", "mcp:my-notes"),
         ("tools.remove = ['mcp__my-notes__drop.all']", "read, mcp:other/x"),
         ("tools.remove = ['mcp:*']", "read"),
         (
@@ -87,40 +71,28 @@ fn a_selector_has_the_servers_own_names_and_answers_to_either_spelling() {
 }
 
 #[test]
-fn no_selector_is_written_that_would_fail_the_launch() {
-    let text = agent("tools: read");
-    let hidden = r#"{"mcpServers": {"s": {"command": "s", "exposure": "hidden"}}}"#;
-    let disabled = r#"{"mcpServers": {"s": {"command": "s", "enabled": false}}}"#;
-    let open = r#"{"mcpServers": {"s": {"command": "s"}}}"#;
-    for (package, servers, tool) in [
-        (SUBAGENTS, "{}", "mcp__s__t"),
-        (SUBAGENTS, hidden, "mcp__s__t"),
-        (SUBAGENTS, disabled, "mcp__s__t"),
-        (SUBAGENTS, open, "mcp__s__t*"),
-        ("npm:pi-subagents@0.60.0", open, "mcp__s__t"),
-    ] {
-        let home = with(&[package]);
-        home.write(MCP, servers).write(AGENT, &text).policy(&format!("[agents.r]\ntools.add = ['{tool}']"));
-        round_trip(&home, &[]).leaves(AGENT, &text).ends(1, &["runner-lacks-tool"]);
+fn a_grant_that_would_fail_the_launch_is_unmet_and_the_rest_is_written() {
+    let home = with(&[SUBAGENTS]);
+    home.write(MCP, NOTES).write(AGENT, agent("tools: read"));
+    for key in ["add", "exactly"] {
+        home.policy(&format!("[agents.r]\ntools.{key} = ['read', 'ls', 'mcp__my-notes__get']"));
+        round_trip(&home, &[]).leaves(AGENT, &agent("tools: read, ls")).ends(1, &["runner-lacks-tool"]);
     }
 }
 
 #[test]
-fn an_optional_rule_does_not_stake_a_launch_on_a_server_that_only_the_policy_declares() {
-    let (home, text) = (with(&[SUBAGENTS]), agent("tools: read"));
-    home.write(MCP, "{}").write(WORKER, &text);
-    round_trip(&home, DEFAULT).leaves(WORKER, &text).ends(0, &["runner-lacks-tool"]).says("optional = false");
-    home.policy("extends = ['builtin:codegraph']\n[agents.explorers]\noptional = false");
-    round_trip(&home, &[]).leaves(WORKER, &agent(&format!("tools: read, {SELECTOR}")));
-}
-
-#[test]
-fn under_j0k3r_the_explorer_keeps_its_own_tool_and_the_doctor_says_no() {
-    let (home, text) = (with(&[J0K3R]), explorer("read, codegraph"));
-    round_trip(home.write(EXPLORER, &text), DEFAULT).leaves(EXPLORER, &text).ends(0, &["runner-lacks-tool"]);
-    home.write(EXPLORER, explorer(&format!("read, {EXPLORE}"))).apply();
-    let verdict = verdict(&home, &[]);
-    assert!(verdict["offered"] == false && verdict.to_string().contains("runner-lacks-tool"), "{verdict}");
+fn under_the_other_runners_the_explorer_keeps_its_own_tool_and_the_doctor_says_no() {
+    for package in [SUBAGENTS, J0K3R] {
+        let (home, text) = (with(&[package]), explorer("read, codegraph"));
+        let applied = round_trip(home.write(EXPLORER, &text), DEFAULT);
+        applied.leaves(EXPLORER, &text).ends(0, &["runner-lacks-tool", "kept"]);
+        home.write(EXPLORER, explorer(&format!("read, {EXPLORE}"))).apply();
+        let verdict = verdict(&home, &[]);
+        assert!(
+            verdict["offered"] == false && verdict.to_string().contains("runner-lacks-tool"),
+            "{verdict}"
+        );
+    }
 }
 
 #[test]
@@ -135,30 +107,28 @@ fn the_explorer_keeps_its_own_tool_while_the_server_is_off() {
 fn a_runner_is_found_however_it_is_installed() {
     let filtered = json!({"packages": [{"source": SUBAGENTS, "extensions": ["!**/main.js"]}]});
     let npm = ".pi/agent/npm/node_modules/pi-subagents";
-    for (settings, folder, entry) in [
-        (json!({"packages": ["npm:pi-subagents@0.88.1"]}), npm, SELECTOR),
-        (json!({"packages": ["git:example.com/me/fork@v1"]}), ".pi/agent/git/example.com/me/fork", SELECTOR),
-        (json!({"packages": ["https://example.com/me/pi-subagents.git"]}), "not-yet", SELECTOR),
-        (json!({"packages": ["../../code/runner"]}), "code/runner", SELECTOR),
-        (json!({"extensions": ["~/code/runner/src/main.js"]}), "code/runner", SELECTOR),
-        (json!({}), ".pi/agent/extensions/subagent", SELECTOR),
-        (json!({"extensions": ["!extensions/subagent/**"]}), ".pi/agent/extensions/subagent", EXPLORE),
-        (json!({"packages": [{"source": SUBAGENTS, "extensions": []}]}), npm, EXPLORE),
-        (filtered, npm, EXPLORE),
-        (json!({}), npm, EXPLORE),
+    for (settings, folder, is_found) in [
+        (json!({"packages": ["npm:pi-subagents@0.88.1"]}), npm, true),
+        (json!({"packages": ["git:example.com/me/fork@v1"]}), ".pi/agent/git/example.com/me/fork", true),
+        (json!({"packages": ["https://example.com/me/pi-subagents.git"]}), "not-yet", true),
+        (json!({"packages": ["../../code/runner"]}), "code/runner", true),
+        (json!({"extensions": ["~/code/runner/src/main.js"]}), "code/runner", true),
+        (json!({}), ".pi/agent/extensions/subagent", true),
+        (json!({"extensions": ["!extensions/subagent/**"]}), ".pi/agent/extensions/subagent", false),
+        (json!({"packages": [{"source": SUBAGENTS, "extensions": []}]}), npm, false),
+        (filtered, npm, false),
+        (json!({}), npm, false),
     ] {
         let home = with(&[]);
         install(&home, folder, "pi-subagents", "0.88.1");
         home.write(SETTINGS, settings.to_string()).write(WORKER, agent("tools: read")).apply();
-        assert_eq!(home.read(WORKER), agent(&format!("tools: read, {entry}")), "{settings}");
+        assert_eq!(home.read(WORKER).contains(EXPLORE), !is_found, "{settings}");
     }
 }
 
 #[test]
 fn a_trusted_projects_packages_count_from_any_folder() {
-    for (package, list) in
-        [(SUBAGENTS, format!("read, {SELECTOR}")), (ADAPTER, format!("read, mcp, {EXPLORE}"))]
-    {
+    for (package, list) in [(SUBAGENTS, "read".to_owned()), (ADAPTER, format!("read, mcp, {EXPLORE}"))] {
         let home = with(&[]);
         home.write("work/.pi/settings.json", json!({"packages": [package]}).to_string());
         home.write(WORKER, agent("tools: read, mcp"));
@@ -184,18 +154,18 @@ fn a_runner_that_the_policy_installs_counts_in_the_same_run() {
         "extends = ['builtin:codegraph']\n[settings.r]\nkey = ['packages']\nadd = ['{SUBAGENTS}']"
     ));
     let applied = round_trip(home.write(WORKER, agent("tools: read")), &[]);
-    applied.leaves(WORKER, &agent(&format!("tools: read, {SELECTOR}")));
+    applied.leaves(WORKER, &agent("tools: read")).says("pi-subagents fails to start");
 }
 
 #[test]
-fn a_change_of_runner_respells_the_grant_and_names_what_was_lost() {
+fn a_change_of_runner_takes_back_a_fatal_grant_and_names_what_was_lost() {
     let home = with(&[]);
     home.write(EXPLORER, explorer("read, codegraph, mcp")).apply();
     let converged = home.read(EXPLORER);
     home.write(SETTINGS, json!({"packages": [J0K3R]}).to_string());
     home.run(&["--check"]).exits(0).says("an earlier run took codegraph");
     home.write(SETTINGS, json!({"packages": [SUBAGENTS]}).to_string()).apply();
-    assert_eq!(home.read(EXPLORER), converged.replacen(EXPLORE, SELECTOR, 1));
+    assert_eq!(home.read(EXPLORER), converged.replacen(&format!(", {EXPLORE}"), "", 1));
     home.write(SETTINGS, json!({"packages": [SUBAGENTS, ADAPTER]}).to_string());
     home.apply().says("an earlier run took mcp");
     assert!(home.read(EXPLORER).starts_with(&agent("tools: read")));

@@ -108,8 +108,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
     let foreseen = foresight::files(survey, &[grants::server_files(pi), vec![pi.settings_file()]].concat());
     let planned = foreseen.as_ref().unwrap_or(survey.files);
     let setup = pi.setup(planned);
-    let mut grants = Grants::new(pi, &setup, rules, planned);
-    grants.mark_untried(pi, survey);
+    let grants = Grants::new(pi, &setup, rules, planned);
     mark_excluded_rules(survey, &setup);
 
     let manifest = gentle.manifest(survey.files);

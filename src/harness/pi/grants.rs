@@ -1,4 +1,4 @@
-//! How a granted MCP tool is written for the runner, or why it cannot be.
+//! Whether the runner can give an agent a granted MCP tool, or why not.
 
 use camino::Utf8PathBuf;
 use serde_json::Value;
@@ -7,10 +7,9 @@ use super::Pi;
 use super::runners::{Effect, GENTLE, McpNames, PROXY, Runner, from_selector};
 use super::servers::exposure;
 use super::setup::Setup;
-use crate::document::{Format, Slot};
 use crate::finding::Finding;
+use crate::harness::Files;
 use crate::harness::offers::{plain, split_tool};
-use crate::harness::{Files, Survey};
 use crate::policy::Rules;
 use crate::policy::pattern::wildcard;
 
@@ -32,15 +31,9 @@ pub struct Grants<'a> {
 struct Entry {
     name: String,
     config: Value,
-    /// Whether it is there only because the policy declares it, so that its program may be missing.
-    is_untried: bool,
 }
 
 impl Refusal {
-    fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { cause: cause.into(), remedy: remedy.into() }
-    }
-
     pub fn finding(&self, tool: &str, agents: &str) -> Finding {
         let message = format!("{tool} does not reach {agents}: {}", self.cause);
         Finding::unmet("runner-lacks-tool", message).help(&self.remedy)
@@ -49,28 +42,21 @@ impl Refusal {
     /// What holds for every MCP tool under this runner.
     pub fn of_runner(setup: &Setup, runner: &Runner) -> Option<Self> {
         let package = runner.package;
-        let use_proxy = format!("an agent that lists `{PROXY}` reaches the server through pi-mcp-adapter");
-        match runner.mcp {
-            McpNames::None if setup.adapter => {
-                Some(Self::new(format!("{package} drops MCP tools"), use_proxy))
+        let cause = match runner.mcp {
+            McpNames::Pi => {
+                let remedy = setup.mcp_off.as_ref()?.help.clone().unwrap_or_default();
+                return Some(Self { cause: "Pi's own MCP support is off".to_owned(), remedy });
             }
-            McpNames::None => Some(Self::new(
-                format!("{package} drops MCP tools"),
-                "let gentle-pi's own runner or pi-subagents run the agents",
-            )),
-            McpNames::Selector if setup.adapter => Some(Self::new(
-                format!("beside pi-mcp-adapter, {package} fails to start such an agent in the foreground"),
-                use_proxy,
-            )),
-            McpNames::Selector if setup.lacks_selectors => Some(Self::new(
-                format!("this release of {package} does not know Pi's own MCP support"),
-                format!("update {package}"),
-            )),
-            McpNames::Pi | McpNames::Selector => {
-                let off = setup.mcp_off.as_ref()?;
-                Some(Self::new("Pi's own MCP support is off", off.help.clone().unwrap_or_default()))
-            }
-        }
+            // It looks for the selected tools before the child's servers have connected.
+            McpNames::Selector => format!("{package} fails to start an agent that lists an MCP tool"),
+            McpNames::None => format!("{package} drops MCP tools"),
+        };
+        let remedy = if setup.adapter {
+            format!("an agent that lists `{PROXY}` reaches the server through pi-mcp-adapter")
+        } else {
+            format!("let gentle-pi's own runner run the agents, or install pi-mcp-adapter and list `{PROXY}`")
+        };
+        Some(Self { cause, remedy })
     }
 }
 
@@ -81,24 +67,11 @@ impl<'a> Grants<'a> {
             let table = files.peek(&path, &["mcpServers"]).unwrap_or_default();
             for (name, config) in table.as_object().into_iter().flatten() {
                 if config.get("command").is_some() || config.get("url").is_some() {
-                    servers.push(Entry { name: name.clone(), config: config.clone(), is_untried: false });
+                    servers.push(Entry { name: name.clone(), config: config.clone() });
                 }
             }
         }
         Self { setup, rules, servers }
-    }
-
-    pub fn mark_untried(&mut self, pi: &Pi, survey: &Survey) {
-        let Ok(file) = survey.files.read(&pi.mcp_file(), Format::Json) else {
-            return;
-        };
-        for server in &mut self.servers {
-            let slot = Slot::key(&["mcpServers", &server.name]);
-            let is_declared =
-                self.rules.mcp.iter().any(|rule| rule.declares() && rule.server() == server.name);
-            let is_new = matches!(file.document.get(&slot), Ok(None));
-            server.is_untried = is_declared && (is_new || survey.is_ours(&file, &slot));
-        }
     }
 
     /// The runner that reads a grant: only gentle-pi's own reads an overlay.
@@ -106,55 +79,28 @@ impl<'a> Grants<'a> {
         if overlaid { &GENTLE } else { self.setup.runner() }
     }
 
-    /// The entry that gives the tool. A name that is not in Pi's spelling of an MCP tool is written as it is.
-    pub fn spell(&self, tool: &str, runner: &Runner, is_optional: bool) -> Result<String, Refusal> {
+    /// Only Pi's spelling of an MCP tool is refused. Any other name is written as the rule has it.
+    pub fn refusal(&self, tool: &str, runner: &Runner) -> Option<Refusal> {
         if McpNames::of(tool) != Some(McpNames::Pi) {
-            return Ok(tool.to_owned());
+            return None;
         }
-        if let Some(refusal) = Refusal::of_runner(self.setup, runner) {
-            return Err(refusal);
-        }
-        if runner.mcp == McpNames::Pi {
-            return Ok(tool.to_owned());
-        }
-        let package = runner.package;
-        let fails = format!("{package} fails to start an agent whose server does not offer the tool");
-        let Some((server, name)) = self.split(tool) else {
-            return Err(Refusal::new(
-                format!("{fails}, and mcp.json has no such server"),
-                "declare the server",
-            ));
-        };
-        if name.contains('*') && name != "*" {
-            let cause = format!("{package} selects one tool or a whole server, and takes no pattern");
-            return Err(Refusal::new(cause, "name each tool"));
-        }
-        if !server.offers(&name, runner) {
-            let cause = format!("{fails}, and mcp.json disables or hides it");
-            return Err(Refusal::new(cause, "enable the server, and do not hide the tool"));
-        }
-        if server.is_untried && is_optional {
-            let cause = format!("{fails}, and nothing shows that the {} server runs here", server.name);
-            let remedy =
-                "once `reconcile doctor --probe` has started it, set `optional = false` in this rule";
-            return Err(Refusal::new(cause, remedy));
-        }
-        Ok(if name == "*" { format!("mcp:{}", server.name) } else { format!("mcp:{}/{name}", server.name) })
+        Refusal::of_runner(self.setup, runner)
     }
 
-    /// Whether an agent whose list has the tool, as `reader` spells it, gets it wherever the agent runs.
+    /// Whether an agent whose list has the tool gets it wherever the agent runs.
     pub fn works(&self, tool: &str, reader: &Runner) -> bool {
         if McpNames::of(tool).is_none() {
             return self.setup.effect(tool) == Effect::Works;
         }
-        let tool = &from_selector(tool);
         let serves = |setup: &Setup| {
-            Refusal::of_runner(setup, reader).is_none()
-                && (!setup.is_known() || setup.runners().iter().all(|runner| runner.mcp == reader.mcp))
+            [reader].iter().chain(setup.runners()).all(|runner| Refusal::of_runner(setup, runner).is_none())
+        };
+        let is_direct = |(server, name): (&Entry, String)| {
+            exposure(&server.config, &name).0 == "direct" && server.config["enabled"] != false
         };
         serves(self.setup)
             && self.setup.in_projects.iter().all(serves)
-            && self.split(tool).is_some_and(|(server, name)| server.offers(&name, reader))
+            && self.split(tool).is_some_and(is_direct)
     }
 
     /// The server, and its own name for the tool, which Pi's spelling no longer shows.
@@ -170,15 +116,6 @@ impl<'a> Grants<'a> {
             return Some((server, "*".to_owned()));
         }
         Some((server, written.chars().skip(prefix(server).len()).collect()))
-    }
-}
-
-impl Entry {
-    fn offers(&self, tool: &str, runner: &Runner) -> bool {
-        let (exposure, _) = exposure(&self.config, tool);
-        // A selector makes a tool direct for the child.
-        let is_exposed = exposure == "direct" || (runner.mcp == McpNames::Selector && exposure != "hidden");
-        is_exposed && self.config["enabled"] != false
     }
 }
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::definitions::{self, Definition};
 use super::grants::{self, Grants, Refusal};
 use super::overlays::Overlays;
-use super::runners::{Effect, McpNames, Runner};
-use super::servers::{Server, exposure};
+use super::runners::{McpNames, Runner};
+use super::servers::Server;
 use super::setup::Setup;
 use super::{Pi, launch};
 use crate::document::{Format, text};
@@ -36,7 +36,7 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
     };
     let mut offers = Vec::new();
     for tool in rules.session_tools() {
-        let server = judge.reach(&tool, McpNames::Pi).map(|(server, _)| server);
+        let server = judge.reach(&tool).map(|(server, _)| server);
         offers.push(offer(None, tool, server));
     }
     for (name, namesakes) in definitions::read(pi, files).iter().filter(|_| !rules.agents.is_empty()) {
@@ -47,7 +47,7 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
         let held = judge.overlays.apply(files, name, governed.passed()).tools;
         for (granted, _) in grants.in_force(name, &listed, &held, governed.file.text()).grants() {
             for tool in judge.mcp_tools(&setup.meaning()(granted)) {
-                let server = judge.reach_from(name, &tool).and_then(|(server, spelled)| {
+                let server = judge.reach_from_child(&tool).and_then(|(server, spelled)| {
                     judge.lists(name, namesakes, used, &tool, &spelled).map(|()| server)
                 });
                 offers.push(offer(Some(name), tool, server));
@@ -80,20 +80,24 @@ impl Judge<'_> {
         }
     }
 
-    fn reach_from(&self, agent: &str, granted: &str) -> Result<(offers::Server, String), Finding> {
+    fn reach_from_child(&self, granted: &str) -> Result<(offers::Server, String), Finding> {
         // That Pi's own MCP support is off is the server's finding.
         if self.runner.mcp != McpNames::Pi
             && let Some(refusal) = Refusal::of_runner(self.setup, self.runner)
         {
-            return Err(refusal.finding(granted, agent));
+            return Err(refusal.finding(granted, "subagents"));
         }
-        self.reach(granted, self.runner.mcp)
+        self.reach(granted)
     }
 
     /// The server that puts the tool into the model's requests, and Pi's name for the tool.
-    fn reach(&self, granted: &str, names: McpNames) -> Result<(offers::Server, String), Finding> {
+    fn reach(&self, granted: &str) -> Result<(offers::Server, String), Finding> {
         let (name, written) = self.split(granted);
-        let server = self.pi.server(self.files, &name).map_err(|cause| self.or_unreadable(cause, &name))?;
+        let server =
+            self.pi.configured(self.files, &name).map_err(|cause| self.or_unreadable(cause, &name))?;
+        if let Some(off) = &self.setup.mcp_off {
+            return Err(off.clone());
+        }
         // `toolExposure` goes by the server's own names, which Pi's spelling no longer shows.
         let keys = || server.config["toolExposure"].as_object().into_iter().flatten().map(|(key, _)| key);
         let own =
@@ -101,9 +105,7 @@ impl Judge<'_> {
         let tool = own.unwrap_or(&written);
         let some_direct =
             tool.contains('*') && keys().any(|key| wildcard(tool, key) && server.offers(key).is_ok());
-        // A selector makes a tool direct for the child.
-        let is_selected = names == McpNames::Selector && exposure(&server.config, tool).0 != "hidden";
-        if !some_direct && !is_selected {
+        if !some_direct {
             server.offers(tool).map_err(|cause| not_direct(cause, &server, tool))?;
         }
         Ok((launch::read(self.pi, &server)?, pi_name(&name, tool)))
@@ -177,11 +179,6 @@ impl Judge<'_> {
                 format!("Pi refuses to start {agent}, because its list mixes {entry} with plain names");
             return Err(used.cause("agent-not-loaded", message, "write every name without a sign before it"));
         }
-        if let Some(entry) = overlaid.tools.iter().find(|entry| self.setup.effect(entry) == Effect::Fatal) {
-            let message =
-                format!("{} refuses to start {agent}, because {entry} is no tool there", self.runner.package);
-            return Err(used.cause("agent-not-loaded", message, "take the entry out of `tools`"));
-        }
         if overlaid.tools.iter().any(covers) {
             return Ok(());
         }
@@ -221,11 +218,7 @@ impl Judge<'_> {
             let message = format!("{agent} has no tool list, so it gets Pi's default tools and no others");
             used.cause("no-tool-list", message, "give the agent a `tools:` list, or use `tools.exactly`")
         } else {
-            let help = match self.runner.mcp {
-                McpNames::Selector => "add it to `tools`, as mcp:SERVER/TOOL",
-                McpNames::Pi | McpNames::None => "add it to `tools`",
-            };
-            used.cause("tool-unlisted", format!("{agent} does not list {spelled}"), help)
+            used.cause("tool-unlisted", format!("{agent} does not list {spelled}"), "add it to `tools`")
         })
     }
 }

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
 
 use super::extensions::{self, Extension, Release};
 use super::runners::{self, Effect, GENTLE, J0K3R, McpNames, PI_SUBAGENTS, Runner};
 use super::{Pi, Scope};
+use crate::document::Format;
 use crate::finding::Finding;
 use crate::harness::Files;
 
@@ -16,16 +18,12 @@ const ADAPTER_BESIDE_PI_SINCE: Release = (3, 0);
 /// gentle-pi's extension that runs agents. Early releases have none.
 const GENTLE_RUNNER: &str = "extensions/gentle-agents.ts";
 const OVERLAYS_SINCE: Release = (4, 9);
-/// Before this release, pi-subagents takes `mcp:` entries for the adapter's alone.
-const SELECTORS_SINCE: Release = (0, 74);
 
 pub struct Setup {
     /// All that are loaded, the one that is hardest to please first.
     loaded: Vec<&'static Runner>,
     /// Whether the installed gentle-pi has overlays. Only its own runner reads them.
     pub has_overlays: bool,
-    /// Whether pi-subagents is too old to select a tool of Pi's own MCP support.
-    pub lacks_selectors: bool,
     /// Whether pi-mcp-adapter is loaded.
     pub adapter: bool,
     /// Why Pi's own MCP support gives no tools.
@@ -48,7 +46,7 @@ impl Pi {
             && let Some(first) = setup.in_projects.iter().find(|project| !project.loaded.is_empty())
         {
             setup.loaded.clone_from(&first.loaded);
-            (setup.has_overlays, setup.lacks_selectors) = (first.has_overlays, first.lacks_selectors);
+            setup.has_overlays = first.has_overlays;
         }
         setup
     }
@@ -61,8 +59,9 @@ impl Pi {
 
     fn projects_with_settings(&self, files: &Files) -> Vec<Utf8PathBuf> {
         let mut roots = Vec::new();
-        let decisions = files.peek(&self.folder.join("trust.json"), &[]).unwrap_or_default();
-        for (root, is_trusted) in decisions.as_object().into_iter().flatten() {
+        let trust = files.read(&self.folder.join("trust.json"), Format::Json).ok();
+        let decisions: Option<Value> = trust.and_then(|file| serde_json::from_str(file.text()).ok());
+        for (root, is_trusted) in decisions.iter().filter_map(Value::as_object).flatten() {
             let root = Utf8Path::new(root);
             if *is_trusted == true && root.is_absolute() && root.join(".pi/settings.json").is_file() {
                 roots.push(root.to_owned());
@@ -99,11 +98,9 @@ impl Setup {
         if gentle_runs && !loaded.contains(&&J0K3R) {
             loaded.push(&GENTLE);
         }
-        let selecting = active(PI_SUBAGENTS.package).and_then(|package| package.release);
         Self {
             loaded,
             has_overlays,
-            lacks_selectors: selecting.is_some_and(|release| release < SELECTORS_SINCE),
             adapter: active(ADAPTER).is_some(),
             mcp_off: mcp_off(&folders, active(ADAPTER), files),
             in_projects: Vec::new(),
@@ -115,7 +112,7 @@ impl Setup {
         if self.loaded.is_empty() { &[&GENTLE] } else { &self.loaded }
     }
 
-    /// The one whose spelling goes into an agent's file.
+    /// The one for which an agent's file is written.
     pub fn runner(&self) -> &'static Runner {
         self.runners()[0]
     }

@@ -56,11 +56,6 @@ impl Subject<'_> {
             .any(|entry| covers(entry, tool, self.reader) && self.rules.revoker(entry).is_none())
     }
 
-    /// Someone who has listed the tool has taken the risk that an optional rule would not.
-    fn spell(&self, grants: &Grants, tool: &str, rule: &Arc<str>) -> Result<String, Refusal> {
-        grants.spell(tool, self.reader, self.rules.is_optional(rule) && !self.holds(tool))
-    }
-
     /// The entry that would reach every server, if the rules leave the list without any MCP tool.
     fn opener(&self) -> Option<&str> {
         let kept = self.listed.iter().copied().filter(|entry| self.rules.revoker(entry).is_none());
@@ -70,7 +65,7 @@ impl Subject<'_> {
 
     /// Whether the rules as they stand edit the list.
     fn changes(&self, grants: &Grants) -> bool {
-        let is_added = |(tool, rule)| !self.holds(tool) && self.spell(grants, tool, rule).is_ok();
+        let is_added = |(tool, _)| !self.holds(tool) && grants.refusal(tool, self.reader).is_none();
         !self.rules.revoked(self.listed).is_empty() || self.rules.grants().any(is_added)
     }
 }
@@ -90,8 +85,8 @@ impl<'a> Tools<'a> {
         let rules = grants.setup.select(grants.rules, &agent.name, &listed, never_waits);
         let subject = Subject { agent, listed: &listed, rules, overlaid, reader: grants.reader(overlaid) };
         let has_list = !listed.is_empty() || subject.rules.exactly().is_some();
-        let gives = |(granted, rule)| {
-            subject.spell(grants, granted, rule).is_ok_and(|entry| covers(&entry, tool, subject.reader))
+        let gives = |(granted, _)| {
+            grants.refusal(granted, subject.reader).is_none() && covers(granted, tool, subject.reader)
         };
         let is_misread = list.iter().flat_map(ToolList::misread).any(|name| name == tool);
         let is_held = subject.holds(tool) || (has_list && subject.rules.grants().any(gives));
@@ -154,8 +149,11 @@ impl<'a> Tools<'a> {
         let Some((tools, rule)) = subject.rules.exactly() else {
             return false;
         };
-        let entries: Vec<_> =
-            tools.iter().filter_map(|tool| self.harmless_entry(tool, subject.reader)).collect();
+        let entries: Vec<_> = tools
+            .iter()
+            .filter(|tool| self.is_harmless(tool, subject.reader))
+            .map(|tool| tool.to_string())
+            .collect();
         if entries.is_empty() {
             return false;
         }
@@ -171,27 +169,18 @@ impl<'a> Tools<'a> {
         let (agent, file) = (subject.agent, &subject.agent.file);
         let mut gains = false;
         for (tool, rule) in subject.rules.grants() {
-            let entry = match subject.spell(self.grants, tool, rule) {
-                Ok(entry) => entry,
-                Err(refusal) => {
-                    gains |= subject.listed.contains(&tool) && !subject.reader.is_strict;
-                    self.refuse(survey, subject, tool, rule, refusal);
-                    continue;
-                }
-            };
+            if let Some(refusal) = self.grants.refusal(tool, subject.reader) {
+                gains |= subject.listed.contains(&tool) && !subject.reader.is_strict;
+                self.refuse(survey, subject, tool, rule, refusal);
+                continue;
+            }
             gains = true;
             if subject.holds(tool) {
-                survey.want(file, rule, slot(&entry), Goal::AsIs);
+                survey.want(file, rule, slot(tool), Goal::AsIs);
             } else if subject.overlaid {
-                self.want_in_overlay(survey, agent, rule, "add", &entry, Goal::Is(true.into()));
+                self.want_in_overlay(survey, agent, rule, "add", tool, Goal::Is(true.into()));
             } else {
-                survey.want(file, rule, slot(&entry), Goal::Is(true.into()));
-            }
-            if entry != tool
-                && subject.listed.contains(&tool)
-                && self.grants.setup.effect(tool) == Effect::Fatal
-            {
-                survey.want(file, rule, slot(tool), Goal::Absent);
+                survey.want(file, rule, slot(tool), Goal::Is(true.into()));
             }
             if list.into_iter().flat_map(ToolList::misread).any(|name| name == tool) {
                 survey.report(misread(tool, &agent.name).at(&file.path).rule(rule));
@@ -260,19 +249,15 @@ impl<'a> Tools<'a> {
         agents.push(subject.agent.name.clone());
     }
 
-    /// The tool as a list may hold it, if need be to no effect. None where that would fail the launch.
-    fn harmless_entry(&self, tool: &str, reader: &Runner) -> Option<String> {
-        match self.grants.spell(tool, reader, false) {
-            Ok(entry) => Some(entry),
-            Err(_) if reader.is_strict => None,
-            Err(_) => Some(tool.to_owned()),
-        }
+    /// Whether a list may hold the tool, if need be to no effect, without failing the launch.
+    fn is_harmless(&self, tool: &str, reader: &Runner) -> bool {
+        !reader.is_strict || self.grants.refusal(tool, reader).is_none()
     }
 
     /// Leaves a grant wherever an earlier run wrote it.
     fn keep_grant(&self, survey: &mut Survey, agent: &Agent, rule: &Arc<str>, tool: &str) {
-        if let Some(entry) = self.harmless_entry(tool, self.grants.reader(self.overlay.is_some())) {
-            survey.want(&agent.file, rule, slot(&entry), Goal::AsIs);
+        if self.is_harmless(tool, self.grants.reader(self.overlay.is_some())) {
+            survey.want(&agent.file, rule, slot(tool), Goal::AsIs);
         }
         self.want_in_overlay(survey, agent, rule, "add", tool, Goal::AsIs);
     }
