@@ -1,6 +1,7 @@
 //! Whether the runner can give an agent a granted MCP tool, or why not.
 
 use camino::Utf8PathBuf;
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::Pi;
@@ -25,12 +26,7 @@ pub struct Grants<'a> {
     pub rules: &'a Rules,
     /// Those of the files that the policy governs. Another project's are left out, or the working directory
     /// would decide what is written.
-    servers: Vec<Entry>,
-}
-
-struct Entry {
-    name: String,
-    config: Value,
+    servers: IndexMap<String, Value>,
 }
 
 impl Refusal {
@@ -62,12 +58,13 @@ impl Refusal {
 
 impl<'a> Grants<'a> {
     pub fn new(pi: &Pi, setup: &'a Setup, rules: &'a Rules, files: &Files) -> Self {
-        let mut servers = Vec::new();
+        let mut servers = IndexMap::new();
         for path in server_files(pi) {
             let table = files.peek(&path, &["mcpServers"]).unwrap_or_default();
             for (name, config) in table.as_object().into_iter().flatten() {
                 if config.get("command").is_some() || config.get("url").is_some() {
-                    servers.push(Entry { name: name.clone(), config: config.clone() });
+                    // Of two of one name, the first is the project's.
+                    servers.entry(name.clone()).or_insert_with(|| config.clone());
                 }
             }
         }
@@ -95,28 +92,29 @@ impl<'a> Grants<'a> {
         let serves = |setup: &Setup| {
             [reader].iter().chain(setup.runners()).all(|runner| Refusal::of_runner(setup, runner).is_none())
         };
-        let is_direct = |(server, name): (&Entry, String)| {
-            exposure(&server.config, &name).0 == "direct" && server.config["enabled"] != false
-        };
-        serves(self.setup)
-            && self.setup.in_projects.iter().all(serves)
-            && self.split(tool).is_some_and(is_direct)
+        serves(self.setup) && self.setup.in_projects.iter().all(serves) && self.is_direct(tool)
     }
 
-    /// The server, and its own name for the tool, which Pi's spelling no longer shows.
-    fn split(&self, tool: &str) -> Option<(&Entry, String)> {
+    fn is_direct(&self, tool: &str) -> bool {
+        // Exposure goes by the server's own name for the tool, which Pi's spelling no longer shows.
         let mut respelled = self.rules.agents.iter().flat_map(|rule| &rule.tools.respelled);
         let written = respelled.find(|(name, _)| name == tool).map_or(tool, |(_, written)| written);
-        let prefix = |server: &Entry| format!("mcp__{}__", plain(&server.name));
-        let fitting =
-            self.servers.iter().filter(|server| (plain(written) + "__").starts_with(&prefix(server)));
-        // A server's name may hold `__` itself. Of two of one name, the first is the project's.
-        let server = fitting.rev().max_by_key(|server| server.name.len())?;
-        if split_tool(written)?.1.is_none() {
-            return Some((server, "*".to_owned()));
-        }
-        Some((server, written.chars().skip(prefix(server).len()).collect()))
+        let (server, name) = split(written, self.servers.keys());
+        self.servers
+            .get(&server)
+            .is_some_and(|config| exposure(config, &name).0 == "direct" && config["enabled"] != false)
     }
+}
+
+/// The server and the tool, or `*`. A server's name may hold `__` itself, so the known ones are tried first.
+pub fn split<'a>(tool: &str, known: impl DoubleEndedIterator<Item = &'a String>) -> (String, String) {
+    let is_prefix = |server: &&String| (plain(tool) + "__").starts_with(&format!("mcp__{}__", plain(server)));
+    let Some(server) = known.rev().filter(is_prefix).max_by_key(|server| server.len()) else {
+        let (server, name) = split_tool(tool).unwrap_or_default();
+        return (server.to_owned(), name.unwrap_or("*").to_owned());
+    };
+    let name: String = tool.chars().skip("mcp____".len() + server.chars().count()).collect();
+    (server.clone(), if name.is_empty() { "*".to_owned() } else { name })
 }
 
 /// Whether an entry of a list asks this runner for the tool.

@@ -92,7 +92,7 @@ impl Judge<'_> {
 
     /// The server that puts the tool into the model's requests, and Pi's name for the tool.
     fn reach(&self, granted: &str) -> Result<(offers::Server, String), Finding> {
-        let (name, written) = self.split(granted);
+        let (name, written) = grants::split(granted, self.servers.iter());
         let server =
             self.pi.configured(self.files, &name).map_err(|cause| self.or_unreadable(cause, &name))?;
         if let Some(off) = &self.setup.mcp_off {
@@ -109,22 +109,6 @@ impl Judge<'_> {
             server.offers(tool).map_err(|cause| not_direct(cause, &server, tool))?;
         }
         Ok((launch::read(self.pi, &server)?, pi_name(&name, tool)))
-    }
-
-    /// A server's name may hold `__` itself, so the known ones are tried first.
-    fn split(&self, granted: &str) -> (String, String) {
-        let is_prefix =
-            |server: &&String| (plain(granted) + "__").starts_with(&format!("mcp__{}__", plain(server)));
-        match self.servers.iter().rev().filter(is_prefix).max_by_key(|server| server.len()) {
-            Some(server) => {
-                let tool: String = granted.chars().skip("mcp____".len() + server.chars().count()).collect();
-                (server.clone(), if tool.is_empty() { "*".to_owned() } else { tool })
-            }
-            None => {
-                let (server, tool) = split_tool(granted).unwrap_or_default();
-                (server.to_owned(), tool.unwrap_or("*").to_owned())
-            }
-        }
     }
 
     /// A server seems to be missing from a file that cannot be read.
