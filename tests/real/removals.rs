@@ -113,29 +113,34 @@ fn pi_subagents_offers(project: &Project) -> Vec<String> {
 #[test]
 #[ignore = "needs Pi and pi-subagents: tests/real/run.sh"]
 fn pi_subagents_gives_tools_beside_the_list_until_they_are_excluded() {
-    let removed = ["bash", "read", "subagent"];
-    let home = Home::pi();
-    let overrides = json!({"agentOverrides": {"clerk": {"tools": ["ls", "bash"]}}});
-    let settings = json!({"packages": [pi::package("pi-subagents")], "subagents": overrides});
-    home.write(".pi/agent/settings.json", settings.to_string());
-    home.write(".pi/agent/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\nTidy.\n");
-    let file = Harness::Pi.agent_file("clerk");
-    let keys = "tools: ls\nskills: tidy\nallowNestedSubagents: true";
-    home.write(&file, format!("---\nname: clerk\ndescription: Works.\n{keys}\n---\nMind the shop.\n"));
-    home.policy(&format!("[agents.clerk]\ntools.remove = {}\n", json!(removed)));
-    let project = Project::new(&home);
+    for (tools, kept) in
+        [(json!(["ls", "bash"]), &["bash", "read"][..]), (json!("inherit"), &["bash", "read", "subagent"])]
+    {
+        let removed = ["bash", "read", "subagent"];
+        let home = Home::pi();
+        let overrides = json!({"agentOverrides": {"clerk": {"tools": tools}}});
+        let settings = json!({"packages": [pi::package("pi-subagents")], "subagents": overrides});
+        home.write(".pi/agent/settings.json", settings.to_string());
+        home.write(".pi/agent/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\nTidy.\n");
+        let file = Harness::Pi.agent_file("clerk");
+        let keys = "tools: ls\nskills: tidy\nallowNestedSubagents: true";
+        home.write(&file, format!("---\nname: clerk\ndescription: Works.\n{keys}\n---\nMind the shop.\n"));
+        home.policy(&format!("[agents.clerk]\ntools.remove = {}\n", json!(removed)));
+        let project = Project::new(&home);
+        let still_offered = || {
+            let offered = pi_subagents_offers(&project);
+            removed.into_iter().filter(|tool| offered.contains(&tool.to_string())).collect::<Vec<_>>()
+        };
 
-    let offered = pi_subagents_offers(&project);
-    for tool in removed {
-        assert!(offered.contains(&tool.to_owned()), "no {tool} in {offered:?}");
-        home.run(&["--check"]).exits(1).says(&format!("clerk keeps {tool}"));
+        assert_eq!(still_offered(), kept);
+        for tool in kept {
+            home.run(&["--check"]).exits(1).says(&format!("clerk keeps {tool}"));
+        }
+
+        home.edit(&file, "tools: ls", &format!("tools: ls\nexcludeTools: {}", removed.join(", ")));
+        home.run(&["--check"]).exits(0);
+        assert_eq!(still_offered(), [""; 0]);
     }
-
-    home.edit(&file, "tools: ls", &format!("tools: ls\nexcludeTools: {}", removed.join(", ")));
-    home.run(&["--check"]).exits(0);
-    let offered = pi_subagents_offers(&project);
-    assert!(offered.contains(&"ls".to_owned()), "{offered:?}");
-    assert!(removed.iter().all(|tool| !offered.contains(&tool.to_string())), "{offered:?}");
 }
 
 #[test]

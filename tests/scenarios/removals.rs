@@ -107,7 +107,6 @@ fn what_pi_subagents_gives_beside_the_list_is_unmet_until_it_is_excluded() {
         ("mcp__notes__drop", "tools: ls, mcp:notes", json!({}), "the entry mcp:notes"),
         ("read", "tools: ls\nskills: tidy", json!({}), "`skills`"),
         ("read", "tools: ls", json!({"skills": ["tidy"]}), "`skills`"),
-        ("subagent", "tools: ls\nallowNestedSubagents: true", json!({}), "`allowNestedSubagents`"),
         ("bash", "tools: ls", json!({"tools": ["ls", "bash"]}), "agentOverrides"),
         ("bash", "tools: ls", json!({"tools": "inherit"}), "agentOverrides"),
     ] {
@@ -118,6 +117,12 @@ fn what_pi_subagents_gives_beside_the_list_is_unmet_until_it_is_excluded() {
         let excluding = format!("{header}\nexcludeTools: {tool}");
         applied(&under_pi_subagents(&rule, &excluding, overrides)).ends(0, &[]);
     }
+    let nests = |header| applied(&under_pi_subagents("tools.remove = ['subagent']", header, json!({})));
+    nests("allowNestedSubagents: true")
+        .ends(1, &["still-offered", "maybe-offered"])
+        .says("`allowNestedSubagents`");
+    nests("allowNestedSubagents: true\nexcludeTools: subagent").ends(0, &[]);
+    nests("allowNestedSubagents: true\ntools: ls").ends(0, &[]);
     applied(&under_pi_subagents("tools.exactly = ['ls']", "tools: ls", json!({"tools": ["bash"]})))
         .ends(1, &["still-offered"]);
 }
@@ -144,6 +149,9 @@ fn a_pi_agent_without_a_list_keeps_what_it_inherits() {
     applied(&pi_home(DROP, "name: a")).ends(1, &["still-offered"]);
     applied(&pi_home("tools.remove = ['web_search']", "name: a")).ends(0, &["maybe-offered"]);
     applied(&pi_home("tools.remove = ['web_search']\noptional = true", "name: a")).ends(0, &[]);
+    let home = pi_home("tools.remove = ['mcp']", "name: a");
+    applied(&home).ends(0, &[]);
+    applied(home.write(SETTINGS, r#"{"packages": ["npm:pi-mcp-adapter"]}"#)).ends(1, &["still-offered"]);
     let home = pi_home("tools.remove = ['grep']", "name: a");
     applied(&home).ends(0, &[]);
     applied(home.write(SETTINGS, r#"{"defaultTools": ["+grep"]}"#)).ends(1, &["still-offered"]);

@@ -107,7 +107,8 @@ impl Holdings {
                 Header::parse(text).and_then(|header| header.scalar("allowNestedSubagents")) == Some("true")
             }
         };
-        if nests {
+        // A list filters this tool like any other.
+        if nests && self.inherits {
             self.add(["subagent"], Source::Other("`allowNestedSubagents`"));
         }
         self.excluded = list("excludeTools");

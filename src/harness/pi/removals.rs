@@ -181,7 +181,11 @@ impl Judge<'_> {
                         .excluded
                         .iter()
                         .any(|name| name == pattern.as_str() && !name.contains('*'));
-                if is_traded || is_excluded {
+                // Such as `mcp` where there is no adapter: nothing to inherit has that name.
+                let is_dead = way.kind == Kind::Inherited
+                    && McpNames::of(pattern.as_str()).is_none()
+                    && !child.runner.takes(pattern.as_str(), self.setup.adapter);
+                if is_traded || is_excluded || is_dead {
                     continue;
                 }
                 let verdict = self.verdict(pattern, &way);
@@ -233,6 +237,9 @@ impl Judge<'_> {
     fn verdict(&self, pattern: &Pattern, way: &Way) -> Option<Verdict> {
         let mut built_in = BUILT_IN.iter().filter(|tool| pattern.matches(tool));
         if way.kind == Kind::Entry && built_in.any(|tool| wildcard(&way.reach, tool)) {
+            return Some(Verdict::Offered);
+        }
+        if way.kind == Kind::Inherited && self.setup.adapter && pattern.matches(PROXY) {
             return Some(Verdict::Offered);
         }
         let mut verdict = None;
