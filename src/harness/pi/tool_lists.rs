@@ -21,14 +21,17 @@ use crate::harness::{Certainty, File, Goal, Survey};
 use crate::policy::Rule;
 use crate::policy::language::{AgentRule, Only};
 
+/// The rule, the tool and the cause.
+type RefusedGrant = (Arc<str>, String, Refusal);
+
 pub struct Tools<'a> {
     gentle: &'a Gentle,
     grants: &'a Grants<'a>,
     overlay: Option<Rc<File>>,
     /// Whether some agent's list is unknown, and with it what the overlay should hold.
     pub unread: bool,
-    /// The agents that go without a tool, by rule, tool and cause, so that each cause is said once.
-    refused: IndexMap<(Arc<str>, String, Refusal), (Level, Vec<String>)>,
+    /// The agents that go without a tool, gathered so that each cause is said once.
+    refused: IndexMap<RefusedGrant, (Level, Vec<String>)>,
 }
 
 /// What the other rules and gentle-pi do with an agent's file.
