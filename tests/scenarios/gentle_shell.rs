@@ -170,7 +170,7 @@ fn editing_a_pristine_body_settles_its_tools_in_the_same_run() {
 fn an_overlay_neither_empties_a_list_nor_narrows_the_default_tools() {
     for (header, rules, codes) in [
         ("tools: mcp", "[agents.r]\ntools.remove = ['mcp']", &["last-tool"][..]),
-        ("name: a", SWAP, &["no-tool-list", "maybe-offered"]),
+        ("name: a", SWAP, &["no-tool-list"]),
     ] {
         let applied = round_trip(shipped("4.9.0", AGENT, &agent(header)).policy(rules), &[]).ends(1, codes);
         assert!(!applied.files.contains_key(OVERLAY));
