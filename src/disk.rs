@@ -153,6 +153,15 @@ pub fn has_other_names(metadata: &Metadata) -> bool {
     return false;
 }
 
+/// Tells the file systems of one machine apart.
+#[cfg_attr(not(unix), allow(unused_variables, reason = "elsewhere a missing disk takes its paths with it"))]
+pub fn device(path: &Utf8Path) -> Option<u64> {
+    #[cfg(unix)]
+    return Some(std::os::unix::fs::MetadataExt::dev(&path.metadata().ok()?));
+    #[cfg(not(unix))]
+    return Some(0);
+}
+
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;

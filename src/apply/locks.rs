@@ -64,7 +64,7 @@ fn create(lock: &Lock, mark: &str) -> io::Result<()> {
         Lock::Directory(path) => return durable::folder_builder(OUR_MODE).create(path),
         Lock::TokenFile(_) => format!("{pid}:{mark}"),
         Lock::PidFile(_) => format!("{pid}\n"),
-        Lock::GentleAssets(_) => {
+        Lock::JsonFile(_) => {
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
             format!(r#"{{"schemaVersion":1,"token":"{mark}","pid":{pid},"createdAtMs":{now}}}"#)
         }
@@ -81,7 +81,7 @@ fn is_stale(lock: &Lock) -> bool {
         Lock::PidFile(_) => content(lock)
             .and_then(|pid| pid.trim().parse().ok())
             .map_or_else(is_old, |pid| !process::is_alive(pid)),
-        Lock::GentleAssets(_) => false,
+        Lock::JsonFile(_) => false,
     }
 }
 

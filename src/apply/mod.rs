@@ -14,7 +14,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::finding::{self, Finding};
 use crate::harness::Lock;
-use crate::plan::ledger::{Ledger, Memory};
+use crate::plan::ledger::{Ledger, Memory, Upgrade};
 use crate::plan::{Change, Plan};
 use round::{Outcome, Round};
 use state::State;
@@ -26,6 +26,7 @@ const LOCK_FIRST_FROM: usize = 2;
 
 pub struct Job<'a> {
     pub state: &'a Utf8Path,
+    pub upgrade: Upgrade,
     pub plan: &'a dyn Fn(&Ledger) -> Plan,
     /// What the ledger should remember, given the ledger as this run leaves it.
     pub remember: &'a dyn Fn(&Ledger) -> Memory,
@@ -51,8 +52,7 @@ pub fn apply(job: &Job, ledger: &Ledger) -> Plan {
 
 fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Result<(), Finding> {
     let state = State::lock(job.state, job.patience)?;
-    let mut ledger = state.load()?;
-    // A ledger that was read only in part differs too.
+    let mut ledger = Ledger::load(job.state, job.upgrade)?;
     let mut first = Some(plan).filter(|_| ledger == *planned_from);
     clear_leftovers(&state, &ledger);
     let (mut contended, mut failed) = (Vec::<Lock>::new(), HashSet::new());
@@ -96,6 +96,7 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
         if before.is_none_or(|before| before != ledger) {
             state.save(&ledger)?;
         }
+        state.collect_blobs(&ledger);
         if (outdated.is_empty() && !has_sequel) || attempt + 1 == ATTEMPTS {
             done.findings.extend(plan.findings.into_iter().chain(outdated.iter().map(|path| restless(path))));
             break;
@@ -139,6 +140,7 @@ fn keep_stuck(changes: &[Change], state: &State, ledger: &mut Ledger) -> Vec<Fin
 
 /// Forgets the files in which nothing is ours, and removes the folders that we made for them.
 fn release(ledger: &mut Ledger) {
+    ledger.forget_deleted_projects();
     ledger.files.retain(|_, record| record.pending.is_some() || !record.done.claims.is_empty());
     for folder in unused_folders(ledger) {
         // One that holds someone else's files stays, and is theirs from now on.

@@ -1,5 +1,6 @@
 //! The state folder while we hold its lock: the ledger and our temporary files.
 
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use super::durable::{self, Like, Staged};
 use crate::disk::{self, short_digest};
 use crate::finding::Finding;
 use crate::harness::Access;
-use crate::plan::ledger::Ledger;
+use crate::plan::ledger::{Blob, Ledger};
 use crate::wait;
 
 /// Exists while a run holds the lock.
@@ -84,12 +85,37 @@ impl State {
         folder.join(SCRATCH).exists()
     }
 
-    pub fn load(&self) -> Result<Ledger, Finding> {
-        Ledger::load(&self.folder)
+    /// The blobs go first, so that the ledger never names one that a crash has lost.
+    pub fn save(&self, ledger: &Ledger) -> Result<(), Finding> {
+        let folder = ledger.blobs.folder();
+        let new: BTreeMap<_, _> = ledger
+            .named_blobs()
+            .filter_map(|blob| Some((folder.join(blob.digest()), blob.new_bytes()?)))
+            .filter(|(path, bytes)| !path.metadata().is_ok_and(|found| found.len() == bytes.len() as u64))
+            .collect();
+        let write = |(path, bytes): &(&Utf8PathBuf, &&[u8])| {
+            durable::create_folder(folder, Access::Private)?;
+            let temporary = self.scratch().join(path.file_name().unwrap_or_default());
+            Staged::write(temporary, bytes, Like::New(Access::Private))?.rename(path)
+        };
+        let written = disk::in_parallel(&new.iter().collect::<Vec<_>>(), durable::WRITERS, write);
+        written
+            .into_iter()
+            .collect::<io::Result<()>>()
+            .map_err(|error| Finding::io("write the ledger", folder, &error))?;
+        durable::sync_folders(new.keys().map(Utf8PathBuf::as_path));
+        self.store(Ledger::FILE, "the ledger", ledger.to_bytes())
     }
 
-    pub fn save(&self, ledger: &Ledger) -> Result<(), Finding> {
-        self.store(Ledger::FILE, "the ledger", ledger.to_bytes())
+    /// Deletes the blobs that nothing names.
+    pub fn collect_blobs(&self, ledger: &Ledger) {
+        let named: HashSet<_> = ledger.named_blobs().map(Blob::digest).collect();
+        let unknown: String = ledger.unknown.values().map(ToString::to_string).collect();
+        for entry in ledger.blobs.folder().read_dir_utf8().into_iter().flatten().flatten() {
+            if !named.contains(entry.file_name()) && !unknown.contains(entry.file_name()) {
+                fs::remove_file(entry.path()).ok();
+            }
+        }
     }
 
     /// Replaces one of the folder's own JSON files.

@@ -33,7 +33,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     if !options.stdout {
         init::require_vacant(&path)?;
     }
-    let ledger = Ledger::load(&environment.state)?;
+    let ledger = Ledger::load(&environment.state, crate::run::ledger_v1::upgrade)?;
     let (harnesses, bounds) = match project::root_of(&Source::File(path.clone()), environment) {
         Some(root) => {
             let project = Project::new(environment, &root, Some(Policy::default()), &[]);

@@ -9,6 +9,8 @@ mod json;
 pub mod lines;
 pub mod pasted;
 pub mod patch;
+mod pending;
+mod revision;
 mod slot;
 mod splice;
 pub mod text;
@@ -16,15 +18,17 @@ pub mod tool_list;
 mod tree;
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use revision::Revision;
 pub use slot::{Hint, Slot};
 pub use splice::Splice;
 pub use tool_list::Dialect;
-pub use tree::same;
+pub use tree::{Shape, canonical, equal, same};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -90,14 +94,18 @@ pub type Edited = Result<String, Fault>;
 pub struct Document {
     format: Format,
     text: Option<String>,
-    /// The top level of a JSON text, found once because the text can be very large.
-    json: OnceLock<Box<Result<json::Container, Fault>>>,
-    patch: OnceLock<Box<Result<patch::Root, Fault>>>,
+    /// The rest is worked out when it is first needed, and only once.
+    json: OnceCell<Box<Result<json::Container, Fault>>>,
+    patch: OnceCell<Box<Result<patch::Rows, Fault>>>,
+    /// The members of the array at each path, in their canonical spelling.
+    arrays: RefCell<BTreeMap<Vec<String>, foldhash::HashSet<String>>>,
+    line_ends: OnceCell<Vec<usize>>,
 }
 
 impl Document {
     pub fn new(format: Format, text: Option<String>) -> Self {
-        Self { format, text, json: OnceLock::new(), patch: OnceLock::new() }
+        let (json, patch, line_ends) = (OnceCell::new(), OnceCell::new(), OnceCell::new());
+        Self { format, text, json, patch, arrays: RefCell::default(), line_ends }
     }
 
     pub fn from_bytes(format: Format, bytes: Vec<u8>) -> Result<Self, Fault> {
@@ -147,9 +155,14 @@ impl Document {
         }
     }
 
+    /// Whether this is a patch of nothing but comments, which its reader refuses.
+    pub fn lacks_required_list(&self) -> bool {
+        self.format == Format::Patch && matches!(self.entries(), Ok(None))
+    }
+
     /// The entries of a patch; none if it holds no list at all.
     pub fn entries(&self) -> Result<Option<&[Value]>, Fault> {
-        Ok(self.patch()?.value.as_array().map(Vec::as_slice))
+        Ok(self.patch()?.root.value.as_array().map(Vec::as_slice))
     }
 
     /// What the slot holds. A list member that is present holds `true`.
@@ -162,7 +175,8 @@ impl Document {
             Slot::Block { start, end } => blocks::get(text, start, end),
             Slot::Line { starts_with, becomes } => lines::get(text, starts_with, becomes.as_deref()),
             Slot::Key { path } => self.value(path),
-            Slot::Member { path, value } => Ok(self.tree()?.position(path, value)?.map(|_| true.into())),
+            Slot::Member { path, value } => Ok(self.has_member(path, value)?.then_some(true.into())),
+            Slot::Unknown(_) => Err(Fault::unverified()),
         }
     }
 
@@ -172,54 +186,30 @@ impl Document {
         self.tree()?.value(&path)
     }
 
-    /// How the slot is spelled and where it stands, so that [`Self::set`] can put it back as it was.
-    pub fn hint(&self, slot: &Slot) -> Hint {
-        let text = self.text();
-        let hint = match slot {
-            Slot::File => None,
-            Slot::Tool { list, dialect, name } => tool_list::tool_hint(text, list, *dialect, name),
-            Slot::ToolList { list, dialect } => tool_list::list_hint(text, list, *dialect),
-            Slot::Block { start, end } => blocks::hint(text, start, end),
-            Slot::Line { starts_with, .. } => lines::hint(text, starts_with),
-            Slot::Key { path } => self.tree().ok().map(|tree| tree.key_hint(path)),
-            Slot::Member { path, value } => self.tree().ok().and_then(|tree| tree.member_hint(path, value)),
-        };
-        hint.unwrap_or_default()
+    /// The line, counted from 1, that holds an offset.
+    pub fn line_of(&self, offset: usize) -> usize {
+        let ends =
+            self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', self.text().as_bytes()).collect());
+        1 + ends.partition_point(|&end| end < offset)
     }
 
-    /// The document with `value` in the slot, or with the slot empty.
-    pub fn set(&self, slot: &Slot, value: Option<&Value>, hint: &Hint) -> Result<Self, Fault> {
-        let text = self.text();
-        let string = value.and_then(Value::as_str);
-        let hint =
-            &Hint { raw: hint.raw.as_deref().map(|raw| text::with_line_ends_of(text, raw)), ..hint.clone() };
-        let edited = match slot {
-            Slot::File => return Ok(Self::new(self.format, string.map(str::to_owned))),
-            Slot::Tool { list, dialect, name } => match value {
-                Some(_) => tool_list::add(text, list, *dialect, name, hint),
-                None => tool_list::remove(text, list, *dialect, name),
-            },
-            Slot::ToolList { list, dialect } => tool_list::set_list(text, list, *dialect, value, hint),
-            Slot::Block { start, end } => blocks::set(text, start, end, value, hint),
-            Slot::Line { starts_with, becomes } => {
-                lines::set(text, starts_with, becomes.as_deref(), string, hint)
-            }
-            Slot::Key { path } => return tree::set_key(self, path, value, hint),
-            Slot::Member { path, value: member } => {
-                return tree::set_member(self, path, member, value.is_some(), hint);
-            }
-        };
-        Ok(Self::new(self.format, Some(edited?)))
+    fn has_member(&self, path: &[String], member: &Value) -> Result<bool, Fault> {
+        let mut arrays = self.arrays.borrow_mut();
+        if !arrays.contains_key(path) {
+            let members = self.tree()?.members(path)?.unwrap_or_default();
+            arrays.insert(path.to_vec(), members.iter().map(canonical).collect());
+        }
+        Ok(arrays[path].contains(&canonical(member)))
     }
 
-    fn patch(&self) -> Result<&patch::Root, Fault> {
-        Result::as_ref(self.patch.get_or_init(|| patch::root(self.text()).into())).map_err(Fault::clone)
+    fn patch(&self) -> Result<&patch::Rows, Fault> {
+        Result::as_ref(self.patch.get_or_init(|| patch::Rows::read(self.text()).into())).map_err(Fault::clone)
     }
 
     fn tree(&self) -> Result<Box<dyn tree::Tree + '_>, Fault> {
         let text = self.text();
         if self.format == Format::Patch {
-            return Ok(Box::new(patch::Patch::new(text, self.patch()?)));
+            return Ok(Box::new(patch::Patch { text, rows: self.patch()? }));
         }
         let root = Result::as_ref(self.json.get_or_init(|| json::root(text).into())).map_err(Fault::clone)?;
         Ok(Box::new(json::Json { text, root }))

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Dialect;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", remote = "Self")]
 pub enum Slot {
     /// The whole content.
     File,
@@ -24,6 +25,27 @@ pub enum Slot {
     Key { path: Vec<String> },
     /// One member of the array at a path of keys.
     Member { path: Vec<String>, value: Value },
+    /// One that a later release stored. It is neither read nor written, only stored again.
+    #[serde(skip)]
+    Unknown(Value),
+}
+
+impl Serialize for Slot {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Unknown(stored) => stored.serialize(serializer),
+            known => Self::serialize(known, serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Slot {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let stored = <&RawValue>::deserialize(deserializer)?.get();
+        Self::deserialize(&mut serde_json::Deserializer::from_str(stored))
+            .or_else(|_| serde_json::from_str(stored).map(Self::Unknown))
+            .map_err(serde::de::Error::custom)
+    }
 }
 
 impl Slot {
@@ -44,6 +66,21 @@ impl Slot {
             Self::Key { path } => (1..path.len()).map(|depth| Self::key(&path[..depth])).collect(),
             Self::Member { path, .. } => (1..=path.len()).map(|depth| Self::key(&path[..depth])).collect(),
             _ => Vec::new(),
+        }
+    }
+
+    /// The list or object that this slot is an entry of, and the value or key by which that knows it.
+    pub fn entry(&self) -> Option<(Self, Value)> {
+        match self {
+            Self::Tool { list, dialect, name } => {
+                Some((Self::ToolList { list: list.clone(), dialect: *dialect }, name.as_str().into()))
+            }
+            Self::Member { path, value } => Some((Self::key(path), value.clone())),
+            Self::Key { path } => {
+                let (key, object) = path.split_last().filter(|(_, object)| !object.is_empty())?;
+                Some((Self::key(object), key.as_str().into()))
+            }
+            _ => None,
         }
     }
 
@@ -70,6 +107,7 @@ impl fmt::Display for Slot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File => write!(f, "file"),
+            Self::Unknown(_) => write!(f, "something of a later release"),
             Self::Tool { list, name, .. } if list == "tools" => write!(f, "tool {name}"),
             Self::Tool { list, name, .. } => write!(f, "{name} in {list}"),
             Self::ToolList { list, .. } => write!(f, "list {list}"),

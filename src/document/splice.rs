@@ -1,5 +1,7 @@
 //! The smallest range replacement that turns one text into another.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 /// Large texts are compared this many bytes at a time.
@@ -15,6 +17,30 @@ pub struct Splice {
 }
 
 impl Splice {
+    pub fn new(range: Range<usize>, text: impl Into<String>) -> Self {
+        Self { at: range.start, len: range.len(), text: text.into() }
+    }
+
+    /// Makes splices that were all worked out for `text`. Those at one offset keep their order.
+    /// None if two of them overlap.
+    pub fn apply_all(mut splices: Vec<Self>, text: &str) -> Option<String> {
+        splices.sort_by_key(|splice| (splice.at, splice.len));
+        let growth: usize = splices.iter().map(|splice| splice.text.len()).sum();
+        let mut result = String::with_capacity(text.len() + growth);
+        let mut done = 0;
+        for splice in &splices {
+            result.push_str(text.get(done..splice.at)?);
+            result.push_str(&splice.text);
+            done = splice.at.checked_add(splice.len)?;
+        }
+        result.push_str(text.get(done..)?);
+        Some(result)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.at < other.at + other.len && other.at < self.at + self.len
+    }
+
     pub fn between(from: &str, to: &str) -> Self {
         let mut at = equal_blocks(from.as_bytes().chunks_exact(BLOCK), to.as_bytes().chunks_exact(BLOCK));
         at += from.as_bytes()[at..].iter().zip(&to.as_bytes()[at..]).take_while(|(a, b)| a == b).count();
@@ -29,14 +55,6 @@ impl Splice {
             tail -= 1;
         }
         Self { at, len: from.len() - tail, text: to[..to.len() - tail].to_owned() }
-    }
-
-    /// Fails, changing nothing, if the range does not fit the text.
-    pub fn apply(&self, text: &mut String) -> Option<()> {
-        let range = self.at..self.at.checked_add(self.len)?;
-        text.get(range.clone())?;
-        text.replace_range(range, &self.text);
-        Some(())
     }
 
     /// The result for the text that the splice was made from.

@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use crate::disk::{self, Links, MEGABYTE};
-use crate::document::{Document, Fault, FaultKind, Format, text};
+use crate::document::{Document, Fault, FaultKind, Format};
 use crate::finding::Finding;
 
 /// Claude Code's state file has been seen at 238 MB. Nothing else comes near the smaller limit.
@@ -42,7 +42,7 @@ impl File {
     }
 
     pub fn line_of(&self, offset: usize) -> usize {
-        text::line_number(self.text().as_bytes(), offset)
+        self.document.line_of(offset)
     }
 
     /// A fault in this file, as the user is told of it.

@@ -26,7 +26,8 @@ use crate::policy::{HarnessName, Rules};
 pub use files::{File, Files};
 pub use skills::IN_THE_WAY;
 pub use wanted::{
-    Access, CONTRADICTION, Certainty, Goal, Lock, Owner, Survey, Target, Want, Wanted, Yields, contradiction,
+    Access, CONTRADICTION, Certainty, Goal, Lock, OnDelete, Owner, Survey, Target, Want, Wanted, Yields,
+    contradiction,
 };
 
 pub trait Harness {

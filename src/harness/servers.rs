@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::{File, Goal, Survey, Yields};
+use super::{File, Goal, OnDelete, Survey, Want, Yields};
 use crate::document::Slot;
 use crate::finding::Finding;
 use crate::policy::Rule;
@@ -20,23 +20,29 @@ pub struct Setting {
     /// None if the key must not be there.
     pub value: Option<Value>,
     pub yields: Yields,
+    pub on_delete: OnDelete,
 }
 
 impl Setting {
     pub fn new(rule: &McpRule, path: &[&str], value: impl Into<Value>) -> Self {
-        Self { value: Some(value.into()), ..Self::absent(rule, path) }
+        Self { value: Some(value.into()), on_delete: OnDelete::TakeBack, ..Self::absent(rule, path) }
     }
 
     /// A key that belongs to the command or address that the rule replaces, and comes back with it.
     fn displaced(rule: &McpRule, key: &str) -> Self {
-        Self::absent(rule, &[key])
+        Self { on_delete: OnDelete::TakeBack, ..Self::absent(rule, &[key]) }
     }
 
     pub fn absent(rule: &McpRule, path: &[&str]) -> Self {
         let launches = matches!(path, ["command" | "args" | "cwd" | "url" | "type" | "transport"]);
         let yields =
             if launches && rule.existing == Existing::Keep { Yields::Together } else { rule.existing.into() };
-        Self { path: path.iter().map(|&key| key.to_owned()).collect(), value: None, yields }
+        Self {
+            path: path.iter().map(|&key| key.to_owned()).collect(),
+            value: None,
+            yields,
+            on_delete: OnDelete::Leave,
+        }
     }
 }
 
@@ -128,15 +134,10 @@ impl Rule<McpRule> {
 
 /// Wants the settings below a path.
 fn want(survey: &mut Survey, file: &Rc<File>, rule: &Rule<McpRule>, base: &[&str], settings: Vec<Setting>) {
-    for Setting { path, value, yields } in settings {
+    for Setting { path, value, yields, on_delete } in settings {
         let path = base.iter().map(|&key| key.to_owned()).chain(path).collect();
-        survey.want_unless_set(
-            file,
-            &rule.id,
-            Slot::Key { path },
-            value.map_or(Goal::Absent, Goal::Is),
-            yields,
-        );
+        let want = survey.new_want(&rule.id, Slot::Key { path }, value.map_or(Goal::Absent, Goal::Is));
+        survey.add(file, Want { yields, on_delete, ..want });
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{File, Goal, Survey, contradiction};
+use super::{File, Goal, Survey, Want, contradiction};
 use crate::document::Slot;
 use crate::finding::Finding;
 use crate::policy::Rule;
@@ -25,7 +25,8 @@ pub fn want(survey: &mut Survey, file: &Rc<File>, rule: &Rule<SettingRule>) {
         survey.report(survey.policy.point_at_rule(finding.rule(&rule.id).help(help), &rule.id, "this rule"));
     }
     if let Some(value) = &rule.value {
-        survey.want_unless_set(file, &rule.id, Slot::key(key), Goal::Is(value.clone()), rule.existing.into());
+        let want = survey.new_want(&rule.id, Slot::key(key), Goal::Is(value.clone()));
+        survey.add(file, Want { yields: rule.existing.into(), ..want });
     }
     for member in &rule.add {
         survey.want(file, &rule.id, Slot::member(key, member.clone()), Goal::Is(true.into()));

@@ -3,7 +3,7 @@
 use camino::Utf8Path;
 use walkdir::WalkDir;
 
-use super::{Access, File, Goal, Survey, Yields};
+use super::{Access, File, Goal, Survey, Want};
 use crate::disk;
 use crate::document::{Document, Format, Slot};
 use crate::finding::Finding;
@@ -23,13 +23,8 @@ pub fn want(survey: &mut Survey, folder: &Utf8Path) {
                 survey.matched(&rule.id);
                 survey.report(Finding::note(IN_THE_WAY, message).at(&path).rule(&rule.id));
             } else if let Some(file) = survey.read(&path, Format::Whole) {
-                survey.want_unless_set(
-                    &file,
-                    &rule.id,
-                    Slot::File,
-                    Goal::Is(content.text().into()),
-                    Yields::from(rule.existing),
-                );
+                let want = survey.new_want(&rule.id, Slot::File, Goal::Is(content.text().into()));
+                survey.add(&file, Want { yields: rule.existing.into(), ..want });
                 survey.target(&file).access = match (source.executable, source.private) {
                     (true, true) => Access::PrivateExecutable,
                     (true, false) => Access::Executable,

@@ -47,17 +47,16 @@ pub enum Lock {
     TokenFile(Utf8PathBuf),
     /// A file holding a process id, stale once that process is gone.
     PidFile(Utf8PathBuf),
-    /// gentle-pi's file of JSON, which never goes stale.
-    GentleAssets(Utf8PathBuf),
+    /// A file of JSON with a token, a process id and a time, which never goes stale.
+    JsonFile(Utf8PathBuf),
 }
 
 impl Lock {
     pub fn path(&self) -> &Utf8Path {
         match self {
-            Self::Directory(path)
-            | Self::TokenFile(path)
-            | Self::PidFile(path)
-            | Self::GentleAssets(path) => path,
+            Self::Directory(path) | Self::TokenFile(path) | Self::PidFile(path) | Self::JsonFile(path) => {
+                path
+            }
         }
     }
 }
@@ -100,11 +99,25 @@ impl From<Existing> for Yields {
     }
 }
 
+/// What becomes of an edit when no rule wants it any more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnDelete {
+    TakeBack,
+    /// It took something away, which only a restore gives back. So does one of a kind that only a
+    /// later release knows.
+    #[serde(other)]
+    Leave,
+}
+
 #[derive(Clone, Debug)]
 pub struct Want {
     pub slot: Slot,
     pub goal: Goal,
     pub yields: Yields,
+    pub on_delete: OnDelete,
+    /// Whether it is one of our own hooks, which nobody else writes.
+    pub is_glue: bool,
     pub rule: Arc<str>,
     pub owner: Rc<Owner>,
 }
@@ -135,8 +148,7 @@ impl Target {
     pub fn new(file: Rc<File>) -> Self {
         Self {
             file,
-            // Wants are large, and a first push would make room for more than most files have.
-            wants: Vec::with_capacity(2),
+            wants: Vec::new(),
             locks: Vec::new(),
             access: Access::Plain,
             certainty: Certainty::Complete,
@@ -215,14 +227,24 @@ impl Survey<'_> {
     }
 
     pub fn want(&mut self, file: &Rc<File>, rule: &Arc<str>, slot: Slot, goal: Goal) {
-        self.want_unless_set(file, rule, slot, goal, Yields::Never);
+        self.add(file, self.new_want(rule, slot, goal));
+    }
+
+    /// For one of our own hooks or scripts.
+    pub fn want_glue(&mut self, file: &Rc<File>, rule: &Arc<str>, slot: Slot, goal: Goal) {
+        self.add(file, Want { is_glue: true, ..self.new_want(rule, slot, goal) });
+    }
+
+    /// For an edit that takes something away by writing, such as an entry in a list of denied tools.
+    pub fn want_denial(&mut self, file: &Rc<File>, rule: &Arc<str>, slot: Slot, goal: Goal) {
+        self.add(file, Want { on_delete: OnDelete::Leave, ..self.new_want(rule, slot, goal) });
     }
 
     /// Brings hooks or glue of an earlier release up to date. An upgrade must not turn a check red, so
     /// a check only notes what an apply would do.
     pub fn want_upkeep(&mut self, file: &Rc<File>, rule: &Arc<str>, slot: Slot, goal: Goal) {
         if !self.only_checks {
-            return self.want(file, rule, slot, goal);
+            return self.want_glue(file, rule, slot, goal);
         }
         let is_met = match (&goal, file.document.get(&slot)) {
             (Goal::Is(wanted), Ok(live)) => live.is_some_and(|live| same(&live, wanted)),
@@ -237,19 +259,18 @@ impl Survey<'_> {
         self.want(file, rule, slot, Goal::AsIs);
     }
 
-    pub fn want_unless_set(
-        &mut self,
-        file: &Rc<File>,
-        rule: &Arc<str>,
-        slot: Slot,
-        goal: Goal,
-        yields: Yields,
-    ) {
-        self.matched(rule);
+    /// A want on the usual terms: it overrules others, and only a removal outlasts its rule.
+    pub fn new_want(&self, rule: &Arc<str>, slot: Slot, goal: Goal) -> Want {
+        let on_delete = if goal == Goal::Absent { OnDelete::Leave } else { OnDelete::TakeBack };
+        let (rule, owner) = (rule.clone(), self.owner.clone());
+        Want { slot, goal, yields: Yields::Never, on_delete, is_glue: false, rule, owner }
+    }
+
+    pub fn add(&mut self, file: &Rc<File>, want: Want) {
+        self.matched(&want.rule);
         if self.bounds.is_some_and(|bounds| !bounds.holds(&file.real)) {
-            return self.report(Bounds::trespass(file).rule(rule));
+            return self.report(Bounds::trespass(file).rule(&want.rule));
         }
-        let want = Want { slot, goal, yields, rule: rule.clone(), owner: self.owner.clone() };
         self.cover(file).wants.push(want);
     }
 

@@ -57,11 +57,12 @@ impl Adoption {
     pub fn complete(&self, environment: &Environment) -> Result<Vec<Finding>, Finding> {
         let job = Job {
             state: &environment.state,
+            upgrade: crate::run::ledger_v1::upgrade,
             plan: &|ledger| plan(&self.site, ledger),
             remember: &|ledger| ledger.memory.clone(),
             patience: PATIENCE,
         };
-        let mut findings = warnings(apply::apply(&job, &Ledger::load(&environment.state)?))?;
+        let mut findings = warnings(apply::apply(&job, &Ledger::load(&environment.state, job.upgrade)?))?;
         findings.extend(self.files().iter().filter_map(|file| self.ignored(file)));
         Ok(findings)
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use camino::Utf8Path;
 
 use super::file::{self, Failure, Outcome, Remarks, Scope};
-use super::ledger::{Holdings, Record};
+use super::ledger::{Blobs, Holdings, Record};
 use super::records::Coverage;
 use super::{Action, BackupPlace, Change, Part, Plan, Purpose, Reason};
 use crate::finding::{self, Finding};
@@ -15,6 +15,7 @@ pub struct Planner<'a> {
     parts: &'a [Part<'a>],
     files: &'a Files,
     coverage: &'a Coverage,
+    blobs: &'a Blobs,
     purpose: Purpose,
     pub plan: Plan,
     /// The files in which the survey found a rule that cannot be met.
@@ -40,6 +41,7 @@ impl<'a> Planner<'a> {
         parts: &'a [Part<'a>],
         files: &'a Files,
         coverage: &'a Coverage,
+        blobs: &'a Blobs,
         purpose: Purpose,
         plan: Plan,
         surveyed: &'a [Finding],
@@ -48,6 +50,7 @@ impl<'a> Planner<'a> {
             parts,
             files,
             coverage,
+            blobs,
             purpose,
             plan,
             unmet: unmet_files(surveyed),
@@ -57,7 +60,7 @@ impl<'a> Planner<'a> {
 
     pub fn plan_file(&mut self, target: &Target, record: Option<&Record>) {
         let file = &target.file;
-        let holdings = record.map(|record| record.holdings(&file.document)).unwrap_or_default();
+        let holdings = record.map(|record| record.holdings(&file.document, self.blobs)).unwrap_or_default();
         let remarked = self.remarks.findings.len();
         let outcome = match self.outcome(target, &holdings) {
             Ok(outcome) => outcome,
@@ -115,6 +118,20 @@ impl<'a> Planner<'a> {
             reason,
             covers: &|owner| self.coverage.covers(owner) && in_bounds(owner),
             is_pristine: &is_pristine,
+            blobs: self.blobs,
+            has_rule: &|claim| {
+                part_of(self.parts, &claim.owner).is_some_and(|part| {
+                    let r = part.policy.rules(claim.owner.harness);
+                    r.agents
+                        .iter()
+                        .map(|r| &r.id)
+                        .chain(r.blocks.iter().map(|r| &r.id))
+                        .chain(r.lines.iter().map(|r| &r.id))
+                        .chain(r.mcp.iter().map(|r| &r.id))
+                        .chain(r.settings.iter().map(|r| &r.id))
+                        .any(|id| *id == claim.rule)
+                })
+            },
         };
         file::plan(target, holdings, &scope, &mut self.remarks).map_err(|failure| match failure {
             Failure::File(finding) => finding,

@@ -1,121 +1,121 @@
-//! One file while it is being planned: its text, our claims on it, and the edits so far.
+//! One file while it is being planned: its content, our claims on it, and the edits so far.
 
-use std::rc::Rc;
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::ledger::{Claim, Holdings, equal};
-use super::version::Version;
+use super::ledger::{Claim, Earlier, Holdings, Mark, WayBack};
 use super::{Action, Edit, Reason};
-use crate::document::{Document, Fault, Hint, Slot, Splice, lines};
+use crate::document::{Fault, Hint, Revision, Shape, Slot, equal, lines};
 use crate::harness::{File, Goal, Want, glue};
 
-/// The ledger could not be read again if it held a value much deeper than this.
+/// The way back could not be read again if it held a value much deeper than this.
 const MAX_DEPTH: usize = 100;
 
-#[derive(Clone)]
 pub struct Draft<'a> {
     pub file: &'a File,
-    pub document: Rc<Document>,
-    pub holdings: Holdings,
-    /// From the draft back to the live text, last to first.
-    pub splices: Vec<Splice>,
+    pub revision: Revision,
+    /// Oldest first.
+    pub claims: IndexMap<Slot, Claim>,
+    pub containers: IndexSet<Slot>,
+    pub way_back: WayBack,
     pub edits: Vec<Edit>,
+    /// The slots that the edits so far have created.
+    added: HashSet<Slot>,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(file: &'a File, holdings: Holdings) -> Self {
-        Self { file, document: file.document.clone(), holdings, splices: Vec::new(), edits: Vec::new() }
+    pub fn new(file: &'a File, holdings: &Holdings, way_back: WayBack) -> Self {
+        Self {
+            file,
+            revision: Revision::new(file.document.clone()),
+            claims: holdings.claims.iter().map(|claim| (claim.slot.clone(), claim.clone())).collect(),
+            containers: holdings.containers.iter().cloned().collect(),
+            way_back,
+            edits: Vec::new(),
+            added: HashSet::new(),
+        }
     }
 
-    pub fn version(&self) -> Version {
-        Version::new(&self.file.document, &self.document)
+    pub fn release(&mut self, slot: &Slot) {
+        self.claims.shift_remove(slot);
+        self.way_back.earlier.swap_remove(slot);
     }
 
-    pub fn claim(&self, slot: &Slot) -> Option<&Claim> {
-        self.holdings.claims.iter().find(|claim| claim.slot == *slot)
+    pub fn stands(&self, claim: &Claim) -> bool {
+        self.revision.get(&claim.slot).is_ok_and(|live| claim.stands_with(live.as_ref()))
     }
 
-    pub fn release(&mut self, slot: &Slot) -> Option<Claim> {
-        let index = self.holdings.claims.iter().position(|claim| claim.slot == *slot)?;
-        Some(self.holdings.claims.remove(index))
+    pub fn is_ours(&self, slot: &Slot, live: Option<&Value>) -> bool {
+        self.claims.get(slot).is_some_and(|claim| claim.is_what_we_wrote(live))
     }
 
-    /// Where an offset into the draft lies in the live text.
-    pub fn live_offset(&self, offset: usize) -> usize {
-        self.splices.iter().rev().fold(offset, |offset, splice| splice.shift(offset))
+    /// False if the slot held something that this machine has no copy of.
+    pub fn knows_way_back(&self, claim: &Claim) -> bool {
+        !claim.replaced || self.way_back.earlier.contains_key(&claim.slot)
     }
 
-    /// Fills a slot that is not right yet. What it held becomes the claim's `prior`, unless that was ours.
+    /// Fills a slot that is not right yet. What it held is remembered, unless that was ours.
     pub fn fill(&mut self, want: &Want, live: Option<Value>, value: Option<&Value>) -> Result<(), Fault> {
         let slot = &want.slot;
+        let action = Action::between(live.is_some(), value.is_some());
         // A script of ours that someone has edited is nothing to give back.
-        let is_script = *slot == Slot::File && glue::is_ours(self.document.text());
-        let ours = self.claim(slot).filter(|claim| is_script || equal(claim.wrote.as_ref(), live.as_ref()));
-        let (prior, hint) = match ours {
-            Some(claim) => (claim.prior.clone(), claim.hint.clone()),
-            None => (live.clone(), self.document.hint(slot)),
+        let is_script = *slot == Slot::File && glue::is_ours(self.revision.written().text());
+        let (replaced, earlier) = match self.claims.get(slot) {
+            Some(claim) if is_script || claim.is_what_we_wrote(live.as_ref()) => {
+                (claim.replaced, self.way_back.earlier.get(slot).cloned())
+            }
+            _ => (live.is_some(), live.map(|value| Earlier { value, hint: self.revision.hint(slot) })),
         };
-        if prior.as_ref().is_some_and(|prior| depth(prior) > MAX_DEPTH) {
+        if earlier.as_ref().is_some_and(|earlier| depth(&earlier.value) > MAX_DEPTH) {
             let cause =
                 format!("{slot} is nested more than {MAX_DEPTH} levels deep, too deep to be given back");
             return Err(Fault { at: None, ..Fault::malformed(0, cause, "change it by hand") });
         }
-        let is_missing = |container: &Slot| matches!(self.document.get(container), Ok(None));
-        let created: Vec<_> = slot
-            .containers()
-            .into_iter()
-            .filter(|container| value.is_some() && is_missing(container))
-            .collect();
+        let mut created = if value.is_some() { slot.containers() } else { Vec::new() };
+        created.retain(|container| self.is_missing(container));
         let line = self.set(slot, value, &Hint::default())?;
-        self.holdings.containers.retain(|container| !created.contains(container));
-        self.holdings.containers.extend(created);
+        self.containers.extend(created);
         self.release(slot);
-        if !equal(prior.as_ref(), value) {
-            let (owner, rule, whole) =
-                (want.owner.clone(), want.rule.clone(), matches!(want.goal, Goal::Exists(_)));
-            self.holdings.claims.push(Claim {
-                slot: slot.clone(),
-                owner,
-                rule,
-                prior,
-                wrote: value.cloned(),
-                hint,
-                whole,
-            });
+        let is_as_before = replaced == value.is_some() && equal(earlier.as_ref().map(|it| &it.value), value);
+        if !is_as_before {
+            self.claims.insert(slot.clone(), claim_for(want, value, replaced));
+            self.way_back.earlier.extend(earlier.map(|earlier| (slot.clone(), earlier)));
         }
-        self.describe(slot, Action::between(live.as_ref(), value), &want.rule, Reason::Rule, line);
+        self.describe(slot, action, &want.rule, Reason::Rule, line);
         Ok(())
     }
 
-    /// Puts `prior` back if the slot still holds what we wrote, and releases the claim.
+    /// Puts back what the slot held if it still holds what we wrote, and releases the claim.
     pub fn undo(&mut self, claim: &Claim, reason: Reason) -> Result<(), Fault> {
-        if !self.is_displaced(&claim.slot)
-            && equal(self.document.get(&claim.slot)?.as_ref(), claim.wrote.as_ref())
+        let slot = &claim.slot;
+        // With its container gone, a removed entry has no place to go back to.
+        let is_homeless =
+            claim.wrote.is_none() && slot.containers().iter().any(|outer| self.is_missing(outer));
+        if !self.is_displaced(slot)
+            && claim.is_what_we_wrote(self.revision.get(slot)?.as_ref())
+            && !is_homeless
         {
-            // With its container gone, a removed entry has no place to go back to.
-            let homeless = claim.wrote.is_none()
-                && claim
-                    .slot
-                    .containers()
-                    .iter()
-                    .any(|container| matches!(self.document.get(container), Ok(None)));
-            if !homeless {
-                // The edits so far may have given it new neighbours.
-                let hint = self.claim(&claim.slot).unwrap_or(claim).hint.clone();
-                let line = self.set(&claim.slot, claim.prior.as_ref(), &hint)?;
-                self.describe(
-                    &claim.slot,
-                    Action::between(claim.wrote.as_ref(), claim.prior.as_ref()),
-                    &claim.rule,
-                    reason,
-                    line,
-                );
-            }
+            let line = match self.way_back.earlier.get(slot).cloned() {
+                Some(Earlier { value, hint }) => self.set(slot, Some(&value), &hint)?,
+                None => self.set(slot, None, &Hint::default())?,
+            };
+            self.describe(
+                slot,
+                Action::between(claim.wrote.is_some(), claim.replaced),
+                &claim.rule,
+                reason,
+                line,
+            );
         }
-        self.release(&claim.slot);
+        self.release(slot);
         Ok(())
+    }
+
+    fn is_missing(&self, slot: &Slot) -> bool {
+        matches!(self.revision.shape(slot), Ok(None))
     }
 
     /// Whether someone has put a value of another kind where one of the slot's containers was.
@@ -123,8 +123,8 @@ impl<'a> Draft<'a> {
         let containers = slot.containers();
         containers.iter().enumerate().any(|(depth, container)| {
             let holds_members = depth + 1 == containers.len() && !matches!(slot, Slot::Key { .. });
-            let found = self.document.get(container).ok().flatten();
-            found.is_some_and(|found| if holds_members { !found.is_array() } else { !found.is_object() })
+            let needed = if holds_members { Shape::Array } else { Shape::Object };
+            self.revision.shape(container).ok().flatten().is_some_and(|shape| shape != needed)
         })
     }
 
@@ -136,81 +136,105 @@ impl<'a> Draft<'a> {
             return Ok(true);
         }
         // A file that cannot be read says nothing about what someone has changed.
-        self.document.get(&whole.slot)?;
-        // The trial takes the text, so that only one draft of it is in memory.
-        let (trial, before) = (self.clone(), self.version());
-        self.document = self.file.document.clone();
-        let undone = self.adopt_if_undone(trial, whole, reason);
-        if !matches!(undone, Ok(true)) {
-            self.document = before.document();
-        }
-        undone
-    }
-
-    fn adopt_if_undone(&mut self, mut trial: Self, whole: &Claim, reason: Reason) -> Result<bool, Fault> {
-        for inner in self.holdings.claims.iter().rev().filter(|claim| whole.slot.contains(&claim.slot)) {
-            if trial.undo(inner, reason).is_err() {
-                return Ok(false);
-            }
-        }
-        trial.drop_empty_containers(|container| whole.slot.contains(container))?;
-        let live = trial.document.get(&whole.slot)?;
-        if live.is_some() && !equal(live.as_ref(), whole.wrote.as_ref()) {
+        self.revision.get(&whole.slot)?;
+        let is_inside = |slot: &Slot| whole.slot.contains(slot);
+        let inside = Holdings {
+            claims: self.claims.values().filter(|claim| is_inside(&claim.slot)).cloned().collect(),
+            containers: self.containers.iter().filter(|slot| is_inside(slot)).cloned().collect(),
+            ..Holdings::default()
+        };
+        let earlier = self.way_back.earlier.iter().filter(|(slot, _)| is_inside(slot));
+        let earlier = earlier.map(|(slot, earlier)| (slot.clone(), earlier.clone())).collect();
+        let mut trial = Draft::new(self.file, &inside, WayBack { earlier, ..WayBack::default() });
+        if trial.undo_inside(&inside, reason).is_err() {
             return Ok(false);
         }
-        trial.edits.truncate(self.edits.len());
-        trial.undo(whole, reason)?;
-        *self = trial;
+        if trial.revision.get(&whole.slot)?.is_some_and(|rest| !whole.is_what_we_wrote(Some(&rest))) {
+            return Ok(false);
+        }
+        let described = self.edits.len();
+        self.undo_inside(&inside, reason)?;
+        self.edits.truncate(described);
+        self.undo(whole, reason)?;
         Ok(true)
+    }
+
+    fn undo_inside(&mut self, inside: &Holdings, reason: Reason) -> Result<(), Fault> {
+        for claim in inside.claims.iter().rev() {
+            self.undo(claim, reason)?;
+        }
+        self.drop_empty_containers(|container| inside.containers.contains(container))
     }
 
     /// Removes the chosen containers of our making that have become empty, innermost first. One
     /// from which we took someone's entry stays, as the place to which a restore returns it.
-    pub fn drop_empty_containers(&mut self, chosen: impl Fn(&Slot) -> bool) -> Result<(), Fault> {
-        let mut containers = self.holdings.containers.clone();
+    pub fn drop_empty_containers(&mut self, is_chosen: impl Fn(&Slot) -> bool) -> Result<(), Fault> {
+        let mut containers: Vec<_> = self.containers.iter().filter(|it| is_chosen(it)).cloned().collect();
         containers.sort_by_key(|container| std::cmp::Reverse(container.containers().len()));
-        for container in containers.iter().filter(|container| chosen(container)) {
+        for container in &containers {
+            let value = self.revision.get(container).ok().flatten();
+            if value.as_ref().is_some_and(|value| *value != json!({}) && *value != json!([])) {
+                continue;
+            }
             let overlaps = |claim: &Claim| {
                 container.spans(&claim.slot) || (!claim.whole && claim.slot.contains(container))
             };
-            if self.holdings.claims.iter().any(|claim| overlaps(claim) && claim.stands(&self.document)) {
+            if self.claims.values().any(|claim| overlaps(claim) && self.stands(claim)) {
                 continue;
             }
-            if let Ok(Some(value)) = self.document.get(container) {
-                if value != json!({}) && value != json!([]) {
-                    continue;
-                }
+            if value.is_some() {
                 self.set(container, None, &Hint::default())?;
             }
-            self.holdings.containers.retain(|other| other != container);
+            self.containers.shift_remove(container);
         }
         Ok(())
     }
 
-    /// Edits the text, and returns the line of the live file at which that happened.
+    /// Edits the content, and returns the line of the live file at which that happened.
     fn set(&mut self, slot: &Slot, value: Option<&Value>, hint: &Hint) -> Result<usize, Fault> {
-        let edited = self.document.set(slot, value, hint)?;
-        let back = Splice::between(edited.text(), self.document.text());
-        let line = self.file.line_of(self.live_offset(back.at));
-        // Neighbours that we remove are back before they are needed. Those that we rewrite are not.
-        if value.is_some() || self.claim(slot).is_some_and(|claim| claim.prior.is_none()) {
-            let is_text = |claim: &&mut Claim| matches!(claim.slot, Slot::Block { .. } | Slot::Line { .. });
-            for claim in self.holdings.claims.iter_mut().filter(is_text).filter(|claim| claim.is_removal()) {
-                if let Some(hint) = lines::carry(self.document.text(), edited.text(), &claim.hint) {
-                    claim.hint = hint;
+        let before = self.revision.written().clone();
+        let at = self.revision.set(slot, value, hint)?;
+        // A removed block or line finds its way back by its neighbours. One that we remove too is put
+        // back first, but one that we rewrite never is, so the hint must name the new text.
+        let rewrites = value.is_some() || self.claims.get(slot).is_some_and(|claim| !claim.replaced);
+        if rewrites && !matches!(slot, Slot::Key { .. } | Slot::Member { .. }) {
+            for (slot, earlier) in &mut self.way_back.earlier {
+                let is_text = matches!(slot, Slot::Block { .. } | Slot::Line { .. });
+                if is_text
+                    && self.claims.get(slot).is_some_and(|claim| claim.wrote.is_none())
+                    && let Some(hint) =
+                        lines::carry(before.text(), self.revision.written().text(), &earlier.hint)
+                {
+                    earlier.hint = hint;
                 }
             }
         }
-        self.splices.push(back);
-        self.document = Rc::new(edited);
-        Ok(line)
+        Ok(self.file.line_of(at))
     }
 
     /// What fills a slot that has just been created whole needs no words of its own.
     fn describe(&mut self, slot: &Slot, action: Action, rule: &Arc<str>, reason: Reason, line: usize) {
-        if !self.edits.iter().any(|edit| edit.action == Action::Add && edit.slot.contains(slot)) {
-            self.edits.push(Edit { action, slot: slot.clone(), rule: rule.clone(), reason, line });
+        if slot.containers().iter().any(|outer| self.added.contains(outer)) {
+            return;
         }
+        if action == Action::Add {
+            self.added.insert(slot.clone());
+        }
+        self.edits.push(Edit { action, slot: slot.clone(), rule: rule.clone(), reason, line });
+    }
+}
+
+fn claim_for(want: &Want, value: Option<&Value>, replaced: bool) -> Claim {
+    Claim {
+        slot: want.slot.clone(),
+        owner: want.owner.clone(),
+        rule: want.rule.clone(),
+        wrote: value.map(Mark::of),
+        replaced,
+        whole: matches!(want.goal, Goal::Exists(_)),
+        on_delete: want.on_delete,
+        orphaned: false,
+        glue: want.is_glue,
     }
 }
 

@@ -4,25 +4,27 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::draft::Draft;
-use super::ledger::{Claim, Holdings, Rewind, equal};
+use super::ledger::{Blobs, Claim, Holdings, WayBack};
 use super::steps::{Steps, change_for};
 use super::version::Version;
-use super::{Edit, Reason};
+use super::{Edit, Reason, forfeit};
 use crate::disk;
-use crate::document::{Document, Format, Slot};
+use crate::document::{Document, Slot, Splice};
 use crate::finding::Finding;
-use crate::harness::{Certainty, File, Goal, Owner, Target, Want};
-
-/// Past this many splices the exact way back is dropped, and a restore goes slot by slot.
-const MAX_SPLICES: usize = 4096;
+use crate::harness::{Certainty, File, Goal, OnDelete, Owner, Target, Want};
 
 pub struct Scope<'a> {
     /// Why claims are taken back in this run.
     pub reason: Reason,
     /// Whether the run would have heard of it if this owner still wanted a slot.
     pub covers: &'a dyn Fn(&Owner) -> bool,
+    /// Whether the claim's rule is still in the policy.
+    pub has_rule: &'a dyn Fn(&Claim) -> bool,
     pub is_pristine: &'a dyn Fn(&File) -> bool,
+    pub blobs: &'a Blobs,
 }
 
 pub struct Outcome {
@@ -55,33 +57,90 @@ pub fn plan<'a>(
     remarks: &mut Remarks,
 ) -> Result<Option<Outcome>, Failure<'a>> {
     let file = &*target.file;
-    let stale = stale_claims(target, holdings, scope);
-    if stale.is_empty() && target.wants.iter().all(|want| is_met(want, &file.document)) {
+    let Unwanted { stale, orphans } = unwanted_claims(target, holdings, scope);
+    let is_right = stale.is_empty() && target.wants.iter().all(|want| is_met(want, &file.document));
+    if is_right && orphans.is_empty() {
         note_lines(target, &file.document, remarks);
         return Ok(None);
     }
-    let rewind = holdings.rewind.as_ref().filter(|rewind| rewind.fits(&file.document));
-    // Our own clean-up can give back the shipped text, which is then no installer's doing.
-    let only_removed = rewind.is_some() && holdings.claims.iter().all(Claim::is_removal);
-    let pristine = !holdings.claims.is_empty() && !only_removed && (scope.is_pristine)(file);
-    let rewind = rewind.filter(|_| !pristine);
-    let mut kept = holdings.clone();
-    if pristine || (rewind.is_none() && was_replaced(&file.document, &holdings.claims)) {
-        kept = Holdings { created: holdings.created, ..Holdings::default() };
-        remarks.findings.extend(forfeited(file, &stale).filter(|_| !pristine));
-    }
-    let standing = kept.claims.iter().any(|claim| claim.stands(&file.document));
+    let mut draft =
+        Draft::new(file, holdings, way_back(file, holdings, scope, remarks).map_err(Failure::File)?);
+    let is_untouched = drop_lapsed_claims(&mut draft, holdings, scope, &stale, remarks);
+    remarks.findings.extend(mark_orphans(&mut draft, &orphans));
+    let original = original_text(&draft, is_untouched);
     let Steps { draft, filled, findings, pruned, .. } =
-        Steps::take(Draft::new(file, kept), target, &stale, scope.reason).map_err(Failure::File)?;
+        Steps::take(draft, target, &stale, scope.reason).map_err(Failure::File)?;
     remarks.findings.extend(findings);
     remarks.pruned.extend(pruned.map(|pruned| (file.real.to_string(), pruned)));
-    note_lines(target, &draft.document, remarks);
-    if let Some(undone) = filled.iter().find(|want| !is_met(want, &draft.document)) {
+    let edited = draft.revision.written();
+    note_lines(target, edited, remarks);
+    if let Some(undone) = filled.iter().find(|want| !is_met(want, edited)) {
         return Err(blame(undone, &filled, file));
     }
-    let released = stale.iter().any(|claim| draft.claim(&claim.slot).is_none());
-    let outcome = finish(draft, rewind, standing, &filled);
-    Ok((released || !outcome.edits.is_empty()).then_some(outcome))
+    if draft.edits.is_empty() && draft.claims.values().eq(&holdings.claims) {
+        return Ok(None);
+    }
+    let created = holdings.created || !file.document.exists();
+    if draft.claims.is_empty() {
+        return Ok(Some(without_claims(draft, original, created, &filled)));
+    }
+    Ok(Some(with_claims(draft, original, created)))
+}
+
+fn way_back(
+    file: &File,
+    holdings: &Holdings,
+    scope: &Scope,
+    remarks: &mut Remarks,
+) -> Result<WayBack, Finding> {
+    let read = WayBack::read(holdings, file.document.format(), scope.blobs)
+        .map_err(|error| Finding::io("read what the ledger keeps", scope.blobs.folder(), &error))?;
+    Ok(read.unwrap_or_else(|| {
+        let message =
+            format!("what this file held before our edits is missing from {}", scope.blobs.folder());
+        let finding = Finding::warning("ledger", message).help("compare the file with its backup");
+        remarks.findings.push(finding.at(&file.path));
+        WayBack::default()
+    }))
+}
+
+/// Lets go of what others have overwritten. True if they have not written the file at all.
+fn drop_lapsed_claims(
+    draft: &mut Draft,
+    holdings: &Holdings,
+    scope: &Scope,
+    stale: &[&Claim],
+    remarks: &mut Remarks,
+) -> bool {
+    let file = draft.file;
+    let fits = holdings.fit(&file.document);
+    // Our own clean-up can give back the shipped text, which is then no installer's doing.
+    let only_removed = fits && holdings.claims.iter().all(|claim| claim.wrote.is_none());
+    let is_reinstalled = !holdings.claims.is_empty() && !only_removed && (scope.is_pristine)(file);
+    if fits && !is_reinstalled {
+        return true;
+    }
+    if is_reinstalled || forfeit::file_was_replaced(draft) {
+        *draft = Draft::new(file, &Holdings::default(), WayBack::default());
+        if !is_reinstalled {
+            remarks.findings.extend(forfeited(draft, stale, "someone has undone our other edits"));
+        }
+        return false;
+    }
+    for slot in forfeit::removals_from_replaced_lists(draft) {
+        draft.release(&slot);
+    }
+    remarks.findings.extend(forfeited(draft, stale, "the list is no longer the one that we edited"));
+    false
+}
+
+/// How to get from the live text to the bytes before our first claim, if those are known.
+fn original_text(draft: &Draft, is_untouched: bool) -> Option<Splice> {
+    if is_untouched {
+        return draft.way_back.original.clone();
+    }
+    let is_fresh_start = !draft.claims.values().any(|claim| draft.stands(claim));
+    is_fresh_start.then(|| Splice::new(0..0, ""))
 }
 
 fn is_met(want: &Want, document: &Document) -> bool {
@@ -96,49 +155,77 @@ fn note_lines(target: &Target, document: &Document, remarks: &mut Remarks) {
     remarks.found_lines.extend(found.map(|want| want.rule.clone()));
 }
 
-/// The claims to take back, newest first.
-fn stale_claims<'a>(target: &Target, holdings: &'a Holdings, scope: &Scope) -> Vec<&'a Claim> {
-    let mut candidates = holdings
-        .claims
-        .iter()
-        .rev()
-        .filter(|claim| scope.reason == Reason::Restore || !claim.is_removal())
-        .peekable();
-    if target.certainty != Certainty::Complete || candidates.peek().is_none() {
-        return Vec::new();
-    }
-    let goals: HashMap<_, _> = target.wants.iter().map(|want| (&want.slot, &want.goal)).collect();
-    let left_alone =
-        |slot: &Slot| slot.containers().iter().any(|outer| goals.get(outer) == Some(&&Goal::AsIs));
-    let is_stale = |claim: &&Claim| match goals.get(&claim.slot) {
-        Some(Goal::Exists(value)) => claim.whole && !equal(Some(value), claim.wrote.as_ref()),
-        Some(_) => false,
-        None => !left_alone(&claim.slot),
-    };
-    candidates.filter(is_stale).filter(|claim| (scope.covers)(&claim.owner)).collect()
+#[derive(Default)]
+struct Unwanted<'a> {
+    /// To be taken back or let go, newest first.
+    stale: Vec<&'a Claim>,
+    /// What a deleted rule took away, and the user has not been told of yet.
+    orphans: Vec<&'a Claim>,
 }
 
-/// Whether someone has put a new text in place of ours. What we removed from the old text has no
-/// place in the new one.
-fn was_replaced(document: &Document, claims: &[Claim]) -> bool {
-    let reverted = |claim: &Claim| {
-        document.get(&claim.slot).is_ok_and(|live| {
-            equal(live.as_ref(), claim.prior.as_ref()) || (claim.wrote.is_none() && live.is_some())
-        })
+fn unwanted_claims<'a>(target: &Target, holdings: &'a Holdings, scope: &Scope) -> Unwanted<'a> {
+    let mut unwanted = Unwanted::default();
+    if target.certainty != Certainty::Complete || holdings.claims.is_empty() {
+        return unwanted;
+    }
+    let goals: foldhash::HashMap<_, _> = target.wants.iter().map(|want| (&want.slot, &want.goal)).collect();
+    for claim in holdings.claims.iter().rev() {
+        let is_wanted = match goals.get(&claim.slot) {
+            Some(Goal::Exists(value)) => !claim.whole || claim.is_what_we_wrote(Some(value)),
+            Some(_) => true,
+            None => claim.slot.containers().iter().any(|outer| goals.get(outer) == Some(&&Goal::AsIs)),
+        };
+        if is_wanted || matches!(claim.slot, Slot::Unknown(_)) || !(scope.covers)(&claim.owner) {
+            continue;
+        }
+        // Once someone has given back what we took away, it is theirs, whatever they do with it next.
+        let is_given_back =
+            || target.file.document.get(&claim.slot).is_ok_and(|live| !claim.stands_with(live.as_ref()));
+        let is_superseded = goals.contains_key(&claim.slot);
+        if scope.reason == Reason::Restore
+            || claim.on_delete == OnDelete::TakeBack
+            || is_superseded
+            || is_given_back()
+        {
+            unwanted.stale.push(claim);
+        } else if !claim.orphaned && !(scope.has_rule)(claim) {
+            unwanted.orphans.push(claim);
+        }
+    }
+    unwanted
+}
+
+/// Says, once for each deleted rule, what does not come back.
+fn mark_orphans(draft: &mut Draft, orphans: &[&Claim]) -> Vec<Finding> {
+    let mut slots = IndexMap::<_, Vec<_>>::new();
+    for orphan in orphans.iter().rev() {
+        if let Some(claim) = draft.claims.get_mut(&orphan.slot) {
+            claim.orphaned = true;
+            slots.entry(&orphan.rule).or_default().push(orphan.slot.to_string());
+        }
+    }
+    let finding = |(rule, slots): (&Arc<str>, Vec<String>)| {
+        let message = format!("{rule} is deleted, but what it took away stays away: {}", slots.join(", "));
+        let help = "`reconcile --restore` brings it back";
+        Finding::note("stays-away", message).at(&draft.file.path).rule(rule).help(help)
     };
-    let survives = |claim: &Claim| claim.wrote.is_some() && claim.stands(document);
-    !document.exists() || (!claims.iter().any(survives) && claims.iter().any(reverted))
+    slots.into_iter().map(finding).collect()
 }
 
 /// Tells a restore which of our removals it does not give back.
-fn forfeited(file: &File, stale: &[&Claim]) -> Option<Finding> {
-    let removals = stale.iter().filter(|claim| claim.is_removal() && claim.stands(&file.document));
+fn forfeited(draft: &Draft, stale: &[&Claim], because: &str) -> Option<Finding> {
+    let lapsed = stale.iter().filter(|claim| !draft.claims.contains_key(&claim.slot));
+    let removals = lapsed.filter(|claim| claim.is_removal() && draft.stands(claim));
     let slots: Vec<_> = removals.map(|claim| claim.slot.to_string()).collect();
-    (!slots.is_empty() && file.document.exists()).then(|| {
-        let message =
-            format!("someone has undone our other edits, so this is not put back: {}", slots.join(", "));
-        Finding::note("not-undone", message).at(&file.path).help("copy it from the backup if you want it")
-    })
+    if slots.is_empty() || !draft.file.document.exists() {
+        return None;
+    }
+    let message = format!("{because}, so this is not put back: {}", slots.join(", "));
+    Some(
+        Finding::note("not-undone", message)
+            .at(&draft.file.path)
+            .help("copy it from the backup if you want it"),
+    )
 }
 
 fn blame<'a>(undone: &'a Want, filled: &[&'a Want], file: &File) -> Failure<'a> {
@@ -154,37 +241,38 @@ fn blame<'a>(undone: &'a Want, filled: &[&'a Want], file: &File) -> Failure<'a> 
     }
 }
 
-/// Settles the exact way back, and takes it if no claim is left.
-fn finish(draft: Draft, rewind: Option<&Rewind>, standing: bool, filled: &[&Want]) -> Outcome {
-    let Draft { file, mut document, mut holdings, splices, edits } = draft;
-    let live = &file.document;
-    holdings.created |= !live.exists();
-    if holdings.claims.is_empty() {
-        let edited = document.clone();
-        // A whole file is its own slot, and undoing that is exact already.
-        let original = rewind
-            .filter(|_| document.exists() && !edits.is_empty())
-            .and_then(|rewind| rewind.original(live.text()))
-            .map(|original| Document::new(live.format(), Some(original)))
-            // A patch without a list stops DSH, so there the `[]` stays.
-            .filter(|original| {
-                holdings.created || live.format() != Format::Patch || !matches!(original.entries(), Ok(None))
-            })
-            .filter(|original| filled.iter().all(|want| is_met(want, original)));
-        document = original.map_or(document, Rc::new);
-        if holdings.created && !edits.is_empty() && (document.is_vacant() || document.text().is_empty()) {
-            document = match file.linked {
-                // Deleting the file would leave its link dangling, and an empty file is no JSON.
-                true => edited,
-                false => Rc::new(Document::new(live.format(), None)),
-            };
-        }
-        holdings = Holdings::default();
-    } else if !edits.is_empty() {
-        let earlier = rewind.map(|rewind| rewind.splices.clone()).or((!standing).then(Vec::new));
-        let all = earlier.map(|earlier| [earlier, splices].concat()).filter(|all| all.len() <= MAX_SPLICES);
-        holdings.rewind =
-            all.map(|splices| Rewind { digest: disk::digest(document.text().as_bytes()), splices });
+/// With our last claim gone, the file returns to its exact bytes, or goes if we created it.
+fn without_claims(draft: Draft, original: Option<Splice>, created: bool, filled: &[&Want]) -> Outcome {
+    let (file, edited) = (draft.file, draft.revision.written());
+    let format = file.document.format();
+    let mut document = edited.clone();
+    if draft.edits.is_empty() {
+        return Outcome { document, holdings: Holdings::default(), edits: draft.edits };
     }
+    if let Some(text) = original.and_then(|original| Splice::apply_all(vec![original], file.text())) {
+        let original = Document::new(format, Some(text));
+        let is_fit = edited.exists() && (created || !original.lacks_required_list());
+        if is_fit && original.text() != file.text() && filled.iter().all(|want| is_met(want, &original)) {
+            document = Rc::new(original);
+        }
+    }
+    if created && (document.is_vacant() || document.text().is_empty()) {
+        // Deleting a linked file would leave its link dangling, and an empty file is no JSON.
+        document = if file.linked { edited.clone() } else { Rc::new(Document::new(format, None)) };
+    }
+    Outcome { document, holdings: Holdings::default(), edits: draft.edits }
+}
+
+fn with_claims(mut draft: Draft, original: Option<Splice>, created: bool) -> Outcome {
+    forfeit::note_company(&mut draft);
+    let Draft { file, revision, claims, containers, mut way_back, edits, .. } = draft;
+    let document = revision.written().clone();
+    let is_one_file = claims.keys().eq([&Slot::File]);
+    let original = original.and_then(|original| Splice::apply_all(vec![original], file.text()));
+    way_back.original = original.map(|original| Splice::between(document.text(), &original));
+    let left = (is_one_file || way_back.original.is_some()).then(|| disk::digest(document.text().as_bytes()));
+    let claims: Vec<_> = claims.into_values().collect();
+    let way_back = way_back.to_blob(&claims, document.format());
+    let holdings = Holdings { claims, containers: containers.into_iter().collect(), created, left, way_back };
     Outcome { document, holdings, edits }
 }

@@ -3,12 +3,12 @@
 mod changes;
 mod draft;
 mod file;
+mod forfeit;
 pub mod ledger;
 mod planner;
 mod records;
 mod review;
 mod steps;
-mod store;
 mod version;
 
 use std::rc::Rc;
@@ -17,7 +17,6 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::document::{Document, Slot};
 use crate::finding::{Finding, Level};
@@ -110,10 +109,10 @@ pub enum Reason {
 }
 
 impl Action {
-    fn between(old: Option<&Value>, new: Option<&Value>) -> Self {
-        match (old, new) {
-            (None, _) => Self::Add,
-            (_, None) => Self::Remove,
+    fn between(had_value: bool, has_value: bool) -> Self {
+        match (had_value, has_value) {
+            (false, _) => Self::Add,
+            (_, false) => Self::Remove,
             _ => Self::Change,
         }
     }

@@ -43,10 +43,6 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
         }
     }
     finding::sort(&mut plan.findings);
-    if !plan.has_work() {
-        // Most processes end right after such a plan, and freeing thousands of files is a tenth of their time.
-        std::mem::forget((files, wanted.targets));
-    }
     plan
 }
 
@@ -71,7 +67,8 @@ fn settle(parts: &[Part], ledger: &Ledger, purpose: Purpose, files: &Files) -> (
         }
         let mut plan = Plan::default();
         let records = Search { files, coverage: &coverage, purpose }.records(ledger, &mut wanted, &mut plan);
-        let mut planner = Planner::new(parts, files, &coverage, purpose, plan, &wanted.findings);
+        let mut planner =
+            Planner::new(parts, files, &coverage, &ledger.blobs, purpose, plan, &wanted.findings);
         for (real, target) in
             wanted.targets.iter().filter(|(_, target)| target.certainty != Certainty::Broken)
         {

@@ -104,7 +104,7 @@ impl Search<'_> {
         }
         // Two profiles can be equal to the byte, so a copy counts only if it has taken a link's place.
         let may_be_it = if is_gone { is_likeliest(key, &named, ledger) } else { named.real == named.path };
-        let passed = passed_on(record, &named, may_be_it);
+        let passed = passed_on(record, &named, may_be_it, ledger);
         let is_left =
             |claim: &&Claim| passed.iter().flat_map(Record::claims).all(|kept| kept.slot != claim.slot);
         let mut left = record.claims().filter(is_left);
@@ -125,13 +125,13 @@ impl Search<'_> {
 /// The claims that hold for another file, which may be ours after a move, or a copy, or another
 /// profile that has equal values of its own. Nobody else writes our hooks. A skill's copy is never
 /// taken along, since nothing tells it from its source.
-fn passed_on(record: &Record, file: &File, may_be_it: bool) -> Option<Record> {
-    let holdings = record.holdings(&file.document);
+fn passed_on(record: &Record, file: &File, may_be_it: bool, ledger: &Ledger) -> Option<Record> {
+    let holdings = record.holdings(&file.document, &ledger.blobs);
     let is_skill = record.format == Format::Whole && !glue::is_ours(file.text());
     if may_be_it && !is_skill && holdings.fit(&file.document) {
         return Some(record.clone());
     }
-    let is_hook = |claim: &&Claim| &*claim.rule == "session" && claim.stands(&file.document);
+    let is_hook = |claim: &&Claim| claim.glue && claim.stands(&file.document);
     let claims: Vec<_> = holdings.claims.iter().filter(is_hook).cloned().collect();
     let done = Holdings { claims, containers: holdings.containers.clone(), ..Holdings::default() };
     (!done.claims.is_empty()).then(|| Record { backed_up: false, done, pending: None, ..record.clone() })

@@ -1,14 +1,15 @@
 //! The order of the edits in one file, and what is said about those that are not made.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::Reason;
 use super::draft::Draft;
-use super::ledger::{Claim, equal};
+use super::ledger::{Claim, Mark};
 use super::version::Version;
-use crate::document::{Fault, FaultKind, Slot};
+use crate::document::{Fault, FaultKind, Slot, equal};
 use crate::finding::{Finding, Level};
 use crate::harness::{Goal, Target, Want, Yields, glue};
 
@@ -59,78 +60,92 @@ impl<'a> Steps<'a> {
     }
 
     fn run(&mut self, target: &'a Target, stale: &[&Claim]) -> Result<(), Fault> {
+        let deferred = self.take_back(target, stale)?;
+        let values: Vec<_> = target.wants.iter().filter(|want| matches!(want.goal, Goal::Is(_))).collect();
+        let value_slots: HashSet<_> = values.iter().map(|want| &want.slot).collect();
+        let is_in_a_value = |container: &Slot| {
+            value_slots.contains(container)
+                || container.containers().iter().any(|outer| value_slots.contains(outer))
+        };
+        // What is left of our containers must not pass for a value that someone else set.
+        if !self.draft.edits.is_empty() {
+            self.draft.drop_empty_containers(is_in_a_value)?;
+        }
+        // An outdated value of ours would mislead a survey just as a stale one would.
+        for want in values {
+            let claim = self.draft.claims.get(&want.slot);
+            let is_ours = claim.is_some_and(|claim| claim.wrote.is_some() && self.draft.stands(claim));
+            if is_ours && matches!(want.slot, Slot::Key { .. }) && want.yields != Yields::Together {
+                self.fill(want)?;
+            }
+        }
+        if !self.draft.edits.is_empty() && self.reason == Reason::Prune {
+            self.pruned = Some(Version::new(&self.draft.file.document, &*self.draft.revision.write()?));
+        }
+        self.fill_all(target, deferred)?;
+        if !self.draft.edits.is_empty() {
+            self.draft.drop_empty_containers(|container| !is_in_a_value(container))?;
+        }
+        self.draft.revision.write().map(drop)
+    }
+
+    /// Returns the claims that cannot be taken back yet: a tool list may not be empty even in between.
+    fn take_back<'c>(&mut self, target: &Target, stale: &[&'c Claim]) -> Result<Vec<&'c Claim>, Fault> {
         let (wholes, parts): (Vec<&Claim>, Vec<&Claim>) = stale.iter().partition(|claim| claim.whole);
         for whole in wholes {
             self.undo_whole(whole, target, &parts)?;
         }
-        // A list may not be empty even in between, so a tool that cannot go yet is tried again.
-        let mut deferred = Vec::new();
         // If one of our tools has to stay, it is the newest, which no other was granted for holding.
         let (tools, others): (Vec<&Claim>, Vec<&Claim>) = parts
             .iter()
             .partition(|claim| matches!(claim.slot, Slot::Tool { .. }) && self.reason == Reason::Prune);
+        let mut deferred = Vec::new();
         for claim in others.into_iter().chain(tools.into_iter().rev()) {
-            if self.draft.claim(&claim.slot).is_some() && self.undo(claim).is_err() {
+            if self.draft.claims.contains_key(&claim.slot) && self.undo(claim).is_err() {
                 deferred.push(claim);
             }
         }
-        // What is left of our containers must not pass for a value that someone else set.
-        let values: Vec<_> = target.wants.iter().filter(|want| matches!(want.goal, Goal::Is(_))).collect();
-        if !self.draft.edits.is_empty() {
-            self.draft
-                .drop_empty_containers(|container| values.iter().any(|want| want.slot.spans(container)))?;
-        }
-        // An outdated value of ours would mislead a survey just as a stale one would.
-        for want in values
-            .iter()
-            .filter(|want| matches!(want.slot, Slot::Key { .. }) && want.yields != Yields::Together)
-        {
-            if self
-                .draft
-                .claim(&want.slot)
-                .is_some_and(|claim| claim.wrote.is_some() && claim.stands(&self.draft.document))
-            {
+        Ok(deferred)
+    }
+
+    /// Tools are added before any goes, so that their list is never empty.
+    fn fill_all(&mut self, target: &'a Target, deferred: Vec<&Claim>) -> Result<(), Fault> {
+        let insisting = target.wants.iter().filter(|want| want.yields == Yields::Never);
+        let insisted: foldhash::HashMap<_, _> = insisting.map(|want| (&want.slot, &want.goal)).collect();
+        let mut removals = Vec::new();
+        for want in &target.wants {
+            // A want that would yield has nothing to note when another insists on the same.
+            if want.yields == Yields::Alone && insisted.get(&want.slot) == Some(&&want.goal) {
+                continue;
+            }
+            if want.goal == Goal::Absent && matches!(want.slot, Slot::Tool { .. }) {
+                removals.push(want);
+            } else {
                 self.fill(want)?;
             }
         }
-        self.pruned = (!self.draft.edits.is_empty()).then(|| self.draft.version());
-        // A want that would yield has nothing to note when another insists on the same.
-        let is_overruled = |want: &Want| {
-            want.yields == Yields::Alone
-                && target.wants.iter().any(|other| {
-                    other.yields == Yields::Never && other.slot == want.slot && other.goal == want.goal
-                })
-        };
-        let (removals, others): (Vec<&Want>, Vec<&Want>) = target
-            .wants
-            .iter()
-            .filter(|want| !is_overruled(want))
-            .partition(|want| want.goal == Goal::Absent && matches!(want.slot, Slot::Tool { .. }));
-        others.into_iter().try_for_each(|want| self.fill(want))?;
         deferred.into_iter().try_for_each(|claim| self.undo_or_leave(claim))?;
-        removals.into_iter().try_for_each(|want| self.fill(want))?;
-        if !self.draft.edits.is_empty() {
-            self.draft
-                .drop_empty_containers(|container| !values.iter().any(|want| want.slot.spans(container)))?;
-        }
-        Ok(())
+        removals.into_iter().try_for_each(|want| self.fill(want))
     }
 
     fn undo(&mut self, claim: &Claim) -> Result<(), Fault> {
-        if claim.slot == Slot::File && claim.prior.is_none() && self.draft.file.linked {
+        if claim.slot == Slot::File && !claim.replaced && self.draft.file.linked {
             self.keep(claim, "someone has moved it and left a link to it");
             return Ok(());
         }
-        let document = &self.draft.document;
+        if !self.draft.knows_way_back(claim) && self.draft.stands(claim) {
+            self.keep(claim, "what it held before is not known here");
+            return Ok(());
+        }
+        let document = self.draft.revision.written();
         if claim.slot == Slot::File && document.exists() && !claim.stands(document) {
             if !glue::is_ours(document.text()) {
                 self.keep(claim, "someone has changed it since we wrote it");
                 return Ok(());
             }
             // A script of ours goes, however it has been saved since.
-            return self
-                .draft
-                .undo(&Claim { wrote: Some(document.text().into()), ..claim.clone() }, self.reason);
+            let wrote = Some(Mark::of(&document.text().into()));
+            return self.draft.undo(&Claim { wrote, ..claim.clone() }, self.reason);
         }
         self.draft.undo(claim, self.reason)
     }
@@ -143,15 +158,14 @@ impl<'a> Steps<'a> {
 
     fn undo_whole(&mut self, whole: &Claim, target: &Target, parts: &[&Claim]) -> Result<(), Fault> {
         let wanted = target.wants.iter().any(|want| want.slot == whole.slot);
-        if self.draft.claim(&whole.slot).is_none() {
+        if !self.draft.claims.contains_key(&whole.slot) {
             return Ok(());
         }
         if self.draft.undo_whole(whole, self.reason)? {
             self.orphaned.extend((!wanted).then(|| whole.slot.clone()));
         } else if !wanted {
-            let added =
-                parts.iter().filter(|claim| whole.slot.contains(&claim.slot) && claim.prior.is_none());
-            added.for_each(|claim| drop(self.draft.release(&claim.slot)));
+            let added = parts.iter().filter(|claim| whole.slot.contains(&claim.slot) && !claim.replaced);
+            added.for_each(|claim| self.draft.release(&claim.slot));
             self.keep(whole, "someone has changed it since we added it");
         }
         Ok(())
@@ -160,7 +174,7 @@ impl<'a> Steps<'a> {
     fn undo_or_leave(&mut self, claim: &Claim) -> Result<(), Fault> {
         match self.draft.undo(claim, self.reason) {
             // In a file that can be read, one edit that cannot be undone does not hold up the others.
-            Err(fault) if fault.kind == FaultKind::Unsafe || self.draft.document.get(&claim.slot).is_ok() => {
+            Err(fault) if fault.kind == FaultKind::Unsafe || self.draft.revision.get(&claim.slot).is_ok() => {
                 // A restore gives back what pruning may not, and so can often make room.
                 if self.reason == Reason::Restore {
                     self.draft.release(&claim.slot);
@@ -192,10 +206,9 @@ impl<'a> Steps<'a> {
     }
 
     fn try_fill(&mut self, want: &'a Want) -> Result<(), Fault> {
-        let live = self.draft.document.get(&want.slot)?;
+        let live = self.draft.revision.get(&want.slot)?;
         if let Some(value) = change_for(want, live.as_ref()) {
-            let ours =
-                self.draft.claim(&want.slot).is_some_and(|claim| equal(claim.wrote.as_ref(), live.as_ref()));
+            let ours = self.draft.is_ours(&want.slot, live.as_ref());
             if want.yields != Yields::Never && live.is_some() && !ours {
                 self.yielded.extend((want.yields == Yields::Together).then_some(&want.rule));
                 let message = format!(
@@ -209,7 +222,7 @@ impl<'a> Steps<'a> {
                 );
                 return Ok(());
             }
-            if want.slot == Slot::File && want.rule.starts_with("skills.") && live.is_some() && !ours {
+            if want.slot == Slot::File && !want.is_glue && live.is_some() && !ours {
                 let message =
                     format!("someone else's version of this file is replaced by that of {}", want.rule);
                 let help = format!(
@@ -227,7 +240,9 @@ impl<'a> Steps<'a> {
     }
 
     fn finding(&self, fault: Fault) -> Finding {
-        self.draft.file.finding(Fault { at: fault.at.map(|at| self.draft.live_offset(at)), ..fault })
+        self.draft
+            .file
+            .finding(Fault { at: fault.at.map(|at| self.draft.revision.first_offset(at)), ..fault })
     }
 
     fn remark(&mut self, finding: Finding, rule: &Arc<str>) {

@@ -44,10 +44,17 @@ fn add_file(known: &mut Known, change: &Change) -> Reader {
 }
 
 fn add_slots(known: &mut Known, change: &Change) -> Reader {
-    // The ledger knows the policy's values that stay as they are, such as the command of new arguments.
-    let holdings = change.record.pending.iter().chain([&change.record.done]);
-    for claim in holdings.flat_map(|holdings| &holdings.claims) {
-        add_ours(known, &claim.slot, claim.wrote.as_ref());
+    // Some of the policy's values stay as they are, such as the command of new arguments.
+    for holdings in change.record.pending.iter().chain([&change.record.done]) {
+        for claim in &holdings.claims {
+            let values = [&change.document, &change.file.document]
+                .map(|version| version.get(&claim.slot).ok().flatten());
+            add_ours(
+                known,
+                &claim.slot,
+                values.iter().flatten().find(|value| claim.is_what_we_wrote(Some(value))),
+            );
+        }
     }
     for edit in &change.edits {
         let [ours, theirs] = versions(change, edit.reason);
@@ -93,6 +100,7 @@ fn add_ours(known: &mut Known, slot: &Slot, value: Option<&Value>) {
         Slot::Line { .. } | Slot::File => {
             known.add_lines(value.and_then(Value::as_str).unwrap_or_default(), Author::Policy);
         }
+        Slot::Unknown(_) => {}
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) fn require_chosen(
 }
 
 fn has_edits(ledger: &Ledger) -> bool {
-    ledger.is_partial || ledger.claims().any(|claim| claim.owner.project.is_none())
+    ledger.claims().any(|claim| claim.owner.project.is_none())
 }
 
 impl Run<'_> {
@@ -55,13 +55,13 @@ impl Run<'_> {
         match (self.purpose, self.choice.why) {
             _ if self.harnesses.is_empty() => {}
             (Purpose::Restore, _) => {
-                memory.restored.extend(self.managed());
+                memory.restored.extend(self.managed().iter().map(|name| name.key().to_owned()));
                 if !has_edits(ledger) {
                     (memory.policy, memory.found) = (None, None);
                 }
             }
             (_, why) => {
-                names.for_each(|name| _ = memory.restored.remove(&name));
+                names.for_each(|name| _ = memory.restored.remove(name.key()));
                 match why {
                     _ if self.is_a_visit() => {}
                     Why::Given => (memory.policy, memory.found) = (name, None),
@@ -114,7 +114,7 @@ impl Run<'_> {
 
     /// A hook can outlive a restore: in a running session, or as a copy that someone has edited.
     pub fn was_restored(&self, harness: HarnessName) -> bool {
-        self.ledger.memory.restored.contains(&harness)
+        self.ledger.memory.restored.contains(harness.key())
     }
 
     /// The harnesses in whose folders we have made edits.

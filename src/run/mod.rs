@@ -1,6 +1,7 @@
 //! One run of the engine, as commands and hooks alike set it up: which policy, on which harnesses.
 
 mod chezmoi;
+pub mod ledger_v1;
 mod locked;
 mod memory;
 mod surroundings;
@@ -102,11 +103,12 @@ impl<'a> Run<'a> {
     ) -> Result<Self, Refusal> {
         project::variables::require_own_places(environment)
             .map_err(|finding| Refusal { choice: None, finding })?;
-        let read = if purpose == Purpose::Restore { Ledger::load } else { Ledger::glance };
-        let ledger = read(&environment.state).or_else(|finding| match (purpose, finding.code) {
-            // A check needs no state, and that of a checkout may be its owner's alone.
-            (Purpose::Check, "io") if environment.given.home.is_some() => Ok(Ledger::default()),
-            _ => Err(finding),
+        let ledger = Ledger::load(&environment.state, ledger_v1::upgrade).or_else(|finding| {
+            match (purpose, finding.code) {
+                // A check needs no state, and that of a checkout may be its owner's alone.
+                (Purpose::Check, "io") if environment.given.home.is_some() => Ok(Ledger::default()),
+                _ => Err(finding),
+            }
         });
         let ledger = ledger.map_err(|finding| Refusal { choice: None, finding })?;
         let choice = memory::choose(environment, selection, &ledger.memory);
@@ -202,18 +204,13 @@ impl<'a> Run<'a> {
     }
 
     pub fn plan(&self) -> Plan {
-        let mut plan = self.plan_from(&self.ledger);
-        if self.ledger.is_partial && plan.has_work() {
-            drop(plan);
-            plan = Ledger::load(&self.environment.state)
-                .map_or_else(Plan::failed, |ledger| self.plan_from(&ledger));
-        }
-        self.with_surroundings(plan)
+        self.with_surroundings(self.plan_from(&self.ledger))
     }
 
     pub fn apply(&self, patience: Duration) -> Plan {
         let job = Job {
             state: &self.environment.state,
+            upgrade: ledger_v1::upgrade,
             plan: &|ledger| self.plan_from(ledger),
             remember: &|ledger| self.remember(ledger),
             patience,

@@ -7,7 +7,9 @@
 #[path = "../../src/document/mod.rs"]
 mod document;
 
-use document::{Dialect, Document, Format, Hint, Slot, same};
+use std::rc::Rc;
+
+use document::{Dialect, Document, Format, Hint, Revision, Slot, equal};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -24,15 +26,24 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 
 /// The edited document, which holds the value. Taking the edit back must not panic either, and
 /// where it succeeds the slot is as it was.
-fn edit(old: &Document, slot: &Slot, value: Option<&Value>) -> Option<Document> {
-    let equal = |a: Option<&Value>, b: Option<&Value>| a.zip(b).map_or(a == b, |(a, b)| same(a, b));
-    let (prior, hint) = (old.get(slot).ok()?, old.hint(slot));
-    let new = (!equal(prior.as_ref(), value)).then(|| old.set(slot, value, &Hint::default()).ok())??;
+fn edit(old: &Document, slot: &Slot, value: Option<&Value>) -> Option<Rc<Document>> {
+    let old = Rc::new(Document::new(old.format(), Some(old.text().to_owned())));
+    let (prior, hint) = (old.get(slot).ok()?, Revision::new(old.clone()).hint(slot));
+    if equal(prior.as_ref(), value) {
+        return None;
+    }
+    let new = set(old, slot, value, &Hint::default())?;
     assert!(equal(new.get(slot).unwrap().as_ref(), value), "{slot}: {:?}", new.text());
-    if let Ok(back) = new.set(slot, prior.as_ref(), &hint) {
+    if let Some(back) = set(new.clone(), slot, prior.as_ref(), &hint) {
         assert!(equal(back.get(slot).unwrap().as_ref(), prior.as_ref()), "{slot}: {:?}", back.text());
     }
     Some(new)
+}
+
+fn set(document: Rc<Document>, slot: &Slot, value: Option<&Value>, hint: &Hint) -> Option<Rc<Document>> {
+    let mut revision = Revision::new(document);
+    revision.set(slot, value, hint).ok()?;
+    revision.write().ok()
 }
 
 /// Whether `short` is `long` with some items left out.

@@ -129,12 +129,14 @@ fn our_own_disallowed_tool_is_pruned_when_the_rule_turns_to_granting_it() {
 }
 
 #[test]
-fn pruning_a_list_does_not_hand_back_a_tool_that_another_rule_removes() {
+fn a_list_that_took_tools_away_outlasts_its_rule() {
     let remove = "[agents.b]\ntools.remove = ['Bash']\n";
     let home = home(&format!("tools.exactly = ['Read']\n{remove}"), &agent(""));
     home.apply();
-    home.policy(remove).apply();
-    assert_eq!(home.read(SCOUT), agent("disallowedTools: Bash\n"));
+    home.policy(remove).apply().says("stays away: list tools");
+    assert_eq!(home.read(SCOUT), agent("tools: Read\n"));
+    home.restore();
+    assert_eq!(home.read(SCOUT), agent(""));
 }
 
 #[test]

@@ -7,8 +7,9 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::tree::{Op, Tree};
-use super::{Edited, Fault, text};
+use super::tree::{self, Op, Shape, Tree};
+use super::{Fault, Splice, text};
+use parse::Member;
 pub(super) use parse::{Container, root};
 
 pub(super) struct Json<'a> {
@@ -27,28 +28,27 @@ struct Layout<'a> {
 
 impl Json<'_> {
     /// The object that holds the last key of a path.
-    fn parent(&self, path: &[String]) -> Result<Option<Cow<'_, Container>>, Fault> {
-        let mut object = Cow::Borrowed(self.root);
+    fn parent(&self, path: &[String]) -> Result<Option<&Container>, Fault> {
+        let mut object = self.root;
         for depth in 1..path.len() {
             let Some(index) = object.find(&path[depth - 1])? else {
                 return Ok(None);
             };
-            object = match (depth == 1).then(|| self.root.members[index].inner.as_deref()).flatten() {
-                Some(known) => Cow::Borrowed(known),
-                None => {
-                    Cow::Owned(parse::object(self.text, object.members[index].value.clone(), &path[..depth])?)
-                }
-            };
+            let member = &object.members[index];
+            if !self.text[member.value.clone()].starts_with('{') {
+                let found = parse::value(self.text, member.value.clone())?;
+                return Err(tree::not_an_object(&path[..depth], &found, member.value.start));
+            }
+            object = member.inside(self.text)?;
         }
         Ok(Some(object))
     }
 
-    /// Where the value at a path stands.
-    fn member(&self, path: &[String]) -> Result<Option<std::ops::Range<usize>>, Fault> {
+    fn member(&self, path: &[String]) -> Result<Option<&Member>, Fault> {
         let (Some(parent), Some(key)) = (self.parent(path)?, path.last()) else {
             return Ok(None);
         };
-        Ok(parent.find(key)?.map(|index| parent.members[index].value.clone()))
+        Ok(parent.find(key)?.map(|index| &parent.members[index]))
     }
 
     /// `outer` is the container around this one, whose layout an empty container follows.
@@ -65,102 +65,96 @@ impl Json<'_> {
             true => Some(format!("{}{unit}", text::indent(text, container.range.start))),
             false => own_line(container).map(str::to_owned),
         };
-        let eol = text::eol(text, container.range.end);
+        let newline = indent.map(|indent| format!("{}{indent}", text::eol(text, container.range.end)));
         let tight = self.root.members.first().is_some_and(|first| text[..first.value.start].ends_with(':'));
-        Layout {
-            newline: indent.map(|indent| format!("{eol}{indent}")),
-            unit,
-            space: if tight { "" } else { " " },
-        }
+        Layout { newline, unit, space: if tight { "" } else { " " } }
     }
 
-    fn insert(&self, container: &Container, index: usize, layout: &Layout, member: &str) -> String {
-        let text = self.text;
+    fn insert(&self, container: &Container, index: usize, layout: &Layout, member: &str) -> Splice {
         let gap = layout.newline.as_deref().unwrap_or(layout.space);
         let inside = container.range.start + 1..container.range.end - 1;
         match (index.checked_sub(1), container.members.first(), &layout.newline) {
             (Some(previous), ..) => {
                 let at = container.members[previous].value.end;
-                text::replace(text, at..at, &format!(",{gap}{member}"))
+                Splice::new(at..at, format!(",{gap}{member}"))
             }
-            (None, Some(first), _) => {
-                text::replace(text, first.start..first.start, &format!("{member},{gap}"))
-            }
+            (None, Some(first), _) => Splice::new(first.start..first.start, format!("{member},{gap}")),
             (None, None, Some(newline)) => {
                 let closing = newline.strip_suffix(layout.unit).unwrap_or(newline);
-                text::replace(text, inside, &format!("{newline}{member}{closing}"))
+                Splice::new(inside, format!("{newline}{member}{closing}"))
             }
-            (None, None, None) => text::replace(text, inside, member),
+            (None, None, None) => Splice::new(inside, member),
         }
     }
 
-    fn remove(&self, container: &Container, index: usize) -> String {
+    fn remove(&self, container: &Container, index: usize) -> Splice {
         let members = &container.members;
         let range = match (index.checked_sub(1), members.get(1)) {
             (Some(previous), _) => members[previous].value.end..members[index].value.end,
             (None, Some(next)) => members[0].start..next.start,
             (None, None) => container.range.start + 1..container.range.end - 1,
         };
-        text::replace(self.text, range, "")
+        Splice::new(range, "")
     }
 }
 
 impl Tree for Json<'_> {
     fn value(&self, path: &[String]) -> Result<Option<Value>, Fault> {
-        self.member(path)?.map(|range| parse::value(self.text, range)).transpose()
+        self.member(path)?.map(|member| parse::value(self.text, member.value.clone())).transpose()
+    }
+
+    fn shape(&self, path: &[String]) -> Result<Option<Shape>, Fault> {
+        Ok(self.member(path)?.map(|member| match self.text.as_bytes()[member.value.start] {
+            b'{' => Shape::Object,
+            b'[' => Shape::Array,
+            _ => Shape::Scalar,
+        }))
     }
 
     fn source(&self, path: &[String], index: Option<usize>) -> Option<(usize, &str)> {
-        let mut range = self.member(path).ok()??;
+        let mut member = self.member(path).ok()??;
         if let Some(index) = index {
-            range = parse::container(self.text, range).ok()?.members.get(index)?.value.clone();
+            member = member.inside(self.text).ok()?.members.get(index)?;
         }
-        Some((range.start, &self.text[range]))
+        Some((member.value.start, &self.text[member.value.clone()]))
     }
 
-    fn others(&self, key: &str) -> Vec<Cow<'_, str>> {
-        let others = self.root.members.iter().filter(|member| member.key != key);
+    fn others(&self, is_edited: &dyn Fn(&str) -> bool) -> Vec<Cow<'_, str>> {
+        let others = self.root.members.iter().filter(|member| !is_edited(&member.key));
         others.map(|member| self.text[member.start..member.value.end].into()).collect()
     }
 
-    fn edit(&self, path: &[String], op: &Op) -> Edited {
+    fn splice(&self, path: &[String], op: &Op) -> Result<Splice, Fault> {
         if self.root.range.is_empty() {
             let text = format!("{}{{}}\n", &self.text[..text::start(self.text)]);
-            return Json { text: &text, root: &root(&text)? }.edit(path, op);
+            let splice = Json { text: &text, root: &root(&text)? }.splice(path, op)?;
+            return Ok(Splice::new(0..self.text.len(), splice.applied_to(&text)));
         }
         let (Some(parent), Some((key, above))) = (self.parent(path)?, path.split_last()) else {
             return Err(Fault::unverified());
         };
         let found = parent.find(key)?;
-        let array = || {
-            let index = found.ok_or_else(Fault::unverified)?;
-            parse::container(self.text, parent.members[index].value.clone())
-        };
+        let array = || parent.members[found.ok_or_else(Fault::unverified)?].inside(self.text);
         match *op {
             Op::Put { value, raw } => {
                 let outer = if above.is_empty() { None } else { self.parent(above)? };
-                let layout = self.layout(&parent, outer.as_deref());
+                let layout = self.layout(parent, outer);
                 let spelled = raw.map_or_else(|| layout.spell(value), str::to_owned);
                 Ok(match found {
-                    Some(index) => text::replace(self.text, parent.members[index].value.clone(), &spelled),
+                    Some(index) => Splice::new(parent.members[index].value.clone(), spelled),
                     None => {
                         let member = format!("{}:{}{spelled}", Value::from(key.as_str()), layout.space);
-                        self.insert(&parent, parent.members.len(), &layout, &member)
+                        self.insert(parent, parent.members.len(), &layout, &member)
                     }
                 })
             }
-            Op::Delete => Ok(self.remove(&parent, found.ok_or_else(Fault::unverified)?)),
+            Op::Delete => Ok(self.remove(parent, found.ok_or_else(Fault::unverified)?)),
             Op::Insert { index, value, raw } => {
-                let array = array()?;
-                let layout = self.layout(&array, Some(&parent));
-                Ok(self.insert(
-                    &array,
-                    index,
-                    &layout,
-                    &raw.map_or_else(|| layout.spell(value), str::to_owned),
-                ))
+                let layout = self.layout(array()?, Some(parent));
+                let spelled = raw.map_or_else(|| layout.spell(value), str::to_owned);
+                Ok(self.insert(array()?, index, &layout, &spelled))
             }
-            Op::Remove { index } => Ok(self.remove(&array()?, index)),
+            Op::Remove { index } => Ok(self.remove(array()?, index)),
         }
     }
 }

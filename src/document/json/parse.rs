@@ -3,6 +3,7 @@
 //! The values are only skipped, so the parts that are not asked for need no memory. serde_json reads
 //! the single values, and says what is wrong with a text that is not valid.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -21,8 +22,20 @@ pub(in crate::document) struct Member {
     /// Where the key starts, or the value in an array.
     pub start: usize,
     pub value: Range<usize>,
-    /// The members of an object at the top level, found in the same pass. They are the bulk of a large file.
-    pub inner: Option<Box<Container>>,
+    /// Found when first needed, or in the same pass for an object at the top level, which is the
+    /// bulk of a large file.
+    inside: OnceCell<Container>,
+}
+
+impl Member {
+    /// The members of its value.
+    pub fn inside(&self, text: &str) -> Result<&Container, Fault> {
+        if let Some(known) = self.inside.get() {
+            return Ok(known);
+        }
+        let found = read(text, self.value.clone(), false)?;
+        Ok(self.inside.get_or_init(|| found))
+    }
 }
 
 /// An object or an array. An empty file is an object with an empty range.
@@ -52,23 +65,11 @@ pub(in crate::document) fn root(text: &str) -> Result<Container, Fault> {
     if content.is_empty() {
         return Ok(Container { range: 0..0, members: Vec::new() });
     }
-    match content.starts_with('{') {
-        true => read(text, text::range_of(text, content), true),
-        false => object(text, text::range_of(text, content), &[]),
+    let range = text::range_of(text, content);
+    if !content.starts_with('{') {
+        return Err(tree::not_an_object(&[], &value(text, range.clone())?, range.start));
     }
-}
-
-pub(super) fn object(text: &str, range: Range<usize>, path: &[String]) -> Result<Container, Fault> {
-    if text[range.clone()].starts_with('{') {
-        return container(text, range);
-    }
-    let name = if path.is_empty() { "the file".to_owned() } else { format!("`{}`", path.join(".")) };
-    let cause = format!("{name} is {}, not an object", tree::kind(&value(text, range.clone())?));
-    Err(Fault::malformed(range.start, cause, "make it an object: { ... }"))
-}
-
-pub(super) fn container(text: &str, range: Range<usize>) -> Result<Container, Fault> {
-    read(text, range, false)
+    read(text, range, true)
 }
 
 fn read(text: &str, range: Range<usize>, descend: bool) -> Result<Container, Fault> {
@@ -94,7 +95,7 @@ fn nested_value(text: &str, range: Range<usize>, depth: usize) -> Result<Value, 
         let cause = format!("a value is nested more than {MAX_DEPTH} levels deep");
         return Err(Fault::malformed(range.start, cause, "flatten it"));
     }
-    let members = container(text, range)?.members.into_iter();
+    let members = read(text, range, false)?.members.into_iter();
     let members = members.map(|member| Ok((member.key, nested_value(text, member.value, depth + 1)?)));
     match source.starts_with('{') {
         true => members.collect::<Result<_, _>>().map(Value::Object),
@@ -137,12 +138,13 @@ fn locate(text: &str, start: usize, descend: bool) -> Option<Container> {
                 .and_then(|end| Some((key(&text[at..end]), scan::colon(bytes, end)?)))?,
             _ => (String::new(), at),
         };
-        let inner = match descend && bytes.get(value) == Some(&b'{') {
-            true => Some(Box::new(locate(text, value, false)?)),
-            false => None,
-        };
-        let end = inner.as_ref().map(|inner| inner.range.end).or_else(|| scan::value(bytes, value))?;
-        members.push(Member { key, start: at, value: value..end, inner });
+        let mut inside = OnceCell::new();
+        if descend && bytes.get(value) == Some(&b'{') {
+            inside = locate(text, value, false)?.into();
+        }
+        let end =
+            inside.get().map(|inner: &Container| inner.range.end).or_else(|| scan::value(bytes, value))?;
+        members.push(Member { key, start: at, value: value..end, inside });
         at = scan::space(bytes, end);
     }
     Some(Container { range: start..at + 1, members })

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::parse::{Kind, Node, skip};
 use super::spell::{self, Margin};
-use crate::document::text;
+use crate::document::{Splice, text};
 
 /// Each member of a container, from its dash or key to the end of its value.
 fn members(container: &Node) -> Vec<Range<usize>> {
@@ -41,7 +41,7 @@ pub(super) fn insert(
     key: Option<&str>,
     value: &Value,
     raw: Option<&str>,
-) -> String {
+) -> Splice {
     let members = members(container);
     let beside = members.get(index.saturating_sub(1));
     let inline = || {
@@ -50,7 +50,7 @@ pub(super) fn insert(
     };
     let Some(beside) = beside else {
         let at = container.range.end - 1;
-        return text::replace(text, at..at, &inline());
+        return Splice::new(at..at, &inline());
     };
     let margin = margin_at(text, beside.start);
     let (member, gap, end) = match (container.flow, key, raw) {
@@ -69,13 +69,13 @@ pub(super) fn insert(
         }
     };
     match index {
-        0 => text::replace(text, beside.start..beside.start, &(member + &gap)),
-        _ => text::replace(text, end..end, &(gap + &member)),
+        0 => Splice::new(beside.start..beside.start, &(member + &gap)),
+        _ => Splice::new(end..end, &(gap + &member)),
     }
 }
 
 /// Gives the key at `index` of a map another value.
-pub(super) fn replace(text: &str, map: &Node, index: usize, value: &Value, raw: Option<&str>) -> String {
+pub(super) fn replace(text: &str, map: &Node, index: usize, value: &Value, raw: Option<&str>) -> Splice {
     let pair = &map.pairs()[index];
     let old = &pair.value;
     let was_inline = old.flow || matches!(old.kind, Kind::Leaf(_));
@@ -83,16 +83,14 @@ pub(super) fn replace(text: &str, map: &Node, index: usize, value: &Value, raw: 
         .map(str::to_owned)
         .or_else(|| (map.flow || !spell::needs_lines(value)).then(|| spell::inline(value, map.flow)));
     match inline {
-        Some(inline) if was_inline && !old.range.is_empty() => {
-            text::replace(text, old.range.clone(), &inline)
-        }
-        Some(inline) => text::replace(text, old.lead..old.range.end, &format!(" {inline}")),
-        None => text::replace(text, old.lead..old.range.end, &margin_at(text, pair.start).after_colon(value)),
+        Some(inline) if was_inline && !old.range.is_empty() => Splice::new(old.range.clone(), &inline),
+        Some(inline) => Splice::new(old.lead..old.range.end, &format!(" {inline}")),
+        None => Splice::new(old.lead..old.range.end, &margin_at(text, pair.start).after_colon(value)),
     }
 }
 
 /// Gives `{}` or `[]` after a key its first member. Brackets that are not inside others become lines.
-pub(super) fn fill(text: &str, map: &Node, index: usize, value: &Value) -> String {
+pub(super) fn fill(text: &str, map: &Node, index: usize, value: &Value) -> Splice {
     let pair = &map.pairs()[index];
     let old = &pair.value;
     if map.flow || !spell::needs_lines(value) {
@@ -100,10 +98,10 @@ pub(super) fn fill(text: &str, map: &Node, index: usize, value: &Value) -> Strin
     }
     let comment = &text[old.range.end..content_end(text, old.range.end)];
     let lines = margin_at(text, pair.start).after_colon(value);
-    text::replace(text, old.lead..old.range.end + comment.len(), &format!("{comment}{lines}"))
+    Splice::new(old.lead..old.range.end + comment.len(), &format!("{comment}{lines}"))
 }
 
-pub(super) fn remove(text: &str, container: &Node, index: usize) -> String {
+pub(super) fn remove(text: &str, container: &Node, index: usize) -> Splice {
     let members = members(container);
     let member = members[index].clone();
     if container.flow {
@@ -117,7 +115,7 @@ pub(super) fn remove(text: &str, container: &Node, index: usize) -> String {
             (None, Some(next)) if !text[member.end..next.start].contains('#') => member.start..next.start,
             _ => with_comma,
         };
-        return text::replace(text, range, "");
+        return Splice::new(range, "");
     }
     let range = match members.get(index + 1) {
         _ if starts_its_line(text, member.start) => {
@@ -126,46 +124,48 @@ pub(super) fn remove(text: &str, container: &Node, index: usize) -> String {
         Some(next) if text[member.end..next.start].trim().is_empty() => member.start..next.start,
         _ => member,
     };
-    let cut = text::replace(text, range, "");
-    match (&container.kind, members.len()) {
-        (Kind::List(_), 1) => text::replace(&cut, container.lead..container.lead, " []"),
-        (_, 1) => text::replace(&cut, container.lead..container.lead, " {}"),
-        _ => cut,
+    if members.len() > 1 {
+        return Splice::new(range, "");
     }
+    let empty = if matches!(container.kind, Kind::List(_)) { " []" } else { " {}" };
+    let lead = container.lead.min(range.start);
+    Splice::new(lead..range.end, format!("{empty}{}", &text[lead..range.start]))
 }
 
 /// Adds an entry at the end of the file's list. DSH's starter `[]` gives way to it.
-pub(super) fn append_entry(text: &str, list: Option<&Node>, entry: &Value) -> String {
-    let (kept, column) = match list {
-        None => (text.to_owned(), 0),
+pub(super) fn append_entry(text: &str, list: Option<&Node>, entry: &Value) -> Splice {
+    let column = match list {
+        None => 0,
         Some(list) if list.items().is_empty() && !text[list.range.clone()].contains('#') => {
             let line = text::line_start(text, list.range.start)..text::line_end(text, list.range.end);
             let alone = text[line.clone()].trim() == &text[list.range.clone()];
-            (text::replace(text, if alone { line } else { list.range.clone() }, ""), 0)
+            let kept = text::replace(text, if alone { line } else { list.range.clone() }, "");
+            let appended = append_lines(&kept, 0, text::eol(text, text.len()), entry);
+            return Splice::between(text, &appended.applied_to(&kept));
         }
         Some(list) if list.flow => return insert(text, list, list.items().len(), None, entry, None),
         Some(list) => {
-            (text.to_owned(), members(list).first().map_or(0, |first| margin_at(text, first.start).column))
+            list.items().first().map_or(0, |first| margin_at(text, first.lead.saturating_sub(1)).column)
         }
     };
-    let eol = text::eol(text, text.len());
-    let end_mark = text::lines(&kept, text::start(&kept))
-        .find(|line| line.text.split([' ', '\t']).next() == Some("..."));
-    let at = end_mark.map_or(kept.len(), |line| line.start);
-    let open_line = at > text::start(&kept) && !kept[..at].ends_with('\n');
-    let lines = format!(
-        "{}{}{}{eol}",
-        if open_line { eol } else { "" },
-        " ".repeat(column),
-        Margin { column, eol }.item(entry)
-    );
-    text::replace(&kept, at..at, &lines)
+    append_lines(text, column, text::eol(text, text.len()), entry)
+}
+
+fn append_lines(text: &str, column: usize, eol: &'static str, entry: &Value) -> Splice {
+    let is_end_mark = |&at: &usize| {
+        let after = text[at + "...".len()..].chars().next();
+        text::line_start(text, at) == at && after.is_none_or(|c| c.is_ascii_whitespace())
+    };
+    let at = memchr::memmem::find_iter(text.as_bytes(), "...").find(is_end_mark).unwrap_or(text.len());
+    let is_line_open = at > text::start(text) && !text[..at].ends_with('\n');
+    let lead = if is_line_open { eol } else { "" };
+    Splice::new(at..at, format!("{lead}{}{}{eol}", " ".repeat(column), Margin { column, eol }.item(entry)))
 }
 
 /// A file with no list stops DSH, so the last entry leaves `[]`.
-pub(super) fn remove_entry(text: &str, list: &Node, index: usize) -> String {
+pub(super) fn remove_entry(text: &str, list: &Node, index: usize) -> Splice {
     match &members(list)[..] {
-        [only] if !list.flow => text::replace(text, only.clone(), "[]"),
+        [only] if !list.flow => Splice::new(only.clone(), "[]"),
         _ => remove(text, list, index),
     }
 }

@@ -5,6 +5,7 @@
 
 mod edit;
 mod parse;
+mod rows;
 mod spell;
 
 use std::borrow::Cow;
@@ -12,9 +13,10 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::tree::{self, Op, Tree};
-use super::{Edited, Fault};
+use super::{Fault, Splice};
 use parse::{Kind, Node};
-pub(super) use parse::{Root, root};
+use rows::Entry;
+pub(super) use rows::Rows;
 
 const CODE: &str = "!!js";
 const ROW: &str = "row ";
@@ -48,61 +50,17 @@ pub(super) fn is_key(key: &str) -> bool {
 }
 
 pub(super) struct Patch<'a> {
-    text: &'a str,
-    root: &'a Root,
-    entries: Vec<Entry<'a>>,
-}
-
-/// A row, an override, or with an empty key anything else in the list.
-struct Entry<'a> {
-    key: String,
-    value: Value,
-    /// From the file's list down to the entry, each container with the index taken in it.
-    way: Vec<(&'a Node, usize)>,
-    node: &'a Node,
+    pub text: &'a str,
+    pub rows: &'a Rows,
 }
 
 impl<'a> Patch<'a> {
-    pub fn new(text: &'a str, root: &'a Root) -> Self {
-        let mut patch = Self { text, root, entries: Vec::new() };
-        let Some(list) = &root.node else { return patch };
-        for (index, item) in list.items().iter().enumerate() {
-            let way = vec![(list, index)];
-            if !patch.add_rows(item, "insert", &way) {
-                let value = item.value();
-                let key = value["id"].as_str().filter(|_| value.get("insert").is_none()).map(override_key);
-                patch.entries.push(Entry { key: key.unwrap_or_default(), value, way, node: item });
-            }
-        }
-        patch
-    }
-
-    /// Adds the rows listed under a key of `parent`. False if there is no such list.
-    fn add_rows(&mut self, parent: &'a Node, key: &str, way: &[(&'a Node, usize)]) -> bool {
-        let Some(position) = parent
-            .pairs()
-            .iter()
-            .position(|pair| pair.key == key && matches!(pair.value.kind, Kind::List(_)))
-        else {
-            return false;
-        };
-        let list = &parent.pairs()[position].value;
-        for (index, node) in list.items().iter().enumerate() {
-            let (way, mut value) = ([way, &[(parent, position), (list, index)]].concat(), node.value());
-            if value["group"] == true && self.add_rows(node, "config", &way) {
-                value["config"] = Value::Null;
-            }
-            self.entries.push(Entry { key: row_key(&value).unwrap_or_default(), value, way, node });
-        }
-        true
-    }
-
-    fn all(&self, key: &str) -> impl DoubleEndedIterator<Item = &Entry<'a>> {
-        self.entries.iter().filter(move |entry| entry.key == key)
+    fn all(&self, key: &str) -> impl DoubleEndedIterator<Item = &'a Entry> + use<'a> {
+        self.rows.with_key(key)
     }
 
     /// Of several overrides of one row, the last that sets a key decides it.
-    fn entry(&self, path: &[String]) -> Option<&Entry<'a>> {
+    fn entry(&self, path: &[String]) -> Option<&'a Entry> {
         let key = path.first()?;
         self.all(key)
             .rfind(|entry| path.get(1).is_some_and(|key| entry.value.get(key).is_some()))
@@ -112,18 +70,23 @@ impl<'a> Patch<'a> {
     /// The nodes from an entry down along a path, as far as it exists.
     fn descend(&self, path: &[String]) -> Vec<&'a Node> {
         let mut keys = path.iter().skip(1);
-        std::iter::successors(self.entry(path).map(|entry| entry.node), |node| node.get(keys.next()?))
-            .collect()
+        let entry = self.entry(path).and_then(|entry| self.rows.nodes(entry).pop());
+        std::iter::successors(entry, |node| node.get(keys.next()?)).collect()
     }
 
     fn refuse_shared(&self, mut nodes: impl Iterator<Item = &'a Node>) -> Result<(), Fault> {
-        nodes.find(|node| node.fixed || self.root.aliased.contains(&node.anchor)).map_or(Ok(()), |node| {
-            let cause = "the value is shared through a YAML anchor, or written in a form that is not edited";
-            Err(Fault::unsafe_edit(node.range.start, cause, "write it out as plain `key: value` lines"))
-        })
+        nodes.find(|node| node.fixed || self.rows.root.aliased.contains(&node.anchor)).map_or(
+            Ok(()),
+            |node| {
+                let cause =
+                    "the value is shared through a YAML anchor, or written in a form that is not edited";
+                Err(Fault::unsafe_edit(node.range.start, cause, "write it out as plain `key: value` lines"))
+            },
+        )
     }
 
-    fn edit_entry(&self, key: &str, op: &Op) -> Edited {
+    fn edit_entry(&self, key: &str, op: &Op) -> Result<Splice, Fault> {
+        let list = self.rows.root.node.as_ref();
         match (op, self.all(key).next_back()) {
             (Op::Put { value: Value::Object(pairs), .. }, None) => {
                 let with_id = |id: &str| {
@@ -132,12 +95,12 @@ impl<'a> Patch<'a> {
                 let row = key.strip_prefix(ROW).map(|id| json!({ "insert": [with_id(id)] }));
                 let entry =
                     row.or_else(|| key.strip_prefix(OVERRIDE).map(with_id)).ok_or_else(Fault::unverified)?;
-                self.refuse_shared(self.root.node.iter())?;
-                Ok(edit::append_entry(self.text, self.root.node.as_ref(), &entry))
+                self.refuse_shared(list.into_iter())?;
+                Ok(edit::append_entry(self.text, list, &entry))
             }
             (Op::Delete, Some(entry)) => {
-                self.refuse_shared(entry.way.iter().map(|(node, _)| *node).chain([entry.node]))?;
-                Ok(match entry.way[..] {
+                let way: Vec<_> = self.rows.nodes(entry).into_iter().zip(entry.way.iter().copied()).collect();
+                Ok(match way[..] {
                     [(list, index)] => edit::remove_entry(self.text, list, index),
                     [(list, index), (item, _), (rows, _)]
                         if item.pairs().len() == 1 && rows.items().len() == 1 =>
@@ -153,7 +116,7 @@ impl<'a> Patch<'a> {
     }
 
     /// Turns one list into another member by member, so that those that stay keep their comments.
-    fn rewrite_list(&self, path: &[String], old: &[Node], new: &[Value]) -> Edited {
+    fn rewrite_list(&self, path: &[String], old: &[Node], new: &[Value]) -> Result<Splice, Fault> {
         let equal = |(old, new): &(&Node, &Value)| tree::same(&old.value(), new);
         let head = old.iter().zip(new).take_while(equal).count();
         let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(equal).count();
@@ -162,8 +125,11 @@ impl<'a> Patch<'a> {
             value,
             raw: None,
         });
-        let mut ops = added.chain((head..old.len() - tail).map(|_| Op::Remove { index: head }));
-        ops.try_fold(self.text.to_owned(), |text, op| Patch::new(&text, &root(&text)?).edit(path, &op))
+        let mut text = self.text.to_owned();
+        for op in added.chain((head..old.len() - tail).map(|_| Op::Remove { index: head })) {
+            text = Patch { text: &text, rows: &Rows::read(&text)? }.splice(path, &op)?.applied_to(&text);
+        }
+        Ok(Splice::between(self.text, &text))
     }
 }
 
@@ -174,7 +140,7 @@ impl Tree for Patch<'_> {
         };
         if let Some(again) = self.all(key).nth(1).filter(|_| key.starts_with(ROW)) {
             return Err(Fault::malformed(
-                again.node.range.start,
+                self.rows.nodes(again).last().map_or(0, |node| node.range.start),
                 format!("the {key} is inserted twice, so DSH does not start"),
                 "delete one of the two",
             ));
@@ -207,26 +173,30 @@ impl Tree for Patch<'_> {
         Some((node.range.start, &self.text[node.range.clone()]))
     }
 
-    fn others(&self, key: &str) -> Vec<Cow<'_, str>> {
-        let others = self.entries.iter().filter(|entry| entry.key != key);
-        let repeats = self.all(key).skip(1).map(|_| "repeated".into());
-        others.map(|entry| format!("{} {}", entry.way.len(), entry.value).into()).chain(repeats).collect()
+    fn others(&self, is_edited: &dyn Fn(&str) -> bool) -> Vec<Cow<'_, str>> {
+        let describe = |entry: &Entry| {
+            if !is_edited(&entry.key) {
+                return Some(format!("{} {}", entry.way.len(), entry.value).into());
+            }
+            let is_repeat = self.all(&entry.key).next().is_some_and(|first| first.way != entry.way);
+            is_repeat.then_some("repeated".into())
+        };
+        self.rows.entries.iter().filter_map(describe).collect()
     }
 
-    fn edit(&self, path: &[String], op: &Op) -> Edited {
+    fn check_editable(&self, path: &[String]) -> Result<(), Fault> {
+        let above = self.entry(path).map(|entry| self.rows.nodes(entry)).unwrap_or_default();
+        self.refuse_shared(above.into_iter().chain(self.descend(path)))
+    }
+
+    fn splice(&self, path: &[String], op: &Op) -> Result<Splice, Fault> {
+        self.check_editable(path)?;
         let key = match path {
             [] => return Err(Fault::unverified()),
             [key] => return self.edit_entry(key, op),
             [.., key] => key,
         };
         let (text, nodes) = (self.text, self.descend(path));
-        self.refuse_shared(
-            self.entry(path)
-                .into_iter()
-                .flat_map(|entry| &entry.way)
-                .map(|(node, _)| *node)
-                .chain(nodes.iter().copied()),
-        )?;
         let map = *nodes
             .get(path.len() - 2)
             .filter(|node| matches!(node.kind, Kind::Map(_)))

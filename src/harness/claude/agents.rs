@@ -84,7 +84,7 @@ fn want_tools(survey: &mut Survey, agent: &Agent) -> Result<(), Finding> {
     if let Some((mut tools, rule)) = exactly {
         tools.retain(|tool| tool_names::is_well_formed(tool));
         let slot = Slot::ToolList { list: TOOLS.into(), dialect: Dialect::Claude };
-        survey.want(file, rule, slot, Goal::Exists(tools.into()));
+        survey.want_denial(file, rule, slot, Goal::Exists(tools.into()));
     }
     survey.cover(file);
     let goals = [
@@ -129,7 +129,13 @@ fn want_disallowed(
         let denials = agent.list(DISALLOWED)?.unwrap_or_default();
         let is_denied = denials.iter().any(|entry| tool_names::disallows(entry, tool));
         let goal = if is_denied { Goal::AsIs } else { Goal::Is(true.into()) };
-        survey.want(&agent.file, rule, slot(DISALLOWED, tool), goal);
+        survey.want_denial(&agent.file, rule, slot(DISALLOWED, tool), goal);
+    }
+    // A denial outlasts the rule that made it, but not a rule that grants the tool.
+    for (tool, rule) in rules.grants() {
+        if survey.is_ours(&agent.file, &slot(DISALLOWED, tool)) {
+            survey.want(&agent.file, rule, slot(DISALLOWED, tool), Goal::Absent);
+        }
     }
     Ok(())
 }

@@ -83,12 +83,12 @@ pub fn want(paths: &Paths, survey: &mut Survey) {
     for hook in needed(rules) {
         let slot = Slot::member(&["hooks", hook.event], hook.group(program));
         if hook.is_in(&file, program) {
-            survey.want(&file, &rule.id, slot, Goal::AsIs);
+            survey.want_glue(&file, &rule.id, slot, Goal::AsIs);
         } else if hook.matcher == COMPACTED.matcher && PROMPT.is_in(&file, program) {
             // An earlier release wrote the one without the other.
             survey.want_upkeep(&file, &rule.id, slot, Goal::Is(true.into()));
         } else {
-            survey.want(&file, &rule.id, slot, Goal::Is(true.into()));
+            survey.want_glue(&file, &rule.id, slot, Goal::Is(true.into()));
         }
     }
     want_plugin(paths, survey, rule, START.is_in(&file, program));
@@ -117,7 +117,7 @@ fn want_plugin(paths: &Paths, survey: &mut Survey, rule: &Rule<SessionRule>, has
     if has_hooks && !file.document.exists() {
         survey.want_upkeep(&file, &rule.id, Slot::File, goal);
     } else {
-        survey.want(&file, &rule.id, Slot::File, goal);
+        survey.want_glue(&file, &rule.id, Slot::File, goal);
     }
 }
 

@@ -10,7 +10,7 @@ use super::tools::{self, Known};
 use crate::finding::Finding;
 use crate::harness::offers::{names, split_tool};
 use crate::harness::tools::ToolRules;
-use crate::harness::{Goal, Survey, Yields};
+use crate::harness::{Goal, OnDelete, Survey, Yields};
 use crate::policy::Rules;
 
 pub struct Filter<'a> {
@@ -72,7 +72,10 @@ struct Wishes {
 impl Wishes {
     fn push(&mut self, rule: &Arc<str>, list: &str, tool: Option<&str>, goal: Goal) {
         let path = vec!["toolFilter".to_owned(), list.to_owned()];
+        // A `deny` entry goes with its rule: once its tool is gone, the name would fail every call.
+        let stays = matches!(goal, Goal::Absent | Goal::Exists(_));
         self.wishes.push(Wish {
+            on_delete: if stays { OnDelete::Leave } else { OnDelete::TakeBack },
             rule: rule.clone(),
             path,
             member: tool.map(Value::from),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::profile::{Layer, Place, Profile, Row};
 use crate::document::{Slot, patch, same};
 use crate::finding::Finding;
-use crate::harness::{Certainty, Goal, Survey, Yields};
+use crate::harness::{Certainty, Goal, OnDelete, Survey, Want, Yields};
 
 /// A want with a path that starts inside `config`.
 pub struct Wish {
@@ -18,6 +18,7 @@ pub struct Wish {
     pub member: Option<Value>,
     pub goal: Goal,
     pub yields: Yields,
+    pub on_delete: OnDelete,
 }
 
 impl Wish {
@@ -107,13 +108,13 @@ pub fn want(
         None if row.config_from.layer == Layer::Bundle => return note_kept(survey, row, &wanted),
         None => {}
     }
-    for Wish { rule, path, member, goal, yields } in wanted {
+    for Wish { rule, path, member, goal, yields, on_delete } in wanted {
         let path = [place.key.clone(), "config".to_owned()].into_iter().chain(path).collect();
         let slot = match member {
             Some(value) => Slot::Member { path, value },
             None => Slot::Key { path },
         };
-        survey.want_unless_set(&place.file, &rule, slot, goal, yields);
+        survey.add(&place.file, Want { yields, on_delete, ..survey.new_want(&rule, slot, goal) });
     }
 }
 

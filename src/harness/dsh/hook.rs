@@ -29,5 +29,5 @@ pub fn want(survey: &mut Survey, profile: &Profile) {
     let missing = format!("!process.getBuiltinModule('fs').existsSync(new URL('{PLUGIN}', baseUrl))");
     let key = patch::row_key(&json!({ "id": ID })).unwrap_or_default();
     let row = json!({ "name": PLUGIN, "disabled": patch::code(&missing) });
-    survey.want(&profile.patch, &rule.id, Slot::key(&[key]), Goal::Exists(row));
+    survey.want_glue(&profile.patch, &rule.id, Slot::key(&[key]), Goal::Exists(row));
 }

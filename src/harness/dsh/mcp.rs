@@ -104,6 +104,7 @@ fn want_server(
             member: None,
             goal: setting.value.clone().map_or(Goal::Absent, Goal::Is),
             yields: setting.yields,
+            on_delete: setting.on_delete,
         };
         settings.iter().map(wish).collect()
     };

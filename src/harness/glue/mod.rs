@@ -90,6 +90,6 @@ pub fn want(survey: &mut Survey, path: &Utf8Path, script: &str) {
     if file.text() != current && is_of_an_earlier_release(file.text(), rule.program()) {
         survey.want_upkeep(&file, &rule.id, Slot::File, Goal::Is(current.into()));
     } else {
-        survey.want(&file, &rule.id, Slot::File, Goal::Is(current.into()));
+        survey.want_glue(&file, &rule.id, Slot::File, Goal::Is(current.into()));
     }
 }

@@ -6,13 +6,13 @@ use std::rc::Rc;
 
 use camino::Utf8PathBuf;
 
-use crate::document::{Document, Format, Hint, Slot, same};
+use crate::document::{Document, Fault, Format, Hint, Revision, Slot, same};
 use crate::harness::{File, Files, Goal, Survey, Want, Yields};
 
 /// The wants that will change the file.
 pub fn pending<'a>(survey: &'a Survey, file: &'a File) -> impl Iterator<Item = &'a Want> {
     let wants = survey.wanted.targets.get(file.real.as_str()).into_iter().flat_map(|target| &target.wants);
-    wants.filter(|want| changes(&file.document, &want.slot, &want.goal, want.yields))
+    wants.filter(|want| changes(file.document.get(&want.slot), &want.slot, &want.goal, want.yields))
 }
 
 /// The JSON files at these paths as they will be, if any of them changes.
@@ -28,23 +28,21 @@ pub fn files(survey: &Survey, paths: &[Utf8PathBuf]) -> Option<Files> {
 
 /// None if nothing changes. An edit that cannot be made is left for the planner to report.
 pub fn edited(file: &File, edits: impl Iterator<Item = (Slot, Goal)>) -> Option<Rc<Document>> {
-    let mut document = file.document.clone();
+    let mut revision = Revision::new(file.document.clone());
     for (slot, goal) in edits {
         let value = match &goal {
             Goal::Is(value) | Goal::Exists(value) => Some(value),
             Goal::Absent | Goal::AsIs => None,
         };
-        if changes(&document, &slot, &goal, Yields::Never)
-            && let Ok(next) = document.set(&slot, value, &Hint::default())
-        {
-            document = Rc::new(next);
+        if changes(revision.get(&slot), &slot, &goal, Yields::Never) {
+            revision.set(&slot, value, &Hint::default()).ok();
         }
     }
-    (!Rc::ptr_eq(&document, &file.document)).then_some(document)
+    revision.write().ok().filter(|document| !Rc::ptr_eq(document, &file.document))
 }
 
-fn changes(document: &Document, slot: &Slot, goal: &Goal, yields: Yields) -> bool {
-    match (goal, document.get(slot)) {
+fn changes(live: Result<Option<serde_json::Value>, Fault>, slot: &Slot, goal: &Goal, yields: Yields) -> bool {
+    match (goal, live) {
         (Goal::Is(wanted), Ok(Some(live))) => yields == Yields::Never && !same(wanted, &live),
         // A line is replaced, never added.
         (Goal::Is(_), Ok(None)) => !matches!(slot, Slot::Line { .. }),

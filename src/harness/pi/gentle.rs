@@ -168,6 +168,6 @@ impl Manifest<'_> {
 
     /// The lock under which gentle-pi refreshes its files, if it has any here.
     pub fn lock(&self) -> Option<Lock> {
-        self.assets.as_ref().map(|_| Lock::GentleAssets(self.home.join("gentle-ai/managed-assets.lock")))
+        self.assets.as_ref().map(|_| Lock::JsonFile(self.home.join("gentle-ai/managed-assets.lock")))
     }
 }

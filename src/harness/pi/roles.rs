@@ -35,7 +35,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
     }
     let path = pi.folder.join("extensions/reconcile-subagents.js");
     if let Some(file) = is_free.then(|| survey.read(&path, Format::Whole)).flatten() {
-        survey.want(&file, &"roles".into(), Slot::File, Goal::Is(glue::subagents(rules).into()));
+        survey.want_glue(&file, &"roles".into(), Slot::File, Goal::Is(glue::subagents(rules).into()));
     }
 }
 

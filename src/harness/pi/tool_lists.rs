@@ -162,7 +162,7 @@ impl<'a> Tools<'a> {
         }
         if !subject.overlaid {
             let slot = Slot::ToolList { list: "tools".into(), dialect: Dialect::Gentle };
-            survey.want(&subject.agent.file, rule, slot, Goal::Exists(entries.into()));
+            survey.want_denial(&subject.agent.file, rule, slot, Goal::Exists(entries.into()));
         }
         true
     }
