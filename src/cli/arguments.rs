@@ -2,12 +2,13 @@
 
 use clap::{ColorChoice, Parser, Subcommand, ValueEnum};
 
+use super::harness_options::HarnessOptions;
 use super::upkeep::Ground;
-use crate::environment::Places;
+use crate::harness::HarnessName;
 use crate::hook;
-use crate::policy::HarnessName;
 use crate::report::{Format, Mode};
 use crate::run::Selection;
+use crate::system::environment::Places;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,6 +49,8 @@ pub struct Arguments {
     pub selection: Selection,
     #[command(flatten)]
     pub places: Places,
+    #[command(flatten)]
+    pub harnesses: HarnessOptions,
     #[command(flatten)]
     pub style: Style,
 }

@@ -6,8 +6,8 @@ use super::{Context, Status};
 use crate::delegate::brief::report::Report;
 use crate::delegate::brief::{Checkout, guard};
 use crate::delegate::pi::Model;
-use crate::finding::Level;
 use crate::report::Format;
+use crate::system::finding::Level;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum BriefCommand {

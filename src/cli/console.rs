@@ -6,9 +6,9 @@ use anstream::AutoStream;
 
 use super::Status;
 use super::arguments::Style;
-use crate::finding::Finding;
-use crate::plan::Plan;
+use crate::engine::plan::Plan;
 use crate::report::{Mode, Output, Report, Voice};
+use crate::system::finding::Finding;
 
 pub struct Console {
     pub voice: Voice,

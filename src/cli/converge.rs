@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::upkeep::{Ground, upkeep};
 use super::{Context, Status};
-use crate::plan::{Plan, Purpose};
+use crate::engine::plan::{Plan, Purpose};
 use crate::report::{Mode, Report};
 use crate::run::Run;
 

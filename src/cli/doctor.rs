@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::{Context, Status};
+use crate::codegraph;
 use crate::doctor::{self, Checkup, Diagnosis};
-use crate::finding::Level;
-use crate::index;
-use crate::plan::Purpose;
+use crate::engine::plan::Purpose;
 use crate::report::doctor::DoctorReport;
 use crate::run::{Refusal, Run};
+use crate::system::finding::Level;
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -32,7 +32,7 @@ pub fn run(context: &Context, options: &Options) -> Status {
         probe: options.probe,
         limit: options.timeout,
         apply: if has_options { "`reconcile --apply` with the same options" } else { "`reconcile --apply`" },
-        is_at_work: &|root| index::is_at_work(&environment.state, root),
+        is_at_work: &|root| codegraph::is_at_work(&environment.state, root),
     };
     let (choice, diagnosis) = match Run::new(environment, selection, Purpose::Converge) {
         Ok(run) => (Some(run.choice.clone()), doctor::diagnose(&run, &checkup)),

@@ -9,14 +9,14 @@ use serde_json::json;
 
 use super::upkeep::{due, finish};
 use super::{Context, Status};
-use crate::finding::{Finding, Level};
-use crate::index::adopt::Adoption;
-use crate::index::status::{Condition, IndexStatus, Server};
-use crate::index::{self, worker};
-use crate::plan::Purpose;
+use crate::codegraph::adopt::Adoption;
+use crate::codegraph::status::{Condition, IndexStatus, Server};
+use crate::codegraph::{self, worker};
+use crate::engine::plan::Purpose;
 use crate::report::json::{self, FORMAT_VERSION};
 use crate::report::{Format, github, text};
 use crate::run::Run;
+use crate::system::finding::{Code, Finding, Level};
 
 #[derive(Debug, Subcommand)]
 pub enum IndexCommand {
@@ -64,7 +64,7 @@ pub fn run(context: &Context, command: &IndexCommand) -> Result<Status, Finding>
 fn status(context: &Context) -> Result<Status, Finding> {
     let run = Run::new(&context.environment, context.selection, Purpose::Converge);
     let due = due(&run.map_err(|refusal| refusal.finding)?);
-    let status = index::status::status(&context.environment, &due);
+    let status = codegraph::status::status(&context.environment, &due);
     let steps: Vec<_> = due.steps.iter().map(|step| step.key()).collect();
     if context.console.voice.format == Format::Json {
         let findings = json::Finding::all(&due.findings, &context.console.voice);
@@ -112,7 +112,7 @@ fn status(context: &Context) -> Result<Status, Finding> {
 }
 
 fn ask(context: &Context, query: &str) -> Result<Status, Finding> {
-    let answer = index::ask::ask(&context.environment, query)?;
+    let answer = codegraph::ask::ask(&context.environment, query)?;
     let status = if answer.is_error { Status::Failure } else { Status::Success };
     if context.console.voice.format == Format::Json {
         let report =
@@ -122,7 +122,7 @@ fn ask(context: &Context, query: &str) -> Result<Status, Finding> {
     // Past the console, which would drop control characters from the source.
     match io::stdout().write_all((answer.text + "\n").as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Finding::error("io", format!("cannot write the answer: {error}")))
+            Err(Finding::error(Code::Io, format!("cannot write the answer: {error}")))
         }
         _ => Ok(status),
     }

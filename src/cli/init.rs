@@ -5,17 +5,17 @@ use serde_json::json;
 
 use super::arguments::Schema;
 use super::{Context, Status};
-use crate::environment::Environment;
-use crate::finding::{self, Finding, Level};
+use crate::engine::ledger::Ledger;
 use crate::harness;
 use crate::init::from_live::Scene;
 use crate::init::starter::{self, Audience};
 use crate::init::{self, SCHEMA};
-use crate::plan::ledger::Ledger;
+use crate::policy::project::{self, Project};
 use crate::policy::{Policy, Source};
-use crate::project::{self, Project};
 use crate::report::json::{self, FORMAT_VERSION};
 use crate::report::{Format, Output, github, text};
+use crate::system::environment::Environment;
+use crate::system::finding::{self, Code, Finding, Level};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -45,7 +45,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     let names = harnesses.iter().map(|harness| harness.name());
     let found: Vec<_> = names.filter(|name| only.is_empty() || only.contains(name)).collect();
     let none = found.is_empty().then(|| {
-        Finding::warning("no-harness", "found no harness to write the policy for")
+        Finding::warning(Code::NoHarness, "found no harness to write the policy for")
             .help("start one once, or name its folder with --pi-dir, --dsh-dir or --claude-dir")
     });
     let (policy, mut findings) = match (options.from_live, none) {
@@ -66,7 +66,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
         );
     }
     finding::sort(&mut findings);
-    let next = match (&bounds, findings.iter().any(|finding| finding.code == "outranked")) {
+    let next = match (&bounds, findings.iter().any(|finding| finding.code == Code::Outranked)) {
         (Some(_), _) => "`reconcile trust`".to_owned(),
         (None, _) if context.environment.given.moves_a_harness() => {
             "`reconcile` with the same options".to_owned()
@@ -81,7 +81,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
 fn destination(Context { environment, selection, .. }: &Context) -> Result<Utf8PathBuf, Finding> {
     let Some(name) = &selection.policy else { return Ok(environment.user_policy()) };
     Source::named(name, environment).path().map(ToOwned::to_owned).ok_or_else(|| {
-        Finding::error("policy", format!("init writes a file, and {name} is not one"))
+        Finding::error(Code::Policy, format!("init writes a file, and {name} is not one"))
             .help("give --policy a path")
     })
 }

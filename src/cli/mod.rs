@@ -8,6 +8,7 @@ mod brief;
 mod console;
 mod converge;
 mod doctor;
+mod harness_options;
 mod index;
 mod init;
 mod policy;
@@ -23,8 +24,6 @@ use schemars::generate::SchemaSettings;
 
 use crate::delegate::brief::language::Brief;
 use crate::delegate::brief::report::JsonBriefs;
-use crate::environment::Environment;
-use crate::finding::{Finding, Level};
 use crate::policy::language::PolicyFile;
 use crate::report::Mode;
 use crate::report::doctor::JsonDiagnosis;
@@ -32,6 +31,8 @@ use crate::report::json::{self, JsonReport};
 use crate::report::policy::JsonPolicies;
 use crate::report::update::JsonUpdate;
 use crate::run::Selection;
+use crate::system::environment::Environment;
+use crate::system::finding::{Finding, Level};
 use arguments::{Arguments, Command, Schema};
 use console::Console;
 
@@ -61,7 +62,7 @@ struct Context<'a> {
 }
 
 pub fn run() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
+    let mut arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         // To Claude Code a usage error's status means "block the prompt".
         Err(error) if std::env::args_os().nth(1).is_some_and(|command| command == "hook") => {
@@ -70,6 +71,7 @@ pub fn run() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
+    arguments.places.harnesses = arguments.harnesses.0.clone();
     if let Some(Command::Hook { harness, event }) = arguments.command {
         crate::hook::run(harness, event, &arguments.places, &arguments.selection);
         return ExitCode::SUCCESS;
@@ -81,7 +83,8 @@ pub fn run() -> ExitCode {
     let mut console = Console::new(&arguments.style);
     let status = match Environment::new(&arguments.places) {
         Ok(environment) => {
-            let environment = crate::project::entered(environment, arguments.selection.policy.as_deref());
+            let environment =
+                crate::policy::project::entered(environment, arguments.selection.policy.as_deref());
             (console.voice.home, console.voice.cwd) = (environment.home.clone(), environment.cwd.clone());
             let context = Context { environment, selection: &arguments.selection, console: &console };
             dispatch(&arguments, &context).unwrap_or_else(|finding| console.fail(finding))

@@ -1,11 +1,11 @@
 //! `reconcile policy`.
 
 use super::{Context, Status};
-use crate::finding::{self, Level};
-use crate::plan::Purpose;
-use crate::project;
+use crate::engine::plan::Purpose;
+use crate::policy::project;
 use crate::report::policy::PolicyReport;
 use crate::run::Run;
+use crate::system::finding::{self, Level};
 
 pub fn run(context: &Context) -> Status {
     let Context { environment, selection, console } = context;

@@ -14,9 +14,9 @@ use crate::delegate::subagent::models::{Models, Wish};
 use crate::delegate::subagent::tmux::Tmux;
 use crate::delegate::subagent::view::View;
 use crate::delegate::subagent::{self, Answer, Role, Setting, Step, Watcher, Work, glue};
-use crate::finding::Finding;
 use crate::report::Format;
 use crate::report::json::{self, FORMAT_VERSION};
+use crate::system::finding::{Code, Finding};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum SubagentCommand {
@@ -164,7 +164,7 @@ pub fn run(context: &Context, command: &SubagentCommand) -> Result<Status, Findi
 fn standard_input() -> Result<String, Finding> {
     let mut task = String::new();
     std::io::stdin().read_to_string(&mut task).map_err(|error| {
-        Finding::error("io", format!("cannot read the task: {error}")).help("give it as text in UTF-8")
+        Finding::error(Code::Io, format!("cannot read the task: {error}")).help("give it as text in UTF-8")
     })?;
     Ok(task)
 }

@@ -8,16 +8,16 @@ use semver::VersionReq;
 use super::converge::PATIENCE;
 use super::upkeep::{Ground, upkeep};
 use super::{Context, Status};
-use crate::environment::Environment;
-use crate::finding::{Finding, Level};
-use crate::plan::Purpose;
+use crate::engine::plan::Purpose;
 use crate::policy::Policy;
-use crate::policy::values::Program;
-use crate::project::{self, FILE, trust};
+use crate::policy::project::{self, FILE, trust};
 use crate::report::policy::PolicyReport;
 use crate::report::{Format, Mode, Report, printable};
+use crate::rules::values::Program;
 use crate::run::{Run, Selection};
-use crate::{disk, process};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding, Level};
+use crate::system::{disk, process};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -38,7 +38,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     let root =
         named.map_or_else(|| project::nearest(environment), |source| project::root_of(&source, environment));
     let root = root.ok_or_else(|| {
-        Finding::error("trust", format!("there is no project's {FILE} to trust"))
+        Finding::error(Code::Trust, format!("there is no project's {FILE} to trust"))
             .at(&environment.project)
             .help("run this inside the project, or pass --project")
     })?;
@@ -99,7 +99,7 @@ fn version_query((name, program): &(String, Program)) -> Option<Finding> {
         return None;
     }
     let message = format!("once the policy is trusted, `reconcile doctor` runs {name} to learn its version");
-    Some(Finding::note("runs-program", message))
+    Some(Finding::note(Code::RunsProgram, message))
 }
 
 /// A bare `--apply` would also apply the user's policy, or the default, which the plan did not show.

@@ -1,16 +1,16 @@
 //! `reconcile update`.
 
 use super::{Context, Status};
-use crate::disk;
-use crate::fetch::{self, Commits};
-use crate::finding::{self, Finding, Level};
-use crate::plan::{Plan, Purpose};
+use crate::engine::plan::{Plan, Purpose};
 use crate::policy::Source;
+use crate::policy::fetch::{self, Commits};
 use crate::policy::git::pins::{self, Pins};
-use crate::project::{self, FILE, trust};
+use crate::policy::project::{self, FILE, trust};
 use crate::report::update::{Lock, UpdateReport};
 use crate::report::{Mode, Report};
 use crate::run::{Run, Selection};
+use crate::system::disk;
+use crate::system::finding::{self, Code, Finding, Level};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -66,7 +66,8 @@ fn pin(run: &Run, options: &Options, findings: &mut Vec<Finding>) -> Result<Opti
     let written = !is_current && !options.plan;
     let is_outside = |root| !disk::resolve(&path).is_ok_and(|real| real.starts_with(disk::canonical(root)));
     if written && run.project.as_ref().is_some_and(|project| is_outside(&project.bounds.root)) {
-        let finding = Finding::error("lock-file", "a link leads the project's lock file out of the project");
+        let finding =
+            Finding::error(Code::LockFile, "a link leads the project's lock file out of the project");
         return Err(finding.at(&path).help("replace the link with a file"));
     }
     if !options.plan {
@@ -87,13 +88,16 @@ fn about_the_project(run: &Run, lock: Option<&Lock>) -> Option<Finding> {
             false => "this project's policy is not the one that was updated",
         };
         let help = format!("`reconcile update --policy {file}` updates it");
-        return Some(Finding::note("not-updated", message).at(&file).help(help));
+        return Some(Finding::note(Code::NotUpdated, message).at(&file).help(help));
     };
     let root = &project.bounds.root;
     let trusted = trust::fingerprint(&run.environment.state, root).ok().flatten()?;
     (lock?.written && trusted != project.policy.fingerprint()).then(|| {
-        Finding::warning("untrusted", "with its new pins, this project's policy needs to be trusted again")
-            .at(&root.join(FILE))
-            .help("`reconcile trust` shows what it would do, and trusts it")
+        Finding::warning(
+            Code::Untrusted,
+            "with its new pins, this project's policy needs to be trusted again",
+        )
+        .at(&root.join(FILE))
+        .help("`reconcile trust` shows what it would do, and trusts it")
     })
 }

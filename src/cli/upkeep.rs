@@ -1,11 +1,11 @@
 //! The index work that goes with a plan or an apply.
 
 use super::Context;
-use crate::finding::{self, Finding};
-use crate::index::{self, Due};
-use crate::plan::Plan;
+use crate::codegraph::{self, Due};
+use crate::engine::plan::Plan;
 use crate::report::{IndexWork, Mode, Progress};
 use crate::run::Run;
+use crate::system::finding::{self, Finding};
 
 /// Where `--apply` does the index work.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +46,7 @@ pub fn upkeep(
 }
 
 pub fn due(run: &Run) -> Due {
-    index::due(run, &run.governed().map(|(harness, _)| harness.name()).collect::<Vec<_>>())
+    codegraph::due(run, &run.governed().map(|(harness, _)| harness.name()).collect::<Vec<_>>())
 }
 
 /// Does the work in the foreground. Progress goes to standard error, which leaves the report whole.

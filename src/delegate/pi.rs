@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::environment::{CHILD, Environment, value_of};
-use crate::finding::Finding;
-use crate::process;
+use crate::harness::pi;
+use crate::system::environment::{CHILD, Environment, value_of};
+use crate::system::finding::{Code, Finding};
+use crate::system::process;
 
 pub const THINKING: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 /// Pi's own limits for the output of a tool.
@@ -28,11 +29,14 @@ pub struct Pi {
 impl Pi {
     pub fn find(environment: &Environment) -> Result<Self, Finding> {
         let program = process::find("pi").ok_or_else(|| {
-            Finding::error("program-missing", "pi is not on PATH")
+            Finding::error(Code::ProgramMissing, "pi is not on PATH")
                 .help("install it: npm install -g @earendil-works/pi-coding-agent")
         })?;
         let given = &environment.given;
-        let folder = given.pi_dir.clone().or_else(|| Some(given.home.as_ref()?.join(".pi/agent")));
+        let folder = pi::NAME
+            .given_folder(environment)
+            .cloned()
+            .or_else(|| Some(given.home.as_ref()?.join(".pi/agent")));
         Ok(Self { program, folder: folder.map(Into::into) })
     }
 
@@ -68,16 +72,16 @@ impl Pi {
 }
 
 pub fn unstarted(error: std::io::Error) -> Finding {
-    Finding::error("program-missing", format!("cannot start pi: {error}")).help("install it again")
+    Finding::error(Code::ProgramMissing, format!("cannot start pi: {error}")).help("install it again")
 }
 
 pub fn no_key_at_all() -> Finding {
-    Finding::error("no-key", "Pi has no model with an API key")
+    Finding::error(Code::NoKey, "Pi has no model with an API key")
         .help("run `pi auth login PROVIDER`, or set a provider's key in the environment")
 }
 
 pub fn no_key(provider: &str) -> Finding {
-    Finding::error("no-key", format!("Pi has no API key for {provider}"))
+    Finding::error(Code::NoKey, format!("Pi has no API key for {provider}"))
         .help(format!("run `pi auth login {provider}`, or set the provider's key in the environment"))
 }
 

@@ -2,13 +2,13 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::finding::{Finding, Level};
+use crate::engine::Files;
+use crate::engine::plan::Plan;
 use crate::harness::offers::{Server, Transport};
-use crate::harness::{self, Files};
-use crate::plan::Plan;
-use crate::policy::HarnessName;
+use crate::harness::{self, HarnessName};
 use crate::run::Run;
-use crate::{disk, git};
+use crate::system::finding::{Code, Finding, Level};
+use crate::system::{disk, git};
 
 pub struct Gate<'a> {
     run: &'a Run<'a>,
@@ -28,7 +28,7 @@ impl<'a> Gate<'a> {
     /// Whether the server may be started, or sent a request.
     pub fn admits(&self, harness: HarnessName, server: &Server) -> bool {
         if self.is_projects(&server.file) {
-            return harness::project::approves(self.run.environment, harness, server, self.files)
+            return (harness.spec().approves)(self.run.environment, server, self.files)
                 || self.is_as_trusted(harness, server);
         }
         match &server.transport {
@@ -99,7 +99,7 @@ pub fn not_started(what: &str) -> Finding {
     let message = format!(
         "{what} was not started or asked anything, because the project has a say in what that would run"
     );
-    Finding::warning("not-approved", message).help(
+    Finding::warning(Code::NotApproved, message).help(
         "approve the project's server in its harness, or `reconcile trust` a project's policy that names it",
     )
 }

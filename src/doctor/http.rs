@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::probe::{self, Connection, Failure};
-use crate::process::{Silence, Supervised};
+use crate::system::process::{Silence, Supervised};
 
 const SESSION: &str = "mcp-session-id";
 const MAX_REDIRECTS: usize = 5;
@@ -30,8 +30,8 @@ struct Reply {
 }
 
 pub fn connect(url: &str, headers: &IndexMap<String, String>, limit: Duration) -> Result<Http, Failure> {
-    let curl =
-        crate::process::find("curl").ok_or(Failure::Unasked("that takes curl, which is not on PATH"))?;
+    let curl = crate::system::process::find("curl")
+        .ok_or(Failure::Unasked("that takes curl, which is not on PATH"))?;
     if headers.iter().any(|(name, value)| [name, value].iter().any(|text| text.contains(['\r', '\n']))) {
         return Err(Failure::Broken(
             "cannot be called, because a header holds a line break".into(),

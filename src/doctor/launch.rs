@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
 
 use crate::harness::offers::{Server, Transport};
-use crate::process;
+use crate::system::process;
 
 pub struct Launch<'a> {
     pub server: &'a Server,

@@ -14,27 +14,27 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 
-use crate::finding::{self, Finding, Level};
+use crate::engine::Files;
+use crate::engine::plan::Plan;
+use crate::harness::HarnessName;
 use crate::harness::offers::{Offer, Server};
-use crate::harness::{CONTRADICTION, Files};
-use crate::plan::Plan;
-use crate::policy::HarnessName;
 use crate::run::Run;
+use crate::system::finding::{self, Code, Finding, Level};
 use gate::Gate;
 use launch::Launch;
 use probe::Probes;
 use programs::Programs;
 
 /// The findings of a plan that can mean that a row is missing from the table, or that drift stays.
-const GAPS: [&str; 8] = [
-    CONTRADICTION,
-    "io",
-    "malformed-file",
-    "rule-unmatched",
-    "hook-unreachable",
-    "hooks-off",
-    "permissions-off",
-    "no-standby",
+const GAPS: [Code; 8] = [
+    Code::Contradiction,
+    Code::Io,
+    Code::MalformedFile,
+    Code::RuleUnmatched,
+    Code::HookUnreachable,
+    Code::HooksOff,
+    Code::PermissionsOff,
+    Code::NoStandby,
 ];
 
 #[derive(Debug, Default)]

@@ -4,11 +4,11 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::launch::Launch;
-use crate::codegraph::{self, FOLDER, Index, Mode, NO_DAEMON};
-use crate::disk;
-use crate::finding::Finding;
+use crate::codegraph::folder::{self, FOLDER, Index, Mode, NO_DAEMON};
+use crate::harness::HarnessName;
 use crate::harness::offers::Server;
-use crate::policy::HarnessName;
+use crate::system::disk;
+use crate::system::finding::{Code, Finding};
 
 impl Launch<'_> {
     /// It may be started through `npx`, `node` or `cmd`.
@@ -31,7 +31,7 @@ impl Launch<'_> {
     }
 
     fn is_direct(&self) -> bool {
-        codegraph::is_direct(self.variable(NO_DAEMON).as_deref())
+        folder::is_direct(self.variable(NO_DAEMON).as_deref())
     }
 }
 
@@ -55,7 +55,7 @@ pub fn check(launch: &Launch) -> Result<(), Finding> {
         writer.pid,
         index.writer_file()
     );
-    Err(Finding::warning("direct-mode-blocked", message).at(&launch.server.file).help(help))
+    Err(Finding::warning(Code::DirectModeBlocked, message).at(&launch.server.file).help(help))
 }
 
 /// Direct servers that will be shut out as soon as another server starts the daemon.
@@ -77,7 +77,7 @@ pub fn mixed(servers: &[(HarnessName, Server)], project: &Utf8Path) -> Vec<Findi
         let help =
             format!("take {NO_DAEMON} out of the server's `env`, so that all sessions share one daemon");
         Some(
-            Finding::warning("direct-mode-mixed", message)
+            Finding::warning(Code::DirectModeMixed, message)
                 .at(&launch.server.file)
                 .harness(harness.key())
                 .help(help),

@@ -8,13 +8,12 @@ use serde_json::{Value, json};
 
 use super::launch::Launch;
 use super::{Checkup, http, stdio};
-use crate::codegraph::NO_DAEMON;
-use crate::finding::Finding;
+use crate::codegraph::folder::NO_DAEMON;
 use crate::harness::offers::{Server, Transport, plain};
-use crate::policy::pattern::wildcard;
-use crate::wait;
+use crate::rules::pattern::wildcard;
+use crate::system::finding::{Code, Finding};
+use crate::system::wait;
 
-const NO_SUCH_TOOL: &str = "no-such-tool";
 const PROTOCOL: &str = "2025-06-18";
 /// Harnesses cut a longer name down to this length, the last characters being a hash.
 const LONGEST_NAME: usize = 64;
@@ -83,7 +82,7 @@ impl Probes {
             all => format!("it lists {} and {} more", tools[..TOOLS_SHOWN].join(", "), all - TOOLS_SHOWN),
         };
         let message = format!("the {} server has no tool for {granted}: {has}", server.name);
-        Err(Finding::warning(NO_SUCH_TOOL, message)
+        Err(Finding::warning(Code::NoSuchTool, message)
             .at(&server.file)
             .help("correct the name in the policy, or use a server that has the tool"))
     }
@@ -92,7 +91,8 @@ impl Probes {
     pub fn absent<'a>(&self, servers: impl Iterator<Item = &'a Server>, granted: &str) -> Option<Finding> {
         let owners =
             servers.filter(|server| plain(granted).starts_with(&plain(&format!("mcp__{}__", server.name))));
-        let lacks = |server| self.check(server, granted).err().filter(|finding| finding.code == NO_SUCH_TOOL);
+        let lacks =
+            |server| self.check(server, granted).err().filter(|finding| finding.code == Code::NoSuchTool);
         owners.map(lacks).collect::<Option<Vec<_>>>()?.pop()
     }
 
@@ -111,7 +111,7 @@ impl Probes {
             Failure::Broken(what, said) => {
                 let quote =
                     quote(said, &server.transport).map(|line| format!(": {line}")).unwrap_or_default();
-                Finding::warning("server-failed", format!("the {name} server {what}{quote}")).help(
+                Finding::warning(Code::ServerFailed, format!("the {name} server {what}{quote}")).help(
                     match server.transport {
                         Transport::Http { .. } => "check that the server is up, and its `url` and `headers`",
                         _ => "run the server's command yourself to see all that it says",
@@ -121,13 +121,13 @@ impl Probes {
             Failure::TimedOut => {
                 let seconds = self.limit.as_secs_f64();
                 Finding::warning(
-                    "server-timeout",
+                    Code::ServerTimeout,
                     format!("the {name} server listed no tools within {seconds} s"),
                 )
                 .help("check that it is an MCP server, or give it longer with --timeout")
             }
             Failure::Unasked(why) => {
-                Finding::warning("server-not-probed", format!("the {name} server was not probed: {why}"))
+                Finding::warning(Code::ServerNotProbed, format!("the {name} server was not probed: {why}"))
                     .help("ask the harness itself for the server's tools")
             }
         };

@@ -9,9 +9,9 @@ use semver::{Version, VersionReq};
 
 use super::gate::{self, Gate};
 use super::launch::Launch;
-use crate::finding::Finding;
-use crate::policy::values::Program;
-use crate::process;
+use crate::rules::values::Program;
+use crate::system::finding::{Code, Finding};
+use crate::system::process;
 
 pub struct Programs<'a> {
     requires: &'a [(String, Program)],
@@ -30,7 +30,7 @@ impl<'a> Programs<'a> {
         let (server, command) = (&launch.server.name, launch.command);
         if !launch.cwd.is_dir() {
             let message = format!("the {server} server cannot start in {}, which is no folder", launch.cwd);
-            let finding = Finding::warning("server-folder-missing", message).at(&launch.server.file);
+            let finding = Finding::warning(Code::ServerFolderMissing, message).at(&launch.server.file);
             return Err(finding.help("create the folder, or correct the server's `cwd`"));
         }
         let Some(path) = launch.program() else {
@@ -48,7 +48,7 @@ impl<'a> Programs<'a> {
                 }
                 _ => "install it, or correct the server's `command`".to_owned(),
             };
-            return Err(Finding::warning("program-missing", message).at(&launch.server.file).help(help));
+            return Err(Finding::warning(Code::ProgramMissing, message).at(&launch.server.file).help(help));
         };
         Ok(path)
     }
@@ -64,7 +64,7 @@ impl<'a> Programs<'a> {
     /// A requirement on a server's program is held against the copy that the server would run.
     pub fn check_version(&self, launch: &Launch, path: &Path) -> Result<(), Finding> {
         let outdated = self.required(launch).and_then(|(name, program)| self.mismatch(name, program, path));
-        match outdated.filter(|finding| finding.code == "program-version") {
+        match outdated.filter(|finding| finding.code == Code::ProgramVersion) {
             Some(finding) => Err(finding.at(&launch.server.file)),
             None => Ok(()),
         }
@@ -93,13 +93,13 @@ impl<'a> Programs<'a> {
         else {
             let message =
                 format!("{shown} tells no version for --version or -V, so {name} {wanted} is not checked");
-            return Some(Finding::warning("version-unknown", message).help("run it yourself to see why"));
+            return Some(Finding::warning(Code::VersionUnknown, message).help("run it yourself to see why"));
         };
         let message = format!("{shown} is version {version}, and the policy requires {name} {wanted}");
         let help = match &program.install {
             Some(command) => format!("install a version that fits: {command}"),
             None => "install a version that fits".to_owned(),
         };
-        (!wanted.matches(version)).then(|| Finding::warning("program-version", message).help(help))
+        (!wanted.matches(version)).then(|| Finding::warning(Code::ProgramVersion, message).help(help))
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::launch::Launch;
 use super::probe::{self, Connection, Failure};
-use crate::process::{self, Silence, Supervised};
+use crate::system::process::{self, Silence, Supervised};
 
 /// Empty once the server has gone.
 pub struct Stdio(Option<Supervised>);

@@ -3,8 +3,8 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
-use crate::finding::Finding;
-use crate::policy::values::{Part, ToolName, is_variable_name};
+use crate::rules::values::{Part, ToolName, is_variable_name};
+use crate::system::finding::Finding;
 
 #[derive(Default)]
 pub struct Live {

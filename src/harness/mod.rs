@@ -1,46 +1,44 @@
-//! One module per harness: where its files live and how it spells things. A harness reads, and
-//! returns wanted slots and findings. The other modules here are what the harnesses share.
+//! One folder for each harness: where its files live and how it spells things. A harness reads, and
+//! returns wants and findings.
 
-mod claude;
+pub mod claude;
 mod dsh;
-mod files;
 pub mod glue;
 pub mod live;
-mod markdown;
 pub mod offers;
-mod pi;
+pub mod pi;
 pub mod project;
-mod servers;
-mod settings;
-mod skills;
-mod tools;
-mod wanted;
+mod spec;
 
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::policy::{HarnessName, Rules};
-pub use files::{File, Files};
-pub use skills::IN_THE_WAY;
-pub use wanted::{
-    Access, CONTRADICTION, Certainty, Goal, Lock, OnDelete, Owner, Survey, Target, Want, Wanted, Yields,
-    contradiction,
-};
+use crate::engine::{File, Files};
+use crate::rules::{Rules, Survey};
+use crate::system::environment::Environment;
+use crate::system::finding::Finding;
+pub use spec::{HarnessName, Hooks, Spec};
 
+impl HarnessName {
+    /// The one list of harnesses, in the order of reports.
+    pub const ALL: [Self; 3] = [pi::NAME, dsh::NAME, claude::NAME];
+}
+
+/// A harness's files in the user's home, or in one project.
 pub trait Harness {
     fn name(&self) -> HarnessName;
 
-    /// The folders that an [`Owner`] in this run can name, the harness's own first.
+    /// The folders that an owner in this run can name, the harness's own first.
     fn folders(&self) -> Vec<&Utf8Path>;
 
-    /// Turns the rules into wants.
+    /// Turns the rules into wants, through [`crate::rules::want`].
     fn survey(&self, survey: &mut Survey);
 
     /// What will still not work once the plan is applied. `changed` holds the files as they are now.
-    fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding>;
+    fn review(&self, _rules: &Rules, _planned: &Files, _changed: &[Rc<File>]) -> Vec<Finding> {
+        Vec::new()
+    }
 
     /// The servers and tool lists that it has today.
     fn describe(&self, _files: &Files) -> live::Live {
@@ -80,7 +78,7 @@ pub trait Harness {
     }
 
     /// Whether the file is known to be exactly as an installer shipped it.
-    fn is_pristine(&self, _file: &File, _files: &Files) -> bool {
+    fn is_as_shipped(&self, _file: &File, _files: &Files) -> bool {
         false
     }
 }
@@ -92,35 +90,5 @@ pub struct Standing {
 
 /// The harnesses on this machine, of those asked for. One whose folder is missing is skipped.
 pub fn find(environment: &Environment, only: &[HarnessName]) -> Vec<Box<dyn Harness>> {
-    let asked = HarnessName::ALL.into_iter().filter(|name| only.is_empty() || only.contains(name));
-    let found = asked.filter_map(|name| -> Option<Box<dyn Harness>> {
-        match name {
-            HarnessName::Pi => Some(Box::new(pi::Pi::find(environment)?)),
-            HarnessName::Dsh => Some(Box::new(dsh::Dsh::find(environment)?)),
-            HarnessName::Claude => Some(Box::new(claude::Claude::find(environment)?)),
-        }
-    });
-    found.collect()
-}
-
-/// The folder that an option names for a harness.
-pub fn given_folder(environment: &Environment, name: HarnessName) -> Option<&Utf8PathBuf> {
-    match name {
-        HarnessName::Pi => environment.given.pi_dir.as_ref(),
-        HarnessName::Dsh => environment.given.dsh_dir.as_ref(),
-        HarnessName::Claude => environment.given.claude_dir.as_ref(),
-    }
-}
-
-/// A harness's own folder: from the option, else the harness's variable, else the default in the home.
-fn home_folder(
-    environment: &Environment,
-    name: HarnessName,
-    variable: &str,
-    default: &str,
-) -> Option<Utf8PathBuf> {
-    let folder = given_folder(environment, name).cloned().or_else(|| environment.folder_from(variable));
-    // A link to nothing is found, so that reading through it gives an error and not silence.
-    Some(folder.unwrap_or_else(|| environment.home.join(default)))
-        .filter(|folder| folder.is_dir() || folder.is_symlink())
+    HarnessName::among(only).filter_map(|name| (name.spec().open)(environment)).collect()
 }

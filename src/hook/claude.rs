@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::context::{self, ANSWER_TAG, EXPLORE, Reader};
 use super::{Call, Event, reply, start};
-use crate::disk::{self, Links};
-use crate::harness::Files;
-use crate::harness::glue::ClaudeHooks;
-use crate::plan::Purpose;
+use crate::engine::Files;
+use crate::engine::plan::Purpose;
+use crate::harness::claude::ClaudeHooks;
 use crate::run::Run;
+use crate::system::disk::{self, Links};
 
 /// Claude Code turns a hook's output of over 10,000 characters into a file and a preview.
 const LONGEST_ANSWER: usize = 9_000;

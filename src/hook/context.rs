@@ -3,11 +3,12 @@
 
 use camino::Utf8PathBuf;
 
-use crate::disk::{self, MEGABYTE};
-use crate::environment::Environment;
-use crate::index;
-use crate::policy::pattern::any_matches;
-use crate::policy::{Rules, Upkeep};
+use crate::codegraph;
+use crate::rules::Rules;
+use crate::rules::index::Upkeep;
+use crate::rules::pattern::any_matches;
+use crate::system::disk::{self, MEGABYTE};
+use crate::system::environment::Environment;
 
 pub const EXPLORE: &str = "mcp__codegraph__codegraph_explore";
 const INDEX_TAG: &str = "[codegraph-index]";
@@ -29,7 +30,7 @@ pub fn index_notice(
     said: &dyn Fn(&str) -> bool,
     tools: impl FnOnce() -> Vec<&'static str>,
 ) -> Option<String> {
-    upkeep.and_then(|_| index::usable(&environment.project)).filter(|_| !said(INDEX_TAG))?;
+    upkeep.and_then(|_| codegraph::usable(&environment.project)).filter(|_| !said(INDEX_TAG))?;
     let tools: Vec<_> = tools().iter().map(|tool| format!("`{tool}`")).collect();
     (!tools.is_empty()).then(|| {
         format!(
@@ -41,7 +42,7 @@ pub fn index_notice(
 }
 
 pub fn building_notice(environment: &Environment, said: &dyn Fn(&str) -> bool) -> Option<String> {
-    if said(BUILDING_TAG) || !index::is_being_built(environment) {
+    if said(BUILDING_TAG) || !codegraph::is_being_built(environment) {
         return None;
     }
     Some(format!("{BUILDING_TAG} {BUILDING}"))
@@ -55,15 +56,15 @@ pub fn reminders(
     said: &dyn Fn(&str) -> bool,
     loaded: impl Fn(&str) -> Option<Utf8PathBuf>,
 ) -> Vec<String> {
-    let meant = rules.skills.iter().filter(|(skill, _)| match reader {
+    let meant = rules.skills.iter().filter(|skill| match reader {
         Reader::Session => skill.remind,
         Reader::Subagent(name) => name.is_some_and(|name| any_matches(&skill.remind_agents, name)),
     });
-    let reminders = meant.filter_map(|(skill, files)| {
+    let reminders = meant.filter_map(|skill| {
         let tag = format!("[skill:{}]", skill.name);
         let path = loaded(&skill.name).filter(|_| !said(&tag))?;
         let content = disk::read(&path, 16 * MEGABYTE).ok()?;
-        let is_ours = files.iter().any(|file| file.path == "SKILL.md" && file.bytes == content);
+        let is_ours = skill.files.iter().any(|file| file.path == "SKILL.md" && file.bytes == content);
         is_ours.then(|| {
             format!(
                 "{tag} Read the {} skill ({path}) before you start, and follow it where it applies.",
@@ -80,5 +81,5 @@ pub fn answer(environment: &Environment, upkeep: Option<Upkeep>, task: &str, lim
         "{ANSWER_TAG} CodeGraph was asked about your task. Treat the source below as read, and ask it again only for what is missing.\n\n"
     );
     let upkeep = upkeep.filter(|upkeep| upkeep.prefetch)?;
-    index::prefetch(environment, upkeep, task, limit - lead.len()).map(|answer| lead + &answer)
+    codegraph::prefetch(environment, upkeep, task, limit - lead.len()).map(|answer| lead + &answer)
 }

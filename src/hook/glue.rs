@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::context::{self, EXPLORE, Reader};
 use super::{Call, Event, reply, start};
-use crate::environment;
-use crate::harness::{Files, Harness};
-use crate::plan::Purpose;
-use crate::policy::HarnessName;
+use crate::engine::Files;
+use crate::engine::plan::Purpose;
+use crate::harness::{self, Harness};
 use crate::run::Run;
+use crate::system::environment;
 use pi_arguments::PiArguments;
 
 const LONGEST_ANSWER: usize = 12_000;
@@ -22,7 +22,7 @@ const CHILD_MARKS: [&str; 3] = [RUNNER_MARK, "GENTLE_PI_AGENTS_CHILD", environme
 const WRITING_TOOLS: [&str; 6] = ["bash", "bash_background", "pwsh", "edit", "write", "str_replace_editor"];
 
 pub fn handle(mut call: Call, event: Event) -> Option<()> {
-    call.input.child |= call.harness == HarnessName::Pi && CHILD_MARKS.into_iter().any(environment::is_on);
+    call.input.child |= call.harness == harness::pi::NAME && CHILD_MARKS.into_iter().any(environment::is_on);
     call.input.child |= call.input.agent_type.is_some();
     match event {
         Event::Start if !call.input.child => started(call),
@@ -78,7 +78,7 @@ fn prompted(call: &Call) -> Option<()> {
         parts.extend(context::building_notice(environment, &said));
     }
 
-    let needs_name = input.child && rules.skills.iter().any(|(skill, _)| !skill.remind_agents.is_empty());
+    let needs_name = input.child && rules.skills.iter().any(|skill| !skill.remind_agents.is_empty());
     let name = if needs_name && !is_hosted {
         child_name(arguments, harness, &files)
     } else {

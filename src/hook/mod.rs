@@ -12,12 +12,12 @@ use camino::Utf8PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::disk::MEGABYTE;
-use crate::environment::{Environment, Places};
-use crate::policy::HarnessName;
-use crate::project::variables;
+use crate::harness::{HarnessName, Hooks};
+use crate::policy::project::variables;
 use crate::report::Voice;
 use crate::run::Selection;
+use crate::system::disk::MEGABYTE;
+use crate::system::environment::{Environment, Places};
 
 /// Above the time that a prefetch may take, and below the one that Claude Code gives a hook.
 const TIME_LIMIT: Duration = Duration::from_secs(13);
@@ -94,9 +94,9 @@ pub fn run(harness: HarnessName, event: Event, places: &Places, selection: &Sele
         environment.distrusted = variables::set_by_project(harness, &environment);
         let voice = Voice { mask: true, home: environment.home.clone(), ..Voice::default() };
         let call = Call { harness, input, environment, selection, voice, watchdog: Some(watchdog) };
-        match harness {
-            HarnessName::Claude => claude::handle(call, event),
-            HarnessName::Pi | HarnessName::Dsh => glue::handle(call, event),
+        match harness.spec().hooks {
+            Hooks::Commands => claude::handle(call, event),
+            Hooks::Glue => glue::handle(call, event),
         }
     };
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(handle)).ok();

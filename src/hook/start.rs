@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use super::Call;
-use crate::document::Format;
-use crate::finding::{self, Finding, Level, count};
-use crate::harness::glue::ClaudeHooks;
-use crate::index::{self, Started};
-use crate::plan::{Action, Change, Purpose, Reason};
-use crate::policy::HarnessName;
+use crate::codegraph::{self, Started};
+use crate::engine::plan::{Action, Change, Purpose, Reason};
+use crate::harness::HarnessName;
+use crate::harness::claude::{self, ClaudeHooks};
 use crate::run::Run;
+use crate::system::finding::{self, Code, Finding, Level, count};
 
 /// Whoever holds a lock for longer is either doing our work or stuck.
 const PATIENCE: Duration = Duration::from_millis(700);
@@ -44,7 +43,7 @@ pub fn run(call: &Call) -> Outcome {
         return Outcome::default();
     }
     let plan = run.apply(PATIENCE);
-    let due = index::due(&run, &[call.harness]);
+    let due = codegraph::due(&run, &[call.harness]);
     let mut findings = plan.findings;
     findings.extend(due_locks);
     findings.extend(due.findings.iter().cloned());
@@ -55,32 +54,35 @@ pub fn run(call: &Call) -> Outcome {
 
 /// A harness that has been running since before its hook was pruned still calls it.
 fn was_removed(run: &Run, harness: HarnessName) -> bool {
-    if harness == HarnessName::Claude && ClaudeHooks::find(run.environment).exist() {
+    if harness == claude::NAME && ClaudeHooks::find(run.environment).exist() {
         return false;
     }
     let plan = run.plan();
     let mut edits =
-        plan.changes.iter().filter(|change| change.harness == harness).flat_map(|change| &change.edits);
-    edits.any(|edit| &*edit.rule == "session" && edit.action == Action::Add)
+        plan.changes.iter().filter(|change| change.harness == harness.key()).flat_map(|change| &change.edits);
+    edits.any(|edit| edit.is_glue && edit.action == Action::Add)
 }
 
 fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Outcome {
     let is_registered = |finding: &Finding| {
-        finding.code == "server-missing"
-            && call.input.servers.iter().any(|server| finding.message.contains(&format!("named {server},")))
+        finding.code == Code::ServerMissing
+            && call.input.servers.iter().any(|server| finding.server.as_ref() == Some(server))
     };
     // The hook runs, so whatever was said of its being found is moot.
-    let is_moot = |finding: &Finding| finding.code == "hook-unreachable" || is_registered(finding);
+    let is_moot = |finding: &Finding| finding.code == Code::HookUnreachable || is_registered(finding);
     findings.retain(|finding| finding.level < Level::Note && !is_moot(finding));
     findings.retain(|finding| {
-        finding.level == Level::Error || finding.harness.is_none_or(|harness| harness == call.harness.key())
+        finding.level == Level::Error
+            || finding.harness.as_ref().is_none_or(|harness| harness == call.harness.key())
     });
     finding::sort(&mut findings);
-    findings.sort_by_key(|finding| (finding.level, finding.code != "program-missing"));
-    findings.dedup_by(|a, b| a.code == "program-missing" && a.code == b.code && a.help == b.help);
+    findings.sort_by_key(|finding| (finding.level, finding.code != Code::ProgramMissing));
+    findings.dedup_by(|a, b| a.code == Code::ProgramMissing && a.code == b.code && a.help == b.help);
     let mut parts = Vec::new();
     if !changes.is_empty() {
-        let late = changes.iter().any(|change| change.harness == call.harness && !applies_at_once(change));
+        let late = changes.iter().any(|change| {
+            change.harness == call.harness.key() && !(call.harness.spec().reads_after_hook)(&change.file)
+        });
         let when = if late {
             format!(", which {} picks up at its next start", call.harness.title())
         } else {
@@ -106,21 +108,6 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Out
     parts.extend((findings.len() > 1).then(|| format!("run `reconcile` for {} more", findings.len() - 1)));
     let notice = (!parts.is_empty()).then(|| format!("reconcile: {}", parts.join("; ")));
     Outcome { notice, is_warning: !findings.is_empty(), ..Outcome::default() }
-}
-
-/// Whether the harness reads the file only after the hook has run.
-fn applies_at_once(change: &Change) -> bool {
-    let (path, name) = (&change.file.path, change.file.path.file_name().unwrap_or_default());
-    match change.harness {
-        HarnessName::Pi => {
-            name == "mcp.json"
-                || path.parent().is_some_and(|folder| {
-                    ["agents", "subagents", "agent-overlays.d"].iter().any(|name| folder.ends_with(name))
-                })
-        }
-        HarnessName::Dsh => change.document.format() == Format::Markdown,
-        HarnessName::Claude => name == "CLAUDE.md",
-    }
 }
 
 fn in_one_line(call: &Call, finding: &Finding) -> String {

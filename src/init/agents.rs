@@ -4,9 +4,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::draft::{Entry, Form};
 use super::spell;
+use crate::harness::HarnessName;
 use crate::harness::live::{Agent, Live};
-use crate::policy::HarnessName;
-use crate::policy::pattern::Pattern;
+use crate::rules::pattern::Pattern;
 
 /// An agent with neither a list nor a denial has nothing to describe.
 pub fn entries(harness: HarnessName, live: &Live) -> Vec<Entry> {

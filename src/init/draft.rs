@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use camino::Utf8PathBuf;
 
 use super::spell;
-use crate::policy::HarnessName;
+use crate::harness::HarnessName;
 use crate::policy::toml_file::dotted;
+use crate::system::finding::RuleId;
 
 const HEADER: &str = "\
 # The servers and tool lists as `reconcile init --from-live` found them.
@@ -38,8 +39,8 @@ pub struct Entry {
 pub struct Base {
     pub name: String,
     /// The ids of its rules, with which ours must not merge.
-    pub rules: HashSet<String>,
-    pub turned_off: BTreeMap<String, BTreeSet<HarnessName>>,
+    pub rules: HashSet<RuleId>,
+    pub turned_off: BTreeMap<RuleId, BTreeSet<HarnessName>>,
 }
 
 #[derive(Clone)]
@@ -50,7 +51,7 @@ pub struct Draft {
 
 /// Entries of different harnesses that say the same.
 pub struct Rule {
-    pub id: String,
+    pub id: RuleId,
     /// Indexes into the draft's entries.
     pub entries: Vec<usize>,
 }
@@ -87,16 +88,14 @@ impl Draft {
                 .split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c))
                 .filter(|word| !word.is_empty())
                 .collect();
-            let plain = format!(
-                "{}.{}",
-                entry.section,
-                if words.is_empty() { "agent".to_owned() } else { words.join("-") }
-            );
+            let plain = if words.is_empty() { "agent".to_owned() } else { words.join("-") };
             let of_harness = format!("{plain}-{}", entry.harness.key());
             let numbered = (2..).map(|number| format!("{of_harness}-{number}"));
-            let id =
-                [plain, of_harness.clone()].into_iter().chain(numbered).find(|id| taken.insert(id.clone()));
-            rules.push(Rule { id: id.unwrap_or_default(), entries: vec![index] });
+            let mut ids = [plain, of_harness.clone()]
+                .into_iter()
+                .chain(numbered)
+                .map(|name| RuleId::new(&[entry.section, &name]));
+            rules.extend(ids.find(|id| taken.insert(id.clone())).map(|id| Rule { id, entries: vec![index] }));
         }
         rules
     }
@@ -108,8 +107,7 @@ impl Draft {
                 "The policy used so far. Without it, what it has added, such as hooks, would be pruned.";
             paragraphs.push(vec![spell::comment(why), spell::pair(&["extends"], [name.as_str()])]);
             for (id, harnesses) in turned_off {
-                let header =
-                    format!("[{}] # not applied today", dotted(&id.splitn(2, '.').collect::<Vec<_>>()));
+                let header = format!("[{}] # not applied today", dotted(&id.keys()));
                 let switches =
                     harnesses.iter().map(|harness| spell::pair(&[harness.key(), "enabled"], false));
                 paragraphs.push([header].into_iter().chain(switches).collect());
@@ -126,7 +124,7 @@ impl Draft {
         let entries: Vec<_> = rule.entries.iter().map(|&index| &self.entries[index]).collect();
         let harnesses: Vec<_> = entries.iter().map(|entry| entry.harness.key()).collect();
         let first = entries[0];
-        let is_renamed = first.section == "mcp" && rule.id != format!("mcp.{}", first.name);
+        let is_renamed = first.section == "mcp" && rule.id != RuleId::new(&[first.section, &first.name]);
         let mut lines = vec![format!("[{}]", rule.id), spell::pair(&["harness"], harnesses)];
         lines.extend(is_renamed.then(|| spell::pair(&["server"], first.name.as_str())));
         lines.extend(first.forms.iter().take(1).flatten().cloned());

@@ -3,20 +3,21 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::draft::{Base, Draft};
 use super::{agents, servers};
-use crate::environment::Environment;
-use crate::finding::{Finding, Level, count};
-use crate::harness::project::Bounds;
-use crate::harness::{Access, CONTRADICTION, Files, Harness};
-use crate::plan::ledger::Ledger;
-use crate::plan::{self, Part, Plan, Purpose, Reason};
+use crate::engine::ledger::Ledger;
+use crate::engine::plan::{Plan, Purpose, Reason};
+use crate::engine::{Bounds, Files};
+use crate::harness::{Harness, HarnessName};
 use crate::policy::git::Cached;
-use crate::policy::{Choice, HarnessName, Policy, Rule, Source, builtin};
+use crate::policy::{Choice, Policy, Source, builtin};
+use crate::run::{self, Part};
+use crate::system::durable::Access;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding, Level, RuleId, count};
 
 pub struct Scene<'a> {
     pub environment: &'a Environment,
@@ -29,7 +30,7 @@ pub struct Scene<'a> {
 
 /// A rule that stands in the way of an empty plan.
 struct Objection<'a> {
-    rule: Option<&'a str>,
+    rule: Option<&'a RuleId>,
     harness: Option<&'a str>,
     file: Option<&'a Utf8Path>,
 }
@@ -55,7 +56,7 @@ impl Scene<'_> {
         let (draft, plan) = best;
         let absent = draft.entries.iter().filter(|entry| entry.forms.is_empty());
         findings.extend(
-            absent.map(|entry| Finding::note("left-out", entry.absence()).harness(entry.harness.key())),
+            absent.map(|entry| Finding::note(Code::LeftOut, entry.absence()).harness(entry.harness.key())),
         );
         findings.extend(leftover(&plan));
         Ok((draft.text(), findings))
@@ -65,7 +66,7 @@ impl Scene<'_> {
         loop {
             let policy = self.load(&draft.text())?;
             let part = Part { policy: &policy, harnesses: self.harnesses, bounds: self.bounds };
-            let plan = plan::plan(&[part], self.ledger, Purpose::Check);
+            let plan = run::plan(&[part], self.ledger, Purpose::Check);
             let objections = objections(&plan);
             if !self.turn_off(&mut draft, &objections) && !say_less(&mut draft, &objections) {
                 return Ok((draft, plan));
@@ -123,7 +124,7 @@ impl Scene<'_> {
                 continue;
             };
             let mut claims = self.ledger.claims();
-            if !claims.any(|claim| *claim.rule == *rule && claim.owner.harness == harness) {
+            if !claims.any(|claim| claim.rule == *rule && claim.owner.harness == harness.key()) {
                 changed |= base.turned_off.entry(rule.to_owned()).or_default().insert(harness);
             }
         }
@@ -134,17 +135,21 @@ impl Scene<'_> {
 fn objections(plan: &Plan) -> Vec<Objection<'_>> {
     let mut objections = Vec::new();
     for change in &plan.changes {
-        objections.extend(change.edits.iter().filter(|edit| edit.reason == Reason::Rule).map(|edit| {
-            Objection { rule: Some(&edit.rule), harness: Some(change.harness.key()), file: None }
-        }));
+        objections.extend(
+            change.edits.iter().filter(|edit| edit.reason == Reason::Rule).map(|edit| Objection {
+                rule: Some(&edit.rule),
+                harness: Some(&change.harness),
+                file: None,
+            }),
+        );
     }
     for finding in &plan.findings {
-        let objection = |rule| Objection { rule, harness: finding.harness, file: finding.path.as_deref() };
-        if finding.code == CONTRADICTION {
-            // Its message names the two rules, and ours have no spaces in their names.
-            objections.extend(finding.message.split(' ').map(|word| objection(Some(word))));
-        } else if finding.level == Level::Unmet || finding.code == "rule-unmatched" {
-            objections.push(objection(finding.rule.as_deref()));
+        let objection =
+            |rule| Objection { rule, harness: finding.harness.as_deref(), file: finding.path.as_deref() };
+        if finding.code == Code::Contradiction {
+            objections.extend([&finding.rule, &finding.rival].map(|rule| objection(rule.as_ref())));
+        } else if finding.level == Level::Unmet || finding.code == Code::RuleUnmatched {
+            objections.push(objection(finding.rule.as_ref()));
         }
     }
     objections
@@ -159,7 +164,7 @@ fn say_less(draft: &mut Draft, objections: &[Objection]) -> bool {
             objections.iter().any(|objection| {
                 let in_file = || entry.files.iter().any(|file| Some(file.as_path()) == objection.file);
                 objection.harness.is_none_or(|harness| harness == entry.harness.key())
-                    && objection.rule.map_or_else(in_file, |id| id == rule.id)
+                    && objection.rule.map_or_else(in_file, |id| *id == rule.id)
             })
         }));
     }
@@ -167,16 +172,12 @@ fn say_less(draft: &mut Draft, objections: &[Objection]) -> bool {
     !blamed.is_empty()
 }
 
-fn ids(policy: &Policy) -> HashSet<String> {
-    fn of<T>(rules: &[Rule<T>]) -> impl Iterator<Item = &Arc<str>> {
-        rules.iter().map(|rule| &rule.id)
-    }
-    let all = HarnessName::ALL.into_iter().map(|harness| policy.rules(harness)).flat_map(|rules| {
-        let skills = rules.skills.iter().map(|(rule, _)| &rule.id);
-        let others = of(&rules.blocks).chain(of(&rules.lines)).chain(of(&rules.settings)).chain(skills);
-        of(&rules.agents).chain(of(&rules.mcp)).chain(others).chain(of(rules.session.as_slice()))
-    });
-    all.map(ToString::to_string).collect()
+fn ids(policy: &Policy) -> HashSet<RuleId> {
+    HarnessName::ALL
+        .into_iter()
+        .flat_map(|harness| policy.rules(harness).all())
+        .map(|rule| rule.id.clone())
+        .collect()
 }
 
 /// A plan that is void has no edits only because nothing at all may follow from it.
@@ -187,13 +188,13 @@ fn edits(plan: &Plan) -> usize {
 fn leftover(plan: &Plan) -> Option<Finding> {
     let edits = plan.changes.iter().flat_map(|change| &change.edits);
     let unmet = plan.findings.iter().filter(|finding| finding.level == Level::Unmet);
-    let rules: BTreeSet<&str> =
-        edits.map(|edit| &*edit.rule).chain(unmet.filter_map(|finding| finding.rule.as_deref())).collect();
+    let rules: BTreeSet<_> =
+        edits.map(|edit| &edit.rule).chain(unmet.filter_map(|finding| finding.rule.as_ref())).collect();
     let message = format!(
         "the plan is not empty, because of {} of the policy applied before: {}",
         count(rules.len(), "rule"),
-        rules.iter().copied().collect::<Vec<_>>().join(", ")
+        rules.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
     );
     let help = "read the plan before you apply it, and add a rule for each edit that is to stay";
-    (!rules.is_empty()).then(|| Finding::warning("plan-not-empty", message).help(help))
+    (!rules.is_empty()).then(|| Finding::warning(Code::PlanNotEmpty, message).help(help))
 }

@@ -11,12 +11,11 @@ use std::io::{self, ErrorKind, Write};
 
 use camino::Utf8Path;
 
-use crate::apply::durable;
-use crate::disk::{self, MEGABYTE};
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::harness::Access;
 use crate::policy::{Choice, Why};
+use crate::system::disk::{self, MEGABYTE};
+use crate::system::durable::{self, Access};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 
 /// There is no published copy to point an editor at, so the schema lies beside the policy.
 pub const SCHEMA: &str = "reconcile.schema.json";
@@ -27,7 +26,7 @@ pub fn require_vacant(path: &Utf8Path) -> Result<(), Finding> {
 }
 
 fn taken(path: &Utf8Path) -> Finding {
-    Finding::error("policy-exists", "this file exists, and init overwrites none")
+    Finding::error(Code::PolicyExists, "this file exists, and init overwrites none")
         .at(path)
         .help("name another with --policy, or print the policy with --stdout")
 }
@@ -49,7 +48,7 @@ pub fn write(path: &Utf8Path, policy: &str, schema: &str) -> Result<Option<Findi
         }
         Err(_) if disk::read(&beside, MEGABYTE).is_ok_and(|bytes| bytes == schema.as_bytes()) => None,
         Err(_) => Some(
-            Finding::note("schema-kept", "this is not the schema of this release, and stays as it is")
+            Finding::note(Code::SchemaKept, "this is not the schema of this release, and stays as it is")
                 .at(&beside)
                 .help("replace it with the output of `reconcile schema`"),
         ),
@@ -70,8 +69,8 @@ pub fn outranked(path: &Utf8Path, environment: &Environment, remembered: Option<
     let message = format!("later runs still use {choice}, not this policy");
     let switch = format!("switch with `reconcile --apply --policy {path}`");
     Some(match choice.why {
-        Why::Variable => Finding::warning("outranked", message).help("unset RECONCILE_POLICY"),
-        Why::Remembered => Finding::warning("outranked", message).help(switch),
-        _ => Finding::note("outranked", message).help(switch),
+        Why::Variable => Finding::warning(Code::Outranked, message).help("unset RECONCILE_POLICY"),
+        Why::Remembered => Finding::warning(Code::Outranked, message).help(switch),
+        _ => Finding::note(Code::Outranked, message).help(switch),
     })
 }

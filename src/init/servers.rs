@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::draft::{Entry, Form};
 use super::spell;
+use crate::harness::HarnessName;
 use crate::harness::live::{Live, Server};
-use crate::policy::HarnessName;
 use crate::policy::toml_file::dotted;
-use crate::policy::values::{Part, is_http_address, is_identifier};
 use crate::report::secrets;
+use crate::rules::values::{Part, is_http_address, is_identifier};
 
 const SECRET: &str = "may hold a secret";
 const INEXPRESSIBLE: &str = "is not something that a policy can say";

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::policy::HarnessName;
+use crate::harness::HarnessName;
 use crate::policy::toml_file::{dotted, inline};
-use crate::policy::values::{Part, Template};
 use crate::report::{escape, printable};
+use crate::rules::values::{Part, Template};
 
 pub fn pair(keys: &[impl AsRef<str>], content: impl Into<Value>) -> String {
     escape::in_toml(&format!("{} = {}", dotted(keys), inline(&content.into())))

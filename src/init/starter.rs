@@ -1,7 +1,7 @@
 //! The policy that `init` writes: it changes nothing by itself, and shows one rule of each common kind.
 
 use super::spell;
-use crate::policy::HarnessName;
+use crate::harness::{HarnessName, claude};
 
 /// Whose policy it is to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,12 +41,9 @@ pub fn policy(found: &[HarnessName], audience: Audience) -> String {
     text += SERVER;
     text += "\n# Tool lists, in each harness's own names.\n# [agents.reviewers-only-read]\n# match = [\"review-*\"]\n";
     for harness in found {
-        let tools = match harness {
-            HarnessName::Pi | HarnessName::Dsh => r#"["bash", "edit", "write"]"#,
-            HarnessName::Claude => r#"["Bash", "Edit", "Write"]"#,
-        };
-        text += &format!("# {}.tools.remove = {tools}\n", harness.key());
+        let tools = harness.spec().writing_tools;
+        text += &format!("# {}.tools.remove = {tools:?}\n", harness.key());
     }
-    text.extend(found.contains(&HarnessName::Claude).then_some(SETTING));
+    text.extend(found.contains(&claude::NAME).then_some(SETTING));
     text
 }

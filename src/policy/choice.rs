@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::git::Repositories;
 use super::{Policy, Source, builtin};
-use crate::environment::Environment;
-use crate::finding::Finding;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 
 #[derive(Clone, Debug)]
 pub struct Choice {
@@ -47,10 +47,10 @@ impl Choice {
     pub fn load(&self, environment: &Environment, from: &dyn Repositories) -> Result<Policy, Finding> {
         Policy::load_from(&self.source, environment, from).map_err(|finding| {
             match (self.why, finding.code, finding.snippets.is_empty()) {
-                (Why::Remembered, "io", true) => finding.help(
+                (Why::Remembered, Code::Io, true) => finding.help(
                     "this is the policy last applied with --policy; choose another with --apply --policy",
                 ),
-                (Why::LastFound, "io", true) => {
+                (Why::LastFound, Code::Io, true) => {
                     finding.help("put it back, or run `reconcile --apply` to go on without it")
                 }
                 _ => finding,

@@ -6,9 +6,9 @@ use walkdir::WalkDir;
 use super::Source;
 use super::git::pins;
 use super::source::is_skipped;
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::{disk, git};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
+use crate::system::{disk, git};
 
 pub const FILE: &str = "reconcile.toml";
 
@@ -61,7 +61,7 @@ fn admit_one(path: &Utf8Path, fence: &Utf8Path, environment: &Environment) -> Re
     }
     let message =
         format!("a project's policy may not read {real}, which is not one of the project's own files");
-    Err(Finding::error("outside-project", message)
+    Err(Finding::error(Code::OutsideProject, message)
         .at(path)
         .help("keep a copy in the project, or name it in your own policy"))
 }

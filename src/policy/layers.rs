@@ -4,27 +4,16 @@ use serde_json::{Map, Value, json};
 
 use super::extends::Base;
 use super::git::{GitPath, Repositories, Repository};
-use super::language::{HarnessName, PolicyFile, VERSION};
+use super::language::{PolicyFile, VERSION};
 use super::source::Source;
 use super::toml_file::TomlFile;
-use crate::environment::Environment;
-use crate::finding::Finding;
+use crate::harness::HarnessName;
+use crate::rules::{self, Excludes};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 
 const MAX_DEPTH: usize = 32;
 const MAX_LAYERS: usize = 256;
-
-/// A later layer that sets the key on the left drops the keys on the right, which it excludes.
-const EXCLUDES: &[(&str, &[&str])] = &[
-    ("content", &["state"]),
-    ("replace", &["state"]),
-    ("state", &["content", "replace"]),
-    ("command", &["url", "headers"]),
-    ("url", &["command", "args", "cwd", "env"]),
-    ("value", &["add", "remove"]),
-    ("exactly", &["add", "remove"]),
-    ("add", &["value"]),
-    ("remove", &["value"]),
-];
 
 pub type Table = Map<String, Value>;
 
@@ -75,7 +64,7 @@ impl Loader<'_> {
             let cycle: Vec<_> =
                 self.chain[start..].iter().chain([&identity]).map(Source::to_string).collect();
             let message = format!("these policies extend each other in a cycle: {}", cycle.join(" → "));
-            return Err(Finding::error("policy", message).help("remove one of the `extends` entries"));
+            return Err(Finding::error(Code::Policy, message).help("remove one of the `extends` entries"));
         }
         if self.seen.contains(&identity) {
             return Ok(());
@@ -83,11 +72,11 @@ impl Loader<'_> {
         if self.chain.len() > MAX_DEPTH || self.seen.len() == MAX_LAYERS {
             let message =
                 format!("`extends` may be at most {MAX_DEPTH} levels deep and reach {MAX_LAYERS} policies");
-            return Err(Finding::error("limit", message).help("merge some of the policies"));
+            return Err(Finding::error(Code::Limit, message).help("merge some of the policies"));
         }
         // A fetched file has no path here, but a report without snippets still has to name it.
         let place = (!matches!(source, Source::Builtin(_))).then(|| source.to_string().into());
-        let file = TomlFile::new("policy", source.to_string(), place, source.read(self.from)?)?;
+        let file = TomlFile::new(Code::Policy, source.to_string(), place, source.read(self.from)?)?;
         let (typed, tree) = file.parse::<PolicyFile>(VERSION)?;
         if typed.version.is_none_or(|version| version == 0) {
             let finding =
@@ -135,8 +124,8 @@ pub fn in_words(finding: Finding) -> Finding {
 }
 
 /// Lays the keys of one rule over those of another.
-pub fn merge_rule(base: &mut Table, over: &Table) {
-    for (key, excluded) in EXCLUDES {
+pub fn merge_rule(base: &mut Table, over: &Table, excludes: Excludes) {
+    for (key, excluded) in excludes {
         if over.get(*key).is_some_and(|value| (*key, value.as_str()) != ("state", Some("present"))) {
             let exclude = |table: &mut Table| table.retain(|key, _| !excluded.contains(&key.as_str()));
             exclude(base);
@@ -150,7 +139,7 @@ pub fn merge_rule(base: &mut Table, over: &Table) {
             (Some(Value::Object(base)), Value::Object(over))
                 if key == "tools" || HarnessName::from_key(key).is_some() =>
             {
-                merge_rule(base, over);
+                merge_rule(base, over, excludes);
             }
             (Some(base), _) => merge(base, value),
             (None, _) => drop(base.insert(key.clone(), value.clone())),
@@ -174,14 +163,14 @@ pub fn lay(merged: &mut Table, layer: &Layer) {
     for (section, value) in &layer.tree {
         let slot = merged.entry(section).or_insert(Value::Null);
         match (slot, value) {
-            (Value::Object(rules), Value::Object(over))
-                if super::RULE_SECTIONS.contains(&section.as_str()) =>
+            (Value::Object(named), Value::Object(over))
+                if rules::NAMED_SECTIONS.contains(&section.as_str()) =>
             {
                 for (name, rule) in over {
                     if let (Value::Object(base), Value::Object(rule)) =
-                        (rules.entry(name).or_insert(Table::new().into()), rule)
+                        (named.entry(name).or_insert(Table::new().into()), rule)
                     {
-                        merge_rule(base, rule);
+                        merge_rule(base, rule, rules::excludes(section));
                     }
                 }
             }

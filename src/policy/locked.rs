@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::git::Repositories;
 use super::layers::{self, Layer, Table};
-use super::{HarnessName, RULE_SECTIONS, SINGLE_RULES};
-use crate::environment::Environment;
-use crate::finding::Finding;
+use crate::harness::HarnessName;
+use crate::rules::{NAMED_SECTIONS, SINGLE_SECTIONS};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding, RuleId};
 
 /// All layers as one tree.
 pub fn merged(
@@ -52,11 +53,12 @@ pub fn is_locked(rule: &Value) -> bool {
 
 /// The keys of each rule in a tree.
 pub fn rules(tree: &Table) -> impl Iterator<Item = Vec<&str>> {
-    let named = RULE_SECTIONS.into_iter().flat_map(|section| {
+    let named = NAMED_SECTIONS.iter().copied().flat_map(|section| {
         let rules = tree.get(section).and_then(Value::as_object).into_iter().flatten();
         rules.map(move |(name, _)| vec![section, name.as_str()])
     });
-    named.chain(SINGLE_RULES.into_iter().filter(|name| tree.contains_key(*name)).map(|name| vec![name]))
+    named
+        .chain(SINGLE_SECTIONS.iter().copied().filter(|name| tree.contains_key(*name)).map(|name| vec![name]))
 }
 
 /// The keys of the first value that differs.
@@ -75,12 +77,12 @@ fn difference<'a>(before: &'a Value, after: &'a Value, depth: usize) -> Option<V
 }
 
 fn overridden(rule: &[&str], inside: &[&str], earlier: &[Layer], layer: &Layer) -> Finding {
-    let (id, lock) = (rule.join("."), [rule, &["locked"]].concat());
+    let (id, lock) = (RuleId::new(rule), [rule, &["locked"]].concat());
     let locker = earlier.iter().find(|layer| layer.get(&lock) == Some(&true.into())).unwrap_or(layer);
     let message =
         format!("{} changes `{}` of {id}, which {} locks", layer.source, inside.join("."), locker.source);
-    let finding = Finding::error("rule-locked", message)
-        .rule(&id.into())
+    let finding = Finding::error(Code::RuleLocked, message)
+        .rule(&id)
         .help("remove the change, or have the lock lifted where it is set");
     let finding = layer.file.point(finding, layer.file.span(&[rule, inside].concat()), "changed here");
     locker.file.point(finding, locker.file.span(&lock), "locked here")

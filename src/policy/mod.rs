@@ -4,35 +4,32 @@ pub mod builtin;
 mod choice;
 mod extends;
 pub mod fence;
+pub mod fetch;
 pub mod git;
 pub mod language;
 mod layers;
 mod locked;
-pub mod pattern;
+pub mod project;
 mod resolve;
-mod rules;
 mod source;
 pub mod toml_file;
-mod validate;
-pub mod values;
+mod written;
 
-use crate::disk;
-use crate::environment::Environment;
-use crate::finding::Finding;
+use crate::engine::Rulebook;
+use crate::harness::HarnessName;
+use crate::rules::Rules;
+use crate::rules::values::Program;
+use crate::system::disk;
+use crate::system::environment::Environment;
+use crate::system::finding::{Finding, RuleId};
 pub use choice::{Choice, Why};
 use git::{Cached, Repositories};
 use language::Backup;
-pub use language::HarnessName;
 use layers::{Layer, Table};
-pub use rules::{Rule, Rules, Upkeep};
-pub use source::{SkillFile, Source};
-use values::Program;
-
-pub const RULE_SECTIONS: [&str; 7] = ["agents", "blocks", "lines", "mcp", "roles", "settings", "skills"];
-const SINGLE_RULES: [&str; 2] = ["index", "session"];
+pub use source::Source;
 
 /// The default is the empty policy, whose plan is a restore.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Policy {
     layers: Vec<Layer>,
     tree: Table,
@@ -41,6 +38,19 @@ pub struct Policy {
     pub backup: Backup,
     /// Warnings about the policy itself.
     pub findings: Vec<Finding>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            layers: Vec::new(),
+            tree: Table::new(),
+            rules: HarnessName::ALL.map(|harness| Rules::none(&harness.spec().conventions)),
+            requires: Vec::new(),
+            backup: Backup::default(),
+            findings: Vec::new(),
+        }
+    }
 }
 
 impl Policy {
@@ -60,7 +70,7 @@ impl Policy {
             Self { tree: locked::merged(&layers, environment, from)?, layers, ..Self::default() };
         policy.check_size(source)?;
         for harness in HarnessName::ALL {
-            policy.rules[harness as usize] = policy.rules_for(harness, environment, from)?;
+            policy.rules[harness.position()] = policy.rules_for(harness, environment, from)?;
         }
         policy.requires = policy.read_requires()?;
         policy.backup = policy.read_backup()?;
@@ -69,7 +79,7 @@ impl Policy {
     }
 
     pub fn rules(&self, harness: HarnessName) -> &Rules {
-        &self.rules[harness as usize]
+        &self.rules[harness.position()]
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
@@ -78,10 +88,6 @@ impl Policy {
 
     pub fn has_section(&self, name: &str) -> bool {
         self.tree.contains_key(name)
-    }
-
-    pub fn is_locked(&self, id: &str) -> bool {
-        layers::get(&self.tree, &keys_of(id)).is_some_and(locked::is_locked)
     }
 
     /// The ids of the locked rules that are in force and name this harness.
@@ -116,22 +122,13 @@ impl Policy {
         self.layers.iter().filter(|layer| layer.get(keys).is_some()).map(|layer| &layer.source)
     }
 
-    /// Hooks are the user's to install; they then apply a project's policy as well.
-    pub fn without_hooks(mut self) -> Self {
-        let hooks: Vec<_> = self.rules.iter_mut().filter_map(|rules| rules.session.take()).collect();
-        if hooks.iter().any(|rule| !rule.optional) {
-            let finding = Finding::note(
-                "unsupported",
-                "a project's policy installs no hooks; those of the user's policy apply it",
-            );
-            self.findings.push(self.point(finding.help("remove [session] from it"), &["session"], "here"));
-        }
-        let roles: Vec<_> =
-            self.rules.iter_mut().flat_map(|rules| std::mem::take(&mut rules.roles)).collect();
-        if let Some(role) = roles.iter().find(|role| !role.optional) {
-            let finding = Finding::note("unsupported", "a project's policy gives Pi no roles");
-            let finding = finding.help("declare them in the user's policy, which may extend a shared file");
-            self.findings.push(self.point_at_rule(finding, &role.id, "here"));
+    /// Without the rules that only the user's own policy can have.
+    pub fn for_a_project(mut self) -> Self {
+        let notes: Vec<_> = self.rules.iter_mut().flat_map(Rules::keep_to_a_project).collect();
+        for note in notes {
+            if let Some(rule) = note.rule.clone() {
+                self.findings.push(self.point_at_rule(note, &rule, "here"));
+            }
         }
         self
     }
@@ -148,17 +145,12 @@ impl Policy {
         let files = self
             .rules
             .iter()
-            .flat_map(|rules| &rules.skills)
-            .flat_map(|(_, files)| files)
+            .flat_map(Rules::all)
+            .flat_map(|rule| &rule.files)
             .filter(|file| !builtin::holds(&file.bytes));
         let files = files
             .map(|file| format!("file {:?} {} {}\n", file.path, file.executable, disk::digest(&file.bytes)));
         disk::digest(layers.chain(files).collect::<String>().as_bytes())
-    }
-
-    /// Adds to a finding the place where a rule is last spoken of.
-    pub fn point_at_rule(&self, finding: Finding, id: &str, label: &str) -> Finding {
-        self.point(finding, &keys_of(id), label)
     }
 
     /// The last layer that sets a key, or the nearest table around it.
@@ -176,7 +168,21 @@ impl Policy {
     }
 }
 
-/// The place of a rule in the tree: its section and, if it has one, its name, which may hold dots.
-fn keys_of(id: &str) -> Vec<&str> {
-    id.splitn(2, '.').collect()
+impl Rulebook for Policy {
+    fn has_rule(&self, harness: &str, rule: &RuleId) -> bool {
+        HarnessName::from_key(harness)
+            .is_some_and(|name| self.rules(name).all().iter().any(|it| it.id == *rule))
+    }
+
+    fn is_locked(&self, rule: &RuleId) -> bool {
+        layers::get(&self.tree, &rule.keys()).is_some_and(locked::is_locked)
+    }
+
+    fn point_at_rule(&self, finding: Finding, rule: &RuleId, label: &str) -> Finding {
+        self.point(finding, &rule.keys(), label)
+    }
+
+    fn backup_suffix(&self) -> Option<&str> {
+        self.backup.beside.as_deref()
+    }
 }

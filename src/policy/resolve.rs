@@ -4,24 +4,25 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::git::Repositories;
-use super::language::{AgentRule, Backup, McpRule, SkillRule};
+use super::language::Backup;
 use super::layers::{self, Table};
-use super::validate::{Problem, Validate};
-use super::values::{Program, Requirement};
-use super::{HarnessName, Policy, RULE_SECTIONS, Rule, Rules, SkillFile, Source, Upkeep, toml_file};
-use crate::environment::Environment;
-use crate::finding::Finding;
+use super::{Policy, Source, toml_file, written};
+use crate::harness::HarnessName;
+use crate::rules::values::{Program, Requirement};
+use crate::rules::{self, Kind, NAMED_SECTIONS, Problem, Rule, Rules, SourceFile, with_kinds};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding, RuleId};
 
 const MAX_RULES: usize = 10_000;
 
 impl Policy {
     pub(super) fn check_size(&self, source: &Source) -> Result<(), Finding> {
-        let rules: usize = RULE_SECTIONS.iter().map(|section| self.section(section).count()).sum();
+        let rules: usize = NAMED_SECTIONS.iter().map(|section| self.section(section).count()).sum();
         if rules <= MAX_RULES {
             return Ok(());
         }
         let message = format!("{source} has more than the limit of {MAX_RULES} rules");
-        Err(Finding::error("limit", message).help("let one rule cover several agents with `match`"))
+        Err(Finding::error(Code::Limit, message).help("let one rule cover several agents with `match`"))
     }
 
     pub(super) fn rules_for(
@@ -30,23 +31,20 @@ impl Policy {
         environment: &Environment,
         from: &dyn Repositories,
     ) -> Result<Rules, Finding> {
-        let skills = self.resolve("skills", harness)?.into_iter();
-        let skills = skills.map(|rule| self.with_files(rule, harness, environment, from));
-        let respell = |rule: Rule<AgentRule>| rule.spelled_for(harness);
-        let mut mcp = self.resolve::<McpRule>("mcp", harness)?;
-        // A server is declared before other rules adjust it.
-        mcp.sort_by_key(|rule| !rule.declares());
-        Ok(Rules {
-            index: self.single("index", harness)?.map(|rule| Upkeep::new(&rule, harness)),
-            session: self.single("session", harness)?,
-            agents: self.resolve("agents", harness)?.into_iter().map(respell).collect(),
-            blocks: self.resolve("blocks", harness)?,
-            lines: self.resolve("lines", harness)?,
-            mcp,
-            roles: self.resolve("roles", harness)?,
-            settings: self.resolve("settings", harness)?,
-            skills: skills.collect::<Result<_, _>>()?,
-        })
+        let resolver = Resolver { policy: self, harness, environment, from };
+        macro_rules! resolve_each {
+            (
+                named { $($(#[$_named:meta])* $named:ident: $Named:ident,)* }
+                single { $($(#[$_single:meta])* $single:ident: $Single:ident,)* }
+            ) => {
+                Rules {
+                    conventions: &harness.spec().conventions,
+                    $($named: resolver.named(stringify!($named))?,)*
+                    $($single: resolver.single(stringify!($single))?,)*
+                }
+            };
+        }
+        Ok(with_kinds!(resolve_each))
     }
 
     pub(super) fn read_requires(&self) -> Result<Vec<(String, Program)>, Finding> {
@@ -67,8 +65,10 @@ impl Policy {
         let is_unfit =
             |suffix: &str| suffix.is_empty() || suffix.contains(['/', '\\', '\0']) || loadable(suffix);
         if backup.beside.as_deref().is_some_and(is_unfit) {
-            let finding =
-                Finding::error("policy", "`beside` must be a suffix for a file's name that no harness loads");
+            let finding = Finding::error(
+                Code::Policy,
+                "`beside` must be a suffix for a file's name that no harness loads",
+            );
             return Err(self.point(finding.help("use one like \".bak\""), &["backup", "beside"], "here"));
         }
         Ok(backup)
@@ -79,7 +79,7 @@ impl Policy {
         let is_idle =
             |rule: &Table| !rule.is_empty() && rule.keys().all(|key| key == "enabled" || key == "locked");
         let mut findings = Vec::new();
-        for section in RULE_SECTIONS {
+        for &section in NAMED_SECTIONS {
             for (name, _) in self.section(section).filter(|(_, rule)| is_idle(rule)) {
                 let known: Vec<_> = self
                     .section(section)
@@ -87,7 +87,7 @@ impl Policy {
                     .map(|(name, _)| name.as_str())
                     .collect();
                 let finding = Finding::warning(
-                    "rule-unmatched",
+                    Code::RuleUnmatched,
                     format!("no layer declares the rule {section}.{name}"),
                 );
                 findings.push(self.point(
@@ -105,62 +105,70 @@ impl Policy {
         rules.filter_map(|(name, rule)| Some((name, rule.as_object()?)))
     }
 
-    fn resolve<T: DeserializeOwned + Validate>(
-        &self,
-        section: &str,
-        harness: HarnessName,
-    ) -> Result<Vec<Rule<T>>, Finding> {
-        let rules = self.section(section).map(|(name, table)| self.rule(&[section, name], table, harness));
-        rules.filter_map(Result::transpose).collect()
+    fn typed<T: DeserializeOwned>(&self, keys: &[&str], value: Value) -> Result<T, Finding> {
+        T::deserialize(value)
+            .map_err(|error| self.point(Finding::error(Code::Policy, error.to_string()), keys, "here"))
+    }
+}
+
+/// Reads the rules for one harness.
+struct Resolver<'a> {
+    policy: &'a Policy,
+    harness: HarnessName,
+    environment: &'a Environment,
+    from: &'a dyn Repositories,
+}
+
+impl Resolver<'_> {
+    fn named<T: DeserializeOwned + Kind>(&self, section: &str) -> Result<Vec<Rule<T>>, Finding> {
+        let mut rules = Vec::new();
+        for (name, table) in self.policy.section(section) {
+            rules.extend(self.rule(&[section, name], table)?);
+        }
+        T::sort(&mut rules);
+        Ok(rules)
     }
 
-    /// A section that is one rule without a name.
-    fn single<T: DeserializeOwned + Validate>(
-        &self,
-        section: &str,
-        harness: HarnessName,
-    ) -> Result<Option<Rule<T>>, Finding> {
-        self.tree
-            .get(section)
-            .and_then(Value::as_object)
-            .map_or(Ok(None), |table| self.rule(&[section], table, harness))
+    fn single<T: DeserializeOwned + Kind>(&self, section: &str) -> Result<Option<Rule<T>>, Finding> {
+        match self.policy.tree.get(section).and_then(Value::as_object) {
+            Some(table) => self.rule(&[section], table),
+            None => Ok(None),
+        }
     }
 
-    fn rule<T: DeserializeOwned + Validate>(
+    fn rule<T: DeserializeOwned + Kind>(
         &self,
         keys: &[&str],
         table: &Table,
-        harness: HarnessName,
     ) -> Result<Option<Rule<T>>, Finding> {
-        let Some(resolved) = self.for_harness(keys, table, harness)? else {
+        let Some(mut resolved) = self.for_harness(keys, table)? else {
             return Ok(None);
         };
-        let (id, name) = (keys.join("."), keys.last().copied().unwrap_or_default());
-        if harness != HarnessName::Pi && resolved.contains_key("only") {
-            let finding = Finding::error("policy", format!("{id} has `only`, which is for Pi alone"));
+        let (id, name) = (RuleId::new(keys), keys.last().copied().unwrap_or_default());
+        let conventions = &self.harness.spec().conventions;
+        if !conventions.has_runners && resolved.contains_key("only") {
+            let finding = Finding::error(Code::Policy, format!("{id} has `only`, which is for Pi alone"));
             let finding = finding.help("write it as `pi.only`, or set harness = [\"pi\"]");
-            return Err(self.point(finding, keys, "this rule"));
+            return Err(self.policy.point(finding, keys, "this rule"));
         }
         let optional = resolved.get("optional") == Some(&true.into());
-        let body: T = self.typed(keys, resolved.into())?;
-        body.validate(name).map_err(|Problem(key, problem, remedy)| {
-            let finding = Finding::error("policy", format!("{id} {problem}")).help(remedy);
-            match table.get(harness.key()).and_then(|own| own.get(key)) {
-                Some(_) => self.point(finding, &[keys, &[harness.key(), key]].concat(), "here"),
-                None => self.point(finding, &[keys, &[key]].concat(), "here"),
-            }
-        })?;
-        let explicit = table.contains_key("harness") || table.contains_key(harness.key());
-        Ok(Some(Rule { id: id.into(), name: name.to_owned(), optional, explicit, body }))
+        resolved.retain(|key, _| written::shared_keys().all(|shared| shared != key));
+        let mut body: T = self.policy.typed(keys, resolved.into())?;
+        let explain = |Problem(key, problem, remedy)| {
+            let finding = Finding::error(Code::Policy, format!("{id} {problem}")).help(remedy);
+            self.policy.point(finding, &self.place_of(keys, key), "here")
+        };
+        body.validate(name).map_err(explain)?;
+        let files = body.source().map_or(Ok(Vec::new()), |source| self.source_files(keys, source))?;
+        body.validate_source(&files).map_err(explain)?;
+        body.adapt(conventions);
+        let explicit = table.contains_key("harness") || table.contains_key(self.harness.key());
+        Ok(Some(Rule { id, name: name.to_owned(), optional, explicit, files, body }))
     }
 
     /// A table with the harness's own keys laid over the rest, or none if it is not for that harness.
-    fn for_harness(
-        &self,
-        keys: &[&str],
-        table: &Table,
-        harness: HarnessName,
-    ) -> Result<Option<Table>, Finding> {
+    fn for_harness(&self, keys: &[&str], table: &Table) -> Result<Option<Table>, Finding> {
+        let harness = self.harness;
         let is_harness = |key: &str| HarnessName::from_key(key).is_some();
         let listed = table.get("harness").and_then(Value::as_array);
         if listed.is_some_and(|listed| !listed.iter().any(|name| name == harness.key())) {
@@ -172,46 +180,32 @@ impl Policy {
             if let Some(nested) =
                 own.keys().find(|key| is_harness(key) || matches!(key.as_str(), "harness" | "locked"))
             {
-                let finding =
-                    Finding::error("policy", format!("`{nested}` cannot stand inside `{}`", harness.key()));
+                let finding = Finding::error(
+                    Code::Policy,
+                    format!("`{nested}` cannot stand inside `{}`", harness.key()),
+                );
                 let keys = [keys, &[harness.key(), nested]].concat();
-                return Err(self.point(finding.help("move it up into the rule"), &keys, "here"));
+                return Err(self.policy.point(finding.help("move it up into the rule"), &keys, "here"));
             }
-            layers::merge_rule(&mut resolved, own);
+            layers::merge_rule(&mut resolved, own, rules::excludes(keys[0]));
         }
         Ok(Some(resolved).filter(|table| table.get("enabled") != Some(&false.into())))
     }
 
-    fn with_files(
-        &self,
-        rule: Rule<SkillRule>,
-        harness: HarnessName,
-        environment: &Environment,
-        from: &dyn Repositories,
-    ) -> Result<(Rule<SkillRule>, Vec<SkillFile>), Finding> {
-        let own = ["skills", &rule.name, harness.key(), "source"];
-        let shared = ["skills", &rule.name, "source"];
-        let keys: &[&str] =
-            if self.layers.iter().any(|layer| layer.get(&own).is_some()) { &own } else { &shared };
-        let folder = self
-            .origin(keys)
-            .zip(rule.source.as_ref())
-            .map(|(layer, path)| layer.source.relative(path, environment, from));
-        let files = folder.map_or(Ok(Vec::new()), |folder| folder?.skill_files(from));
-        let files = files.map_err(|finding| self.point(layers::in_words(finding), keys, "named here"))?;
-        if !files.iter().any(|file| file.path == "SKILL.md") {
-            let finding = Finding::error("policy", format!("the `source` of {} holds no SKILL.md", rule.id));
-            return Err(self.point(
-                finding.help("name the folder that holds it, relative to the policy file"),
-                keys,
-                "here",
-            ));
-        }
-        Ok((rule, files))
+    /// Where a rule's key is written: in the harness's own table if that has it.
+    fn place_of<'k>(&self, rule: &[&'k str], key: &'k str) -> Vec<&'k str> {
+        let own = [rule, &[self.harness.key(), key]].concat();
+        if layers::get(&self.policy.tree, &own).is_some() { own } else { [rule, &[key]].concat() }
     }
 
-    fn typed<T: DeserializeOwned>(&self, keys: &[&str], value: Value) -> Result<T, Finding> {
-        T::deserialize(value)
-            .map_err(|error| self.point(Finding::error("policy", error.to_string()), keys, "here"))
+    /// A `source` is relative to the layer that names it.
+    fn source_files(&self, rule: &[&str], source: &str) -> Result<Vec<SourceFile>, Finding> {
+        let keys = self.place_of(rule, "source");
+        let Some(layer) = self.policy.origin(&keys) else {
+            return Ok(Vec::new());
+        };
+        let folder = layer.source.relative(source, self.environment, self.from);
+        let files = folder.and_then(|folder| folder.skill_files(self.from));
+        files.map_err(|finding| self.policy.point(layers::in_words(finding), &keys, "named here"))
     }
 }

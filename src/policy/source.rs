@@ -9,9 +9,10 @@ use walkdir::WalkDir;
 use super::git::{GitPath, Repositories};
 use super::toml_file::nearest;
 use super::{builtin, fence};
-use crate::disk::{self, MEGABYTE};
-use crate::environment::Environment;
-use crate::finding::Finding;
+use crate::rules::SourceFile;
+use crate::system::disk::{self, MEGABYTE};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 
 const MAX_POLICY: u64 = 4 * MEGABYTE;
 const MAX_SKILL: u64 = 16 * MEGABYTE;
@@ -25,36 +26,26 @@ pub enum Source {
     Git(Box<GitPath>),
 }
 
-#[derive(Clone, Debug)]
-pub struct SkillFile {
-    /// Relative to the skill's folder.
-    pub path: Utf8PathBuf,
-    pub bytes: Vec<u8>,
-    pub executable: bool,
-    /// Whether only its owner may read it.
-    pub private: bool,
-}
-
 /// The files of a skill as they are gathered.
 #[derive(Default)]
 pub(super) struct Skill {
-    files: Vec<SkillFile>,
+    files: Vec<SourceFile>,
     size: u64,
 }
 
 impl Skill {
-    pub fn add(&mut self, file: SkillFile) -> Result<(), Finding> {
+    pub fn add(&mut self, file: SourceFile) -> Result<(), Finding> {
         self.size += file.bytes.len() as u64;
         if self.size > MAX_SKILL || self.files.len() == MAX_SKILL_FILES {
             let message =
                 format!("a skill may have at most {MAX_SKILL_FILES} files and {} MB", MAX_SKILL / MEGABYTE);
-            return Err(Finding::error("limit", message).help("point `source` at the skill's own folder"));
+            return Err(Finding::error(Code::Limit, message).help("point `source` at the skill's own folder"));
         }
         self.files.push(file);
         Ok(())
     }
 
-    pub fn sorted(mut self) -> Vec<SkillFile> {
+    pub fn sorted(mut self) -> Vec<SourceFile> {
         self.files.sort_by(|a, b| a.path.cmp(&b.path));
         self.files
     }
@@ -124,7 +115,7 @@ impl Source {
                 bytes if bytes.len() as u64 <= MAX_POLICY => Ok(bytes),
                 _ => {
                     let message = format!("{file} is larger than the limit of {} MB", MAX_POLICY / MEGABYTE);
-                    Err(Finding::error("limit", message).help("check the path"))
+                    Err(Finding::error(Code::Limit, message).help("check the path"))
                 }
             },
             Self::File(path) => {
@@ -133,7 +124,7 @@ impl Source {
             Self::Builtin(name) => {
                 builtin::policy(name).map(|text| text.as_bytes().to_vec()).ok_or_else(|| {
                     let names: Vec<_> = builtin::names().collect();
-                    Finding::error("policy", format!("there is no built-in policy named {name}"))
+                    Finding::error(Code::Policy, format!("there is no built-in policy named {name}"))
                         .help(nearest(name, &names))
                 })
             }
@@ -141,10 +132,10 @@ impl Source {
     }
 
     /// The files of the skill folder that this source names.
-    pub(super) fn skill_files(&self, from: &dyn Repositories) -> Result<Vec<SkillFile>, Finding> {
+    pub(super) fn skill_files(&self, from: &dyn Repositories) -> Result<Vec<SourceFile>, Finding> {
         let folder = match self {
             Self::Builtin(folder) => {
-                let file = |(path, text): (&str, &str)| SkillFile {
+                let file = |(path, text): (&str, &str)| SourceFile {
                     path: path.into(),
                     bytes: text.into(),
                     executable: false,
@@ -174,7 +165,7 @@ impl Source {
                 disk::open(&path, disk::Links::Follow).and_then(|file| disk::read_open(file, MAX_SKILL));
             let (bytes, metadata) = read.map_err(|error| failed(&path, error))?;
             let path = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-            let file = SkillFile {
+            let file = SourceFile {
                 path,
                 bytes,
                 executable: disk::is_executable(&metadata),

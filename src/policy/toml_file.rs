@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::values::is_identifier;
 use crate::document::{pasted, text};
-use crate::finding::{Finding, Snippet};
+use crate::rules::values::is_identifier;
+use crate::system::finding::{Code, Finding, Snippet};
 
 #[derive(Debug)]
 pub struct TomlFile {
@@ -18,16 +18,11 @@ pub struct TomlFile {
     pub path: Option<Utf8PathBuf>,
     pub text: Arc<str>,
     /// The code of the findings about this file.
-    code: &'static str,
+    code: Code,
 }
 
 impl TomlFile {
-    pub fn new(
-        code: &'static str,
-        name: String,
-        path: Option<Utf8PathBuf>,
-        bytes: Vec<u8>,
-    ) -> Result<Self, Finding> {
+    pub fn new(code: Code, name: String, path: Option<Utf8PathBuf>, bytes: Vec<u8>) -> Result<Self, Finding> {
         match text::decode(bytes).and_then(|text| text::require_line_feeds(&text).map(|()| text)) {
             Ok(text) => Ok(Self { name, path, text: text::without_bom(&text).into(), code }),
             Err(fault) => Err(Finding::error(code, fault.cause).at(name.as_ref()).help(fault.remedy)),

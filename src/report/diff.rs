@@ -9,8 +9,8 @@ use super::secrets::pieces::Reader;
 use super::secrets::{Known, LEFT_OUT, Veil};
 use super::{Voice, review};
 use crate::document::{Format, Splice, text};
-use crate::harness::Access;
-use crate::plan::Change;
+use crate::engine::plan::Change;
+use crate::system::durable::Access;
 
 const CONTEXT_LINES: usize = 3;
 const LONGEST_FOR_PEOPLE: usize = 1000;

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::text::{self, BOLD, DIM, GREEN, RED};
 use super::{Format, Output, Voice, github, json};
 use crate::doctor::{Diagnosis, Verdict};
-use crate::finding::{Finding, Level, count};
 use crate::policy::Choice;
+use crate::system::finding::{Code, Finding, Level, count};
 
 pub struct DoctorReport<'a> {
     pub diagnosis: &'a Diagnosis,
@@ -121,7 +121,7 @@ impl DoctorReport<'_> {
         let Diagnosis { verdicts, findings } = self.diagnosis;
         let offered = verdicts.iter().filter(|verdict| verdict.cause.is_none()).count();
         match verdicts.len() {
-            0 if findings.iter().any(|finding| finding.code == "no-harness") => {
+            0 if findings.iter().any(|finding| finding.code == Code::NoHarness) => {
                 "Nothing to examine.\n".to_owned()
             }
             0 => "The policy grants no MCP tool to any agent here.\n".to_owned(),

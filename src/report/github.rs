@@ -3,10 +3,9 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Mode, Report, Voice, printable};
-use crate::disk;
-use crate::finding::{Finding, Level};
-use crate::git;
-use crate::plan::{Action, Reason};
+use crate::engine::plan::{Action, Reason};
+use crate::system::finding::{Finding, Level};
+use crate::system::{disk, git};
 
 pub fn render(report: &Report, voice: &Voice) -> String {
     let fails = matches!(report.mode, Mode::Check { .. });
@@ -27,7 +26,7 @@ pub fn render(report: &Report, voice: &Voice) -> String {
             let why = if edit.reason == Reason::Prune { " (no longer wanted)" } else { "" };
             let message = format!("{verb} {}{why}", voice.slot(&edit.slot));
             let place = (&*change.file.path, Some(edit.line.min(last)));
-            text += &annotation(level, Some(place), &edit.rule, &message, voice);
+            text += &annotation(level, Some(place), &edit.rule.to_string(), &message, voice);
         }
     }
     text
@@ -42,7 +41,7 @@ pub fn finding(finding: &Finding, voice: &Voice) -> String {
     let help =
         finding.help.as_ref().map(|help| format!("\nhelp: {}", voice.command(help))).unwrap_or_default();
     let place = finding.path.as_deref().map(|path| (path, finding.line));
-    annotation(level, place, finding.code, &(voice.masked(&finding.message) + &help), voice)
+    annotation(level, place, finding.code.key(), &(voice.masked(&finding.message) + &help), voice)
 }
 
 fn annotation(

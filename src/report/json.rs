@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Mode, Progress, Report, Voice, diff, escape};
-use crate::finding::{self, Level};
-use crate::plan::{self, Action, Reason};
+use crate::engine::plan::{self, Action, Reason};
+use crate::system::finding::{self, Level};
 
 /// Raised only when a field goes away or changes its meaning.
 pub const FORMAT_VERSION: u32 = 1;
@@ -42,7 +42,7 @@ struct Index {
 struct Change {
     /// Absolute, as the harness knows it.
     path: String,
-    harness: &'static str,
+    harness: String,
     edits: Vec<Edit>,
     /// A unified diff. It applies only with --show-secrets: otherwise values are masked or left out.
     diff: String,
@@ -68,7 +68,7 @@ pub struct Finding {
     help: Option<String>,
     path: Option<String>,
     line: Option<usize>,
-    harness: Option<&'static str>,
+    harness: Option<String>,
     rule: Option<String>,
 }
 
@@ -80,13 +80,13 @@ impl Finding {
     pub fn new(finding: &finding::Finding, voice: &Voice) -> Self {
         Self {
             level: finding.level,
-            code: finding.code,
+            code: finding.code.key(),
             message: voice.masked(&finding.message),
             help: finding.help.as_deref().map(|help| voice.command(help)),
             path: finding.path.as_ref().map(ToString::to_string),
             line: finding.line,
-            harness: finding.harness,
-            rule: finding.rule.as_deref().map(str::to_owned),
+            harness: finding.harness.clone(),
+            rule: finding.rule.as_ref().map(ToString::to_string),
         }
     }
 }
@@ -132,7 +132,7 @@ fn change(change: &plan::Change, voice: &Voice) -> Change {
     };
     Change {
         path: path.to_owned(),
-        harness: change.harness.key(),
+        harness: change.harness.clone(),
         edits: change.edits.iter().map(edit).collect(),
         diff,
     }

@@ -16,8 +16,8 @@ use camino::Utf8PathBuf;
 use serde_json::Value;
 
 use crate::document::Slot;
-use crate::finding::Level;
-use crate::plan::Plan;
+use crate::engine::plan::Plan;
+use crate::system::finding::Level;
 pub use escape::printable;
 use secrets::Author;
 

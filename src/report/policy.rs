@@ -8,9 +8,10 @@ use serde_json::{Map, Value};
 use super::json::{self, FORMAT_VERSION};
 use super::text::{self, BOLD, DIM};
 use super::{Format, Output, Voice, escape, github};
-use crate::finding::{Finding, Level};
 use crate::policy::toml_file::{dotted, inline, quoted};
-use crate::policy::{Policy, RULE_SECTIONS, Source};
+use crate::policy::{Policy, Source};
+use crate::rules::NAMED_SECTIONS;
+use crate::system::finding::{Finding, Level};
 
 pub struct PolicyReport<'a> {
     pub heading: Option<String>,
@@ -131,7 +132,7 @@ impl PolicyReport<'_> {
 fn tables(tree: &Map<String, Value>) -> Vec<(Vec<&str>, &Map<String, Value>)> {
     let mut tables = Vec::new();
     for (section, table) in tree.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_object()?))) {
-        if RULE_SECTIONS.contains(&section) {
+        if NAMED_SECTIONS.contains(&section) {
             tables.extend(
                 table.iter().filter_map(|(name, rule)| Some((vec![section, name], rule.as_object()?))),
             );

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::secrets::pieces::{self, Reader};
 use super::secrets::{Author, Known};
 use crate::document::{Document, Format, Slot, patch};
-use crate::plan::{Change, Edit, Reason};
+use crate::engine::plan::{Change, Edit, Reason};
 
 /// How to read both versions of the file, and what to show of them.
 pub fn of(change: &Change) -> (Reader, Known) {

@@ -8,7 +8,7 @@ use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, Na
 use super::printable;
 use super::secrets::{Known, Veil, pieces};
 use crate::document::text;
-use crate::finding::Snippet;
+use crate::system::finding::Snippet;
 
 const LONGEST: usize = 1000;
 

@@ -5,9 +5,9 @@ use anstyle::{AnsiColor, Style};
 use super::diff::{self, Kind};
 use super::{IndexWork, Mode, Output, Progress, Report, Voice, snippet};
 use crate::document::Slot;
-use crate::finding::{Finding, Level, count};
-use crate::harness::glue;
-use crate::plan::{Action, Change, Reason};
+use crate::engine::plan::{Action, Change, Reason};
+use crate::engine::script;
+use crate::system::finding::{Finding, Level, count};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -60,15 +60,14 @@ fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
         let why = if edit.reason == Reason::Prune { " (no longer wanted)" } else { "" };
         text += &format!(
             "  {style}{sign} {slot:width$}{style:#}  {DIM}{}{why}{DIM:#}\n",
-            voice.plain(&edit.rule)
+            voice.plain(&edit.rule.to_string())
         );
     }
     // A script of ours is not for reading, unless it replaces someone else's. The JSON report has it.
     let is_script = [&change.document, &change.file.document]
         .iter()
-        .all(|side| !side.exists() || glue::is_ours(side.text()));
-    let is_chosen =
-        change.edits.iter().any(|edit| edit.rule.starts_with("skills.") || edit.slot != Slot::File);
+        .all(|side| !side.exists() || script::is_ours(side.text()));
+    let is_chosen = change.edits.iter().any(|edit| !edit.is_glue || edit.slot != Slot::File);
     if !mode.writes() && (is_chosen || !is_script) {
         for line in diff::lines(change, voice) {
             let style = match line.kind {

@@ -9,9 +9,9 @@ use serde::Serialize;
 use super::json::{self, JsonReport};
 use super::text::{BOLD, DIM, GREEN, RED, YELLOW};
 use super::{Format, Output, Report, Voice, github};
-use crate::finding::{Finding, Level};
 use crate::policy::git::pins::Pins;
 use crate::policy::git::short;
+use crate::system::finding::{Code, Finding, Level};
 
 pub struct UpdateReport<'a> {
     pub report: Report<'a>,
@@ -75,7 +75,7 @@ impl UpdateReport<'_> {
             })
             .into(),
             Format::Github => {
-                let notice = |pin: &Move| github::finding(&Finding::note("pin", pin.words()), voice);
+                let notice = |pin: &Move| github::finding(&Finding::note(Code::Pin, pin.words()), voice);
                 let notices: String = moves.iter().filter(|pin| pin.old != pin.new).map(notice).collect();
                 (notices + &github::render(&self.report, voice)).into()
             }

@@ -4,11 +4,12 @@
 use camino::Utf8Path;
 use walkdir::WalkDir;
 
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::plan::Plan;
+use crate::engine::plan::Plan;
+use crate::harness::HarnessName;
 use crate::policy::{Choice, Why};
-use crate::process::quoted;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
+use crate::system::process::quoted;
 
 const PREFIXES: [&str; 14] = [
     "create_",
@@ -27,8 +28,6 @@ const PREFIXES: [&str; 14] = [
     "symlink_",
 ];
 const SUFFIXES: [&str; 2] = [".tmpl", ".literal"];
-/// What a home holds of the harnesses, without the dot.
-const HARNESS_NAMES: [&str; 3] = ["claude", "dsh", "pi"];
 
 /// Fails if an option names a folder that holds one of chezmoi's own names.
 pub fn require_plain_names(environment: &Environment, choice: &Choice) -> Result<(), Finding> {
@@ -44,7 +43,7 @@ pub fn require_plain_names(environment: &Environment, choice: &Choice) -> Result
     if let Some(home) = &environment.given.home {
         for entry in home.read_dir_utf8().into_iter().flatten().flatten() {
             let Some(name) = hidden_name(entry.file_name()) else { continue };
-            if HARNESS_NAMES.contains(&name) && !home.join(format!(".{name}")).exists() {
+            if is_a_harness(name) && !home.join(format!(".{name}")).exists() {
                 return Err(refusal(choice, home, entry.path(), "chezmoi installs this under another name"));
             }
         }
@@ -75,7 +74,7 @@ pub fn require_plain_plan(environment: &Environment, choice: &Choice, plan: &Pla
 fn source_folders(environment: &Environment) -> Vec<(&Utf8Path, &Utf8Path)> {
     let given = &environment.given;
     let mut found = Vec::new();
-    for folder in [&given.pi_dir, &given.dsh_dir, &given.claude_dir].into_iter().flatten() {
+    for folder in given.harnesses.iter().filter_map(|place| place.folder.as_ref()) {
         let is_hidden = |above: &&Utf8Path| above.file_name().and_then(hidden_name).is_some();
         // Further up, `dot_files` is more likely to be what someone called a repository.
         if let Some(source) = folder.ancestors().take(2).find(is_hidden).and_then(Utf8Path::parent) {
@@ -89,8 +88,14 @@ fn source_folders(environment: &Environment) -> Vec<(&Utf8Path, &Utf8Path)> {
 /// A source has the harness's usual folder, or one of chezmoi's own files.
 fn is_source(source: &Utf8Path, folder: &Utf8Path) -> bool {
     let mut entries = source.read_dir_utf8().into_iter().flatten().flatten();
-    folder.iter().filter_map(hidden_name).any(|name| HARNESS_NAMES.contains(&name))
+    folder.iter().filter_map(hidden_name).any(is_a_harness)
         || entries.any(|entry| entry.file_name().starts_with(".chezmoi"))
+}
+
+/// Whether a home has a harness's files under this name, with a dot before it.
+fn is_a_harness(name: &str) -> bool {
+    let hidden = format!(".{name}");
+    HarnessName::ALL.iter().any(|harness| Utf8Path::new(harness.spec().default_folder).starts_with(&hidden))
 }
 
 /// `claude` for `private_dot_claude`.
@@ -109,7 +114,7 @@ fn refusal(choice: &Choice, source: &Utf8Path, file: &Utf8Path, cause: &str) -> 
     // Under `--home` the user's own policy is not found unless it is named.
     let for_check = if choice.why == Why::Default { "" } else { &named };
     let for_apply = if choice.why == Why::Given { &named } else { "" };
-    Finding::error("chezmoi-source", format!("{cause}, so its source cannot stand in for a harness's folder"))
+    Finding::error(Code::ChezmoiSource, format!("{cause}, so its source cannot stand in for a harness's folder"))
         .at(file)
         .help(format!(
             "check what it would install: `dir=$(mktemp -d) && chezmoi archive --source {source} --format tar | tar -xC \"$dir\" \

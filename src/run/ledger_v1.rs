@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::disk;
 use crate::document::{Format, Hint, Slot, Splice};
-use crate::harness::{Files, Lock, OnDelete, Owner};
-use crate::plan::ledger::{Claim, Earlier, Holdings, Ledger, Mark, Memory, Record, WayBack};
+use crate::engine::ledger::{Claim, Earlier, Holdings, Ledger, Mark, Memory, Record, WayBack};
+use crate::engine::{Files, Lock, OnDelete, Owner};
+use crate::system::disk;
+use crate::system::finding::RuleId;
 
 #[derive(Deserialize)]
 struct OldLedger {
@@ -58,7 +58,7 @@ struct OldHoldings {
 struct OldClaim {
     slot: Slot,
     owner: Rc<Owner>,
-    rule: Arc<str>,
+    rule: RuleId,
     #[serde(default, deserialize_with = "present")]
     prior: Option<Value>,
     #[serde(default, deserialize_with = "present")]
@@ -125,7 +125,7 @@ fn holdings(old: OldHoldings, format: Format, text: &str) -> Holdings {
             wrote: old.wrote.as_ref().map(Mark::of),
             replaced: old.prior.is_some(),
             on_delete: on_delete(&old),
-            glue: &*old.rule == "session",
+            glue: old.rule == RuleId::new(&["session"]),
             orphaned: false,
             slot: old.slot.clone(),
             owner: old.owner,

@@ -1,9 +1,9 @@
 //! Locked rules that do not hold because their harness is not there yet, or has only just arrived.
 
 use super::{Run, checked_alone};
-use crate::finding::Finding;
-use crate::harness;
-use crate::policy::HarnessName;
+use crate::engine::Rulebook;
+use crate::harness::{self, HarnessName};
+use crate::system::finding::{Code, Finding};
 
 impl Run<'_> {
     pub(super) fn waiting_locks(&self) -> Vec<Finding> {
@@ -12,7 +12,7 @@ impl Run<'_> {
         }
         let only = &self.selection.harness;
         let mut findings = Vec::new();
-        for name in HarnessName::ALL.into_iter().filter(|name| only.is_empty() || only.contains(name)) {
+        for name in HarnessName::among(only) {
             let ids = self.policy.locked_for(name);
             if ids.is_empty() || !harness::find(self.environment, &[name]).is_empty() {
                 continue;
@@ -23,7 +23,7 @@ impl Run<'_> {
                 ids.join(", ")
             );
             let help = "after its first start, run `reconcile --apply`";
-            findings.push(Finding::note("lock-waiting", message).harness(name.key()).help(help));
+            findings.push(Finding::note(Code::LockWaiting, message).harness(name.key()).help(help));
         }
         findings
     }
@@ -36,11 +36,11 @@ impl Run<'_> {
         let plan = self.plan();
         let mut findings = Vec::new();
         for name in untouched {
-            let changes = plan.changes.iter().filter(|change| change.harness == *name);
+            let changes = plan.changes.iter().filter(|change| change.harness == name.key());
             let mut edits = changes.flat_map(|change| &change.edits);
             if let Some(edit) = edits.find(|edit| self.policy.is_locked(&edit.rule)) {
                 let message = format!("the locked rule {} is not applied to {}", edit.rule, name.title());
-                findings.push(Finding::warning("apply-due", message).help("run `reconcile --apply`"));
+                findings.push(Finding::warning(Code::ApplyDue, message).help("run `reconcile --apply`"));
             }
         }
         findings

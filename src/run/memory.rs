@@ -1,13 +1,13 @@
 //! What one run remembers for the next, so that hooks keep doing what the user last asked for.
 
 use super::{Run, Selection};
-use crate::disk;
-use crate::environment::Environment;
-use crate::finding::{Finding, Level};
-use crate::harness::{self, Harness};
-use crate::plan::Purpose;
-use crate::plan::ledger::{Ledger, Memory};
-use crate::policy::{Choice, HarnessName, Source, Why};
+use crate::engine::ledger::{Ledger, Memory};
+use crate::engine::plan::Purpose;
+use crate::harness::{Harness, HarnessName};
+use crate::policy::{Choice, Source, Why};
+use crate::system::disk;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding, Level};
 
 /// In place of a policy's name: the user applied the default, and it had nothing to change.
 const DEFAULT: &str = "default";
@@ -35,9 +35,11 @@ pub(super) fn require_chosen(
     if !environment.in_hook || choice.why != Why::Default || was_applied {
         return Ok(());
     }
-    let finding =
-        Finding::warning("no-policy", "no policy has been applied on this machine, so nothing was changed")
-            .help("run `reconcile --apply`");
+    let finding = Finding::warning(
+        Code::NoPolicy,
+        "no policy has been applied on this machine, so nothing was changed",
+    )
+    .help("run `reconcile --apply`");
     // Whoever has restored wants no reminder from a hook that is left.
     Err(if memory.restored.is_empty() { finding } else { finding.level(Level::Note) })
 }
@@ -94,8 +96,7 @@ impl Run<'_> {
     /// Whether options point the run away from folders that hold edits of ours. Their hooks must not
     /// take up the policy of a checkout.
     pub(super) fn is_a_visit(&self) -> bool {
-        let is_moved =
-            |harness: &dyn Harness| harness::given_folder(self.environment, harness.name()).is_some();
+        let is_moved = |harness: &dyn Harness| harness.name().given_folder(self.environment).is_some();
         self.harnesses
             .iter()
             .any(|harness| is_moved(harness.as_ref()) && self.has_edits_elsewhere(harness.as_ref()))
@@ -107,7 +108,7 @@ impl Run<'_> {
         let mut owners = self.ledger.claims().map(|claim| &claim.owner);
         owners.any(|owner| {
             owner.project.is_none()
-                && owner.harness == harness.name()
+                && owner.harness == harness.name().key()
                 && !owner.folders.first().is_some_and(is_here)
         })
     }
@@ -123,7 +124,7 @@ impl Run<'_> {
             let folders = harness.folders();
             let mut owners = self.ledger.claims().map(|claim| &claim.owner);
             owners.any(|owner| {
-                owner.harness == harness.name()
+                owner.harness == harness.name().key()
                     && owner.folders.first().is_some_and(|folder| folders.contains(&folder.as_path()))
             })
         };

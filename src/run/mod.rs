@@ -4,22 +4,28 @@ mod chezmoi;
 pub mod ledger_v1;
 mod locked;
 mod memory;
+mod part;
 mod surroundings;
 
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
-use crate::apply::{self, Job};
-use crate::environment::Environment;
-use crate::fetch::{self, Commits, Fetched};
-use crate::finding::Finding;
-use crate::harness::{self, Harness};
-use crate::plan::ledger::Ledger;
-use crate::plan::{self, Part, Plan, Purpose};
-use crate::policy::values::Program;
-use crate::policy::{Choice, HarnessName, Policy, Rules, Upkeep};
-use crate::project::{self, Project};
+use crate::engine::Rulebook;
+use crate::engine::apply::{self, Job};
+use crate::engine::ledger::Ledger;
+use crate::engine::plan::{Plan, Purpose};
+use crate::harness::{self, Harness, HarnessName};
+use crate::policy::fetch::{self, Commits, Fetched};
+use crate::policy::project::{self, Project};
+use crate::policy::{Choice, Policy};
+use crate::rules::Rules;
+use crate::rules::index::Upkeep;
+use crate::rules::values::Program;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding, RuleId};
+
+pub use part::{Part, plan};
 
 /// What the user can say about a run, besides its places.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -73,7 +79,7 @@ fn checked_alone(
     selection: &Selection,
     purpose: Purpose,
 ) -> Option<Vec<HarnessName>> {
-    let is_named = |name: &HarnessName| harness::given_folder(environment, *name).is_some();
+    let is_named = |name: &HarnessName| name.given_folder(environment).is_some();
     let named: Vec<_> = HarnessName::ALL.into_iter().filter(is_named).collect();
     let is_open =
         purpose == Purpose::Check && environment.given.home.is_none() && selection.harness.is_empty();
@@ -106,7 +112,7 @@ impl<'a> Run<'a> {
         let ledger = Ledger::load(&environment.state, ledger_v1::upgrade).or_else(|finding| {
             match (purpose, finding.code) {
                 // A check needs no state, and that of a checkout may be its owner's alone.
-                (Purpose::Check, "io") if environment.given.home.is_some() => Ok(Ledger::default()),
+                (Purpose::Check, Code::Io) if environment.given.home.is_some() => Ok(Ledger::default()),
                 _ => Err(finding),
             }
         });
@@ -179,7 +185,11 @@ impl<'a> Run<'a> {
     pub fn upkeep(&self, harness: HarnessName) -> Option<Upkeep> {
         let speaks =
             self.project.as_ref().map(|project| &project.policy).filter(|policy| policy.has_section("index"));
-        speaks.filter(|_| !self.policy.is_locked("index")).unwrap_or(&self.policy).rules(harness).index
+        speaks
+            .filter(|_| !self.policy.is_locked(&RuleId::new(&["index"])))
+            .unwrap_or(&self.policy)
+            .rules(harness)
+            .upkeep()
     }
 
     pub fn requires(&self) -> Vec<(String, Program)> {
@@ -221,7 +231,7 @@ impl<'a> Run<'a> {
     }
 
     fn plan_from(&self, ledger: &Ledger) -> Plan {
-        let plan = plan::plan(&self.parts(), ledger, self.purpose);
+        let plan = plan(&self.parts(), ledger, self.purpose);
         match chezmoi::require_plain_plan(self.environment, &self.choice, &plan) {
             Err(finding) if self.purpose != Purpose::Restore => Plan::failed(finding),
             _ => plan,

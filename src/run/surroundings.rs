@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{Run, checked_alone};
-use crate::finding::{self, Finding, Level};
-use crate::harness;
-use crate::plan::ledger::Ledger;
-use crate::plan::{Plan, Purpose};
-use crate::policy::{HarnessName, Source, Why};
+use crate::engine::Rulebook;
+use crate::engine::ledger::Ledger;
+use crate::engine::plan::{Plan, Purpose};
+use crate::harness::{self, HarnessName};
+use crate::policy::{Source, Why};
+use crate::system::finding::{self, Code, Finding, Level, RuleId};
 
 impl Run<'_> {
     pub(super) fn with_surroundings(&self, mut plan: Plan) -> Plan {
@@ -30,7 +31,7 @@ impl Run<'_> {
         (self.purpose == Purpose::Restore && backups.exists() && !state.join(Ledger::FILE).exists()).then(
             || {
                 let finding = Finding::warning(
-                    "ledger",
+                    Code::Ledger,
                     "there are backups but no ledger, so earlier edits cannot be taken back",
                 );
                 finding.at(&backups).help("compare each file with its backup here")
@@ -44,8 +45,8 @@ impl Run<'_> {
             return None;
         }
         let message = "no rule of the policy covers any file here, so nothing was checked";
-        let help = "point --home, --pi-dir, --dsh-dir or --claude-dir at the files";
-        Some(Finding::error("nothing-to-check", message).help(help))
+        let help = format!("point --home, {} at the files", folder_options());
+        Some(Finding::error(Code::NothingToCheck, message).help(help))
     }
 
     fn folders_only(&self, plan: &Plan) -> Option<Finding> {
@@ -54,7 +55,7 @@ impl Run<'_> {
         let message =
             "only the named folders were checked, but --apply also finds this machine's other harnesses";
         let help = format!("to keep it to these, add --harness {}", names.join(","));
-        (!plan.changes.is_empty()).then(|| Finding::note("folders-only", message).help(help))
+        (!plan.changes.is_empty()).then(|| Finding::note(Code::FoldersOnly, message).help(help))
     }
 
     fn missing_programs(&self) -> Vec<Finding> {
@@ -75,10 +76,9 @@ impl Run<'_> {
     pub fn missing_harnesses(&self) -> Vec<Finding> {
         let only = &self.selection.harness;
         let level = if self.purpose == Purpose::Check { Level::Error } else { Level::Warning };
-        let help = "start the harness once, or name its folder with --pi-dir, --dsh-dir or --claude-dir";
+        let help = &format!("start the harness once, or name its folder with {}", folder_options());
         let asked = |name: &HarnessName| {
-            only.contains(name)
-                || (only.is_empty() && harness::given_folder(self.environment, *name).is_some())
+            only.contains(name) || (only.is_empty() && name.given_folder(self.environment).is_some())
         };
         let missing = HarnessName::ALL
             .into_iter()
@@ -86,22 +86,27 @@ impl Run<'_> {
             .filter(|name| self.governed().all(|(found, _)| found.name() != *name));
         let mut messages: Vec<_> = missing
             .map(|name| {
-                let place = harness::given_folder(self.environment, name)
+                let place = name
+                    .given_folder(self.environment)
                     .map(|folder| format!(" at {folder}"))
                     .unwrap_or_default();
                 format!("there is no folder of {}{place}, so it is skipped", name.title())
             })
             .collect();
         if messages.is_empty() && self.governed().next().is_none() {
-            messages.push("found no folder of Pi, DSH or Claude Code".to_owned());
+            messages.push(format!(
+                "found no folder of {}",
+                finding::either(&HarnessName::ALL.map(HarnessName::title))
+            ));
         }
-        messages.into_iter().map(|message| Finding::new(level, "no-harness", message).help(help)).collect()
+        messages.into_iter().map(|message| Finding::new(level, Code::NoHarness, message).help(help)).collect()
     }
 
     /// Hooks find reconcile and its state as any command without options does.
     fn unreachable_hooks(&self) -> Vec<Finding> {
         let rules = self.harnesses.iter().map(|harness| (harness.name(), self.policy.rules(harness.name())));
-        let glued = rules.filter(|(name, rules)| *name == HarnessName::Pi || rules.session.is_some());
+        let glued =
+            rules.filter(|(name, rules)| name.spec().conventions.has_runners || rules.session.is_some());
         let programs: BTreeSet<_> = glued.filter_map(|(_, rules)| harness::glue::program(rules)).collect();
         let is_found = |program: &str| match program.starts_with("~/") {
             true => which::which(self.environment.expand(program)).is_ok(),
@@ -109,7 +114,7 @@ impl Run<'_> {
         };
         let missing = |program: &&str| {
             let finding = Finding::warning(
-                "hook-unreachable",
+                Code::HookUnreachable,
                 format!("the session hooks call {program}, which is not on PATH"),
             );
             finding.help("install it there, or give its path as `command` in [session]")
@@ -118,7 +123,7 @@ impl Run<'_> {
             programs.iter().filter(|program| !is_found(program)).map(missing).collect();
         if self.environment.given.state_dir.is_some() && !programs.is_empty() {
             let finding = Finding::warning(
-                "hook-unreachable",
+                Code::HookUnreachable,
                 "the session hooks do not know of --state-dir, so they use another ledger and may choose another policy",
             );
             findings.push(finding.help("move the state folder with XDG_STATE_HOME instead"));
@@ -129,21 +134,24 @@ impl Run<'_> {
     /// No error, as between layers: the project is not the user's to correct.
     pub fn locked_index(&self) -> Option<Finding> {
         let project = &self.project.as_ref().filter(|project| project.policy.has_section("index"))?.policy;
-        let locker =
-            self.policy.origins(&["index", "locked"]).last().filter(|_| self.policy.is_locked("index"))?;
+        let locker = self
+            .policy
+            .origins(&["index", "locked"])
+            .last()
+            .filter(|_| self.policy.is_locked(&RuleId::new(&["index"])))?;
         let differs =
-            HarnessName::ALL.iter().any(|&harness| project.rules(harness).index != self.upkeep(harness));
+            HarnessName::ALL.iter().any(|&harness| project.rules(harness).upkeep() != self.upkeep(harness));
         let finding = Finding::note(
-            "rule-locked",
+            Code::RuleLocked,
             format!("the project's [index] is not used, because {locker} locks yours"),
         );
-        differs.then(|| project.point_at_rule(finding, "index", "here"))
+        differs.then(|| project.point_at_rule(finding, &RuleId::new(&["index"]), "here"))
     }
 
     fn passed_over(&self) -> Option<Finding> {
         if self.choice.why == Why::Given && self.purpose == Purpose::Converge && self.is_a_visit() {
             let finding = Finding::note(
-                "outranked",
+                Code::Outranked,
                 "this policy is not remembered, because other folders of these harnesses follow another",
             );
             return Some(finding.help("name it again next time"));
@@ -153,10 +161,14 @@ impl Run<'_> {
         (self.choice.why == Why::Remembered && self.purpose != Purpose::Restore && !is_used() && own.exists())
             .then(|| {
                 let finding = Finding::note(
-                    "outranked",
+                    Code::Outranked,
                     "this policy is not used, because another was last applied with --policy",
                 );
                 finding.at(&own).help(format!("to use it, run `reconcile --apply --policy {own}`"))
             })
     }
+}
+
+fn folder_options() -> String {
+    finding::either(&HarnessName::ALL.map(|name| format!("--{}", name.option())))
 }

@@ -1,6 +1,5 @@
-//! The source keeps to what `docs/` says of it: the order of its stages, and the codes of its findings.
+//! The source keeps to what `docs/` says of it: the order of its folders, and a neutral engine.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -58,51 +57,21 @@ fn each_stage_imports_only_those_above_it_in_the_architecture() {
     }
 }
 
-/// The codes in a file: the first argument of a finding, directly or as a constant, and for the
-/// functions that pass one on, any word with a hyphen that a message follows.
-fn codes(text: &str) -> Vec<&str> {
-    let mut codes = Vec::new();
-    for opening in ["::error(", "::unmet(", "::warning(", "::note(", "TomlFile::new("] {
-        for arguments in text.split(opening).skip(1).map(str::trim_start) {
-            let constant = text.split_once(&format!("const {}: &str = \"", first_word(arguments)));
-            let literal = arguments.strip_prefix('"').or(constant.map(|(_, value)| value));
-            codes.extend(literal.and_then(|literal| literal.split('"').next()));
+#[test]
+fn the_engine_names_no_vendor_and_no_kind_of_rule() {
+    let vendors = ["pi", "dsh", "claude", "gentle", "codegraph", "codex", "opencode", "gemini"];
+    let kinds = ["agent", "agents", "mcp", "skill", "skills", "role", "roles", "session"];
+    for (path, text) in files("src/engine", "rs") {
+        let spaced: String =
+            text.chars().flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain([c])).collect();
+        for spelling in [&text, &spaced] {
+            for word in spelling.to_lowercase().split(|c: char| !c.is_alphabetic()) {
+                assert!(
+                    !vendors.contains(&word) && !kinds.contains(&word),
+                    "src/engine/{} names {word}",
+                    path.display()
+                );
+            }
         }
-    }
-    for (end, _) in text.match_indices("\",") {
-        let (before, word) = text[..end].rsplit_once('"').unwrap_or_default();
-        let next = text[end + 2..].trim_start();
-        let is_sentence =
-            next.strip_prefix('"').is_some_and(|rest| rest.split('"').next().unwrap().contains(' '));
-        let is_message = (is_sentence && before.trim_end().ends_with('('))
-            || ["format!", "message", "cause", "&cause"].iter().any(|start| next.starts_with(start));
-        let is_kebab = word.contains('-')
-            && word
-                .split('-')
-                .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase()));
-        codes.extend((is_kebab && is_message).then_some(word));
-    }
-    codes
-}
-
-#[test]
-fn every_code_is_documented() {
-    let (sources, pages) = (files("src", "rs"), files("docs", "md"));
-    let pages = pages.iter().filter(|(_, page)| page.contains("\n| Code |"));
-    let documented: BTreeSet<_> = pages.flat_map(|(_, page)| first_column(page)).collect();
-    let used: BTreeSet<_> = sources.iter().flat_map(|(_, text)| codes(text)).collect();
-    for spelled_in_its_own_way in ["io", "not-cached", "lock-file", "lanes-overlap", "no-daemon"] {
-        assert!(used.contains(spelled_in_its_own_way), "the search misses {spelled_in_its_own_way}");
-    }
-    let missing: Vec<_> = used.difference(&documented).collect();
-    assert!(missing.is_empty(), "no table in docs/ lists {missing:?}");
-}
-
-#[test]
-fn every_documented_code_exists() {
-    let page = fs::read_to_string(Path::new(ROOT).join("docs/findings.md")).unwrap();
-    let source: String = files("src", "rs").into_iter().map(|(_, text)| text).collect();
-    for code in first_column(&page) {
-        assert!(source.contains(&format!("\"{code}\"")), "no finding has the code {code}");
     }
 }

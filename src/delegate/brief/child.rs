@@ -11,11 +11,10 @@ use super::echo::{self, Ending};
 use super::guard::{self, Terms};
 use super::prompt::Prompt;
 use super::{gate, record};
-use crate::apply::durable::{self, Like};
 use crate::delegate::pi::{self, Model, Pi};
-use crate::finding::Finding;
-use crate::harness::Access;
-use crate::process::{Silence, Supervised};
+use crate::system::durable::{self, Access, Like};
+use crate::system::finding::{Code, Finding};
+use crate::system::process::{Silence, Supervised};
 
 /// A model often stops after the echo, or forgets its last line.
 const REMINDERS: usize = 2;
@@ -89,9 +88,8 @@ impl Transcript {
                 Ok(outcome) => outcome?,
                 Err(Silence::TimedOut) => {
                     let message = format!("the child was stopped after {} s", brief.timeout);
-                    return Err(
-                        Finding::unmet("child-timeout", message).help("split the task, or raise `timeout`")
-                    );
+                    return Err(Finding::unmet(Code::ChildTimeout, message)
+                        .help("split the task, or raise `timeout`"));
                 }
                 Err(Silence::Ended) => {
                     let said = child.finish().stderr;
@@ -99,7 +97,7 @@ impl Transcript {
                     return Err(match self.has_task {
                         true => failed(format!("Pi ended before its work did: {}", said.trim())),
                         false => {
-                            Finding::error("child-unstarted", format!("Pi did not start: {}", said.trim()))
+                            Finding::error(Code::ChildUnstarted, format!("Pi did not start: {}", said.trim()))
                                 .help("check the model's name, and that `pi` starts in this folder")
                         }
                     });
@@ -114,7 +112,7 @@ impl Transcript {
             match (self.said.last().and_then(|reply| echo::ending(reply)), echo::missing(brief, &self.said)) {
                 (None, _) => {}
                 (Some(Ending::Abort), _) => {
-                    let finding = Finding::unmet("child-aborted", "the child gave up with ABORT");
+                    let finding = Finding::unmet(Code::ChildAborted, "the child gave up with ABORT");
                     return Err(finding.help("read its reason, then correct the brief"));
                 }
                 (Some(Ending::Done), missing) if missing.is_empty() => return Ok(()),
@@ -175,11 +173,12 @@ impl Transcript {
 }
 
 fn failed(message: String) -> Finding {
-    Finding::unmet("child-failed", message).help("look at what it has changed so far before you run it again")
+    Finding::unmet(Code::ChildFailed, message)
+        .help("look at what it has changed so far before you run it again")
 }
 
 fn unechoed(missing: &[String]) -> Finding {
-    Finding::unmet("echo-missing", format!("the child did not confirm its limits: {}", missing.join("; ")))
+    Finding::unmet(Code::EchoMissing, format!("the child did not confirm its limits: {}", missing.join("; ")))
         .help("run it again, or with a model that follows instructions better")
 }
 

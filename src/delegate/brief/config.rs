@@ -7,8 +7,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::git;
-use crate::disk::short_digest;
-use crate::finding::Finding;
+use crate::system::disk::short_digest;
+use crate::system::finding::Finding;
 
 /// Editors keep notes under `branch.NAME`, in keys other than these, which are git's own.
 const OF_A_BRANCH: [&str; 6] = ["remote", "pushremote", "merge", "mergeoptions", "rebase", "description"];

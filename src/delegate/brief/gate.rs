@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::language::Lane;
-use crate::finding::Finding;
-use crate::process;
+use crate::system::finding::{Code, Finding};
+use crate::system::process;
 
 const TAIL_LINES: usize = 40;
 const TAIL_BYTES: usize = 8 * 1024;
@@ -30,14 +30,14 @@ pub fn run(lane: &Lane, root: &Utf8Path) -> Result<(Gate, Option<Finding>), Find
     let outcome = process::run(shell(line).current_dir(root), Duration::from_secs(seconds.into()))
         .map_err(|error| Finding::io("start the gate", &lane.path, &error))?;
     let failed = |how: String| {
-        let finding = Finding::unmet("gate-failed", format!("the gate `{line}` failed ({how})"));
+        let finding = Finding::unmet(Code::GateFailed, format!("the gate `{line}` failed ({how})"));
         finding.help("the task is not done, whatever the child said")
     };
     let finding = match outcome.status {
         Some(status) if status.success() => None,
         Some(status) => Some(failed(status.code().map_or(status.to_string(), |code| format!("exit {code}")))),
         None => Some(
-            Finding::unmet("gate-timeout", format!("the gate `{line}` was stopped after {seconds} s"))
+            Finding::unmet(Code::GateTimeout, format!("the gate `{line}` was stopped after {seconds} s"))
                 .help("if it needs longer, raise `gate_timeout`"),
         ),
     };

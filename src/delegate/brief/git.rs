@@ -8,13 +8,13 @@ use std::process::Stdio;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::disk;
-use crate::finding::Finding;
+use crate::system::disk;
+use crate::system::finding::{Code, Finding};
 
 /// The root of the checkout that holds a folder.
 pub fn root(folder: &Utf8Path) -> Result<Utf8PathBuf, Finding> {
     let root = ask(folder, &["rev-parse", "--show-toplevel"]).map_err(|finding| match finding.code {
-        "git" => finding.help("a brief needs a git checkout: run this inside one, or pass --project"),
+        Code::Git => finding.help("a brief needs a git checkout: run this inside one, or pass --project"),
         _ => finding,
     })?;
     let root = Utf8PathBuf::from(line(&root));
@@ -27,12 +27,12 @@ pub fn ask(folder: impl AsRef<Path>, arguments: &[&str]) -> Result<Vec<u8>, Find
 
 /// Each of the `settings` is `KEY=VALUE`, and outranks the configuration.
 fn ask_with(settings: &[String], folder: impl AsRef<Path>, arguments: &[&str]) -> Result<Vec<u8>, Finding> {
-    let mut command = crate::git::command();
+    let mut command = crate::system::git::command();
     command.args(settings.iter().flat_map(|setting| ["-c", setting]));
     command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
 
     let output = command.current_dir(&folder).stdin(Stdio::null()).output().map_err(|error| {
-        Finding::error("program-missing", format!("cannot start git: {error}")).help("install git")
+        Finding::error(Code::ProgramMissing, format!("cannot start git: {error}")).help("install git")
     })?;
     if output.status.success() {
         return Ok(output.stdout);
@@ -40,7 +40,7 @@ fn ask_with(settings: &[String], folder: impl AsRef<Path>, arguments: &[&str]) -
     let said = String::from_utf8_lossy(&output.stderr);
     let cause = said.lines().next().unwrap_or_default().trim_start_matches("fatal: ");
     let message = format!("git {} failed in {}: {cause}", arguments[0], folder.as_ref().display());
-    Err(Finding::error("git", message).help("run `git status` there to see what is wrong"))
+    Err(Finding::error(Code::Git, message).help("run `git status` there to see what is wrong"))
 }
 
 /// A one-line answer, where failing means that there is none.

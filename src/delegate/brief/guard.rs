@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 use super::language::{Brief, Tool, spelled};
 use super::lean_ctx::{self, LeanCtx, Use};
 use super::{echo, shell};
-use crate::disk;
-use crate::environment;
 use crate::harness::glue;
+use crate::system::{disk, environment};
 
 /// How `guard.js` starts the result of a call that it has blocked.
 pub const BLOCKED: &str = "BLOCKED: ";

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::{git, record};
-use crate::disk;
 use crate::document::text::without_bom;
-use crate::environment::value_of;
-use crate::finding::Finding;
+use crate::system::disk;
+use crate::system::environment::value_of;
+use crate::system::finding::{Code, Finding};
 
 /// Folders that tools make with a `.gitignore` of their own. Most others say so in a `CACHEDIR.TAG`.
 const TOOLS_FOLDERS: [&str; 6] = [".codegraph", ".hypothesis", ".nox", ".tox", ".venv", "htmlcov"];
@@ -52,7 +52,7 @@ impl Rules {
             Ok(file)
         };
         let file = write().map_err(|error| {
-            Finding::error("io", format!("cannot write a temporary file: {error}")).help("check TMPDIR")
+            Finding::error(Code::Io, format!("cannot write a temporary file: {error}")).help("check TMPDIR")
         })?;
         git::ask(folder, &["ls-files", "-z", "--others", "--exclude-from", &file.path().to_string_lossy()])
     }

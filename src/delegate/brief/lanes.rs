@@ -11,7 +11,7 @@ use super::record::Record;
 use super::report::{Outcome, Report, Verdict};
 use super::{Checkout, fails, preflight, prompt, refuse_in_child};
 use crate::delegate::pi::{self, Model, Pi};
-use crate::finding::Finding;
+use crate::system::finding::{Code, Finding};
 
 struct Dispatcher<'a> {
     checkout: &'a Checkout<'a>,
@@ -71,7 +71,7 @@ impl Dispatcher<'_> {
         let (verdict, mut findings) = match failed.and_then(|outcome| outcome.path.file_name()) {
             Some(name) => {
                 let finding =
-                    Finding::unmet("lane-skipped", format!("not started, since {name} was not accepted"));
+                    Finding::unmet(Code::LaneSkipped, format!("not started, since {name} was not accepted"));
                 (Verdict::Skipped, vec![finding.at(&lane.path).help("run it again once that one is")])
             }
             None => (Verdict::Rejected, preflight::inspect(lane, &[lane], &self.checkout.root)),

@@ -5,9 +5,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::disk::{self, MEGABYTE};
-use crate::finding::{Finding, Level};
 use crate::policy::toml_file::TomlFile;
+use crate::system::disk::{self, MEGABYTE};
+use crate::system::finding::{Code, Finding, Level};
 
 const VERSION: u32 = 1;
 
@@ -188,7 +188,7 @@ impl Lane {
     }
 
     pub fn parse(path: &Utf8Path, bytes: Vec<u8>) -> Result<Self, Finding> {
-        let file = TomlFile::new("brief-invalid", path.to_string(), Some(path.to_owned()), bytes)?;
+        let file = TomlFile::new(Code::BriefInvalid, path.to_string(), Some(path.to_owned()), bytes)?;
         refuse_files_in_write_policy(&file)?;
         let (brief, _) = file.parse::<Brief>(VERSION).map_err(|finding| match finding.help.as_deref() {
             Some(help) if help.starts_with("`reconcile schema`") => {
@@ -207,7 +207,7 @@ impl Lane {
     }
 
     /// A finding that points at one of the brief's keys.
-    pub fn at(&self, key: &str, level: Level, code: &'static str, message: String) -> Finding {
+    pub fn at(&self, key: &str, level: Level, code: Code, message: String) -> Finding {
         self.file.point(Finding::new(level, code, message), self.file.span(&[key]), "here")
     }
 

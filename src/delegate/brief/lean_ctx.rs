@@ -7,7 +7,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::{git, shell};
-use crate::process;
+use crate::system::process;
 
 pub const PROGRAM: &str = "lean-ctx";
 const LIMIT: Duration = Duration::from_secs(20);

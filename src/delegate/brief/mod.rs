@@ -23,9 +23,9 @@ mod verify;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::disk;
-use crate::environment::{self, Environment};
-use crate::finding::{Finding, Level};
+use crate::system::disk;
+use crate::system::environment::{self, Environment};
+use crate::system::finding::{Code, Finding, Level};
 use language::Lane;
 use lean_ctx::LeanCtx;
 use prompt::Prompt;
@@ -69,7 +69,8 @@ impl<'a> Checkout<'a> {
             |record: &Record| record.briefs.get(&lane.path).is_some_and(|text| **text == *lane.file.text);
         let record = Record::load(&self.root, self.state(), &lane.path)?.filter(is_current);
         if record.is_none() {
-            let finding = Finding::warning("record-missing", "this text of the brief has not been checked");
+            let finding =
+                Finding::warning(Code::RecordMissing, "this text of the brief has not been checked");
             report
                 .findings
                 .push(finding.at(&lane.path).help("run `reconcile brief check` before the work starts"));
@@ -119,7 +120,7 @@ fn fails(findings: &[Finding]) -> bool {
 /// A new record would make whatever the child has done the starting point.
 fn refuse_in_child() -> Result<(), Finding> {
     match environment::is_on(environment::CHILD) {
-        true => Err(Finding::error("child-delegates", "a child cannot check or run briefs")
+        true => Err(Finding::error(Code::ChildDelegates, "a child cannot check or run briefs")
             .help("leave that to its parent")),
         false => Ok(()),
     }

@@ -5,9 +5,9 @@ use camino::{Utf8Component, Utf8Path};
 use super::language::{Lane, Listed, Owner, Tool};
 use super::{lean_ctx, shell};
 use crate::delegate::pi::Model;
-use crate::disk::{self, Links};
-use crate::finding::{Finding, Level};
-use crate::policy::values::is_identifier;
+use crate::rules::values::is_identifier;
+use crate::system::disk::{self, Links};
+use crate::system::finding::{Code, Finding, Level};
 
 const NETWORK_PROGRAMS: [&str; 6] = ["curl", "wget", "ssh", "scp", "sftp", "nc"];
 
@@ -27,17 +27,17 @@ struct Inspection<'a> {
 }
 
 impl Inspection<'_> {
-    fn reject(&mut self, key: &str, code: &'static str, message: String, help: &str) {
+    fn reject(&mut self, key: &str, code: Code, message: String, help: &str) {
         self.findings.push(self.lane.at(key, Level::Unmet, code, message).help(help));
     }
 
-    fn warn(&mut self, key: &str, code: &'static str, message: String, help: &str) {
+    fn warn(&mut self, key: &str, code: Code, message: String, help: &str) {
         self.findings.push(self.lane.at(key, Level::Warning, code, message).help(help));
     }
 
     fn inconsistent(&mut self, is_so: bool, key: &str, message: &str, help: &str) {
         if is_so {
-            self.reject(key, "brief-inconsistent", message.to_owned(), help);
+            self.reject(key, Code::BriefInconsistent, message.to_owned(), help);
         }
     }
 
@@ -78,7 +78,7 @@ impl Inspection<'_> {
         }
         if brief.vetted_paths.len() > 4 {
             let message = format!("{} vetted paths are no place to start", brief.vetted_paths.len());
-            self.warn("vetted_paths", "brief-unfocused", message, "keep the two to four that matter most");
+            self.warn("vetted_paths", Code::BriefUnfocused, message, "keep the two to four that matter most");
         }
     }
 
@@ -107,7 +107,12 @@ impl Inspection<'_> {
             let script = words.get(usize::from(shell::interpreter(&words[0]).is_some()));
             if let Some(script) = script.filter(|script| brief.owns(script.trim_start_matches("./"))) {
                 let message = format!("the gate runs {script}, which the child may rewrite");
-                self.warn("gate_command", "gate-editable", message, "keep the gate out of the child's files");
+                self.warn(
+                    "gate_command",
+                    Code::GateEditable,
+                    message,
+                    "keep the gate out of the child's files",
+                );
             }
         }
     }
@@ -123,7 +128,7 @@ impl Inspection<'_> {
         for (key, listed) in listed.concat() {
             let (name, path) = (&*listed, root.join(&*listed));
             if let Err((fault, help)) = place(name, root, lanes) {
-                self.reject(key, "brief-path", format!("`{name}` {fault}"), &help);
+                self.reject(key, Code::BriefPath, format!("`{name}` {fault}"), &help);
             } else if key == "allowed_new_files" {
                 let message = format!("{name} is listed as new, but it exists");
                 self.inconsistent(path.exists(), key, &message, "move it to `allowed_files`");
@@ -137,12 +142,12 @@ impl Inspection<'_> {
                         "paths start at the repository's root; a new file belongs in `allowed_new_files`"
                     }
                 };
-                self.reject(key, "brief-target-missing", cause, help);
+                self.reject(key, Code::BriefTargetMissing, cause, help);
             }
         }
         for vetted in brief.vetted_paths.iter().filter(|path| !brief.allowed_files.contains(path)) {
             let message = format!("the vetted path {} is not among the allowed files", &**vetted);
-            self.reject("vetted_paths", "brief-path", message, "add it to `allowed_files`, or remove it");
+            self.reject("vetted_paths", Code::BriefPath, message, "add it to `allowed_files`, or remove it");
         }
     }
 
@@ -154,10 +159,10 @@ impl Inspection<'_> {
         for path in lane.prerequisites().filter(|path| lanes.iter().all(|other| other.path != *path)) {
             if path.is_file() {
                 let message = format!("{path} is not given with this brief, so it is taken as done");
-                self.findings.push(lane.at("after", Level::Note, "lane-assumed", message));
+                self.findings.push(lane.at("after", Level::Note, Code::LaneAssumed, message));
             } else {
                 let (message, help) = (format!("there is no brief {path}"), "name it relative to this file");
-                self.reject("after", "brief-target-missing", message, help);
+                self.reject("after", Code::BriefTargetMissing, message, help);
             }
         }
         for other in lanes.iter().filter(|other| other.path != lane.path) {
@@ -165,7 +170,7 @@ impl Inspection<'_> {
             if !shared.is_empty() && !waits(lane, other) && !waits(other, lane) {
                 let message = format!("{} may write {} too", other.name(), shared.join(", "));
                 let help = "give each file to one brief, or put them in order with `after`";
-                self.reject("allowed_files", "lanes-overlap", message, help);
+                self.reject("allowed_files", Code::LanesOverlap, message, help);
             }
         }
     }

@@ -9,11 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::language::Lane;
 use super::snapshot::Snapshot;
-use crate::apply::durable::{self, Like};
-use crate::apply::state;
-use crate::disk::{self, MEGABYTE, short_digest};
-use crate::finding::Finding;
-use crate::harness::Access;
+use crate::engine::apply::state;
+use crate::system::disk::{self, MEGABYTE, short_digest};
+use crate::system::durable::{self, Access, Like};
+use crate::system::finding::{Code, Finding};
 
 const VERSION: u32 = 1;
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -64,7 +63,7 @@ impl Record {
         let Some(bytes) = bytes.map_err(|error| Finding::io("read the record", &path, &error))? else {
             return Ok(None);
         };
-        let refuse = |message: String| Finding::error("record-unreadable", message).at(&path);
+        let refuse = |message: String| Finding::error(Code::RecordUnreadable, message).at(&path);
         match (serde_json::from_slice(&bytes), serde_json::from_slice::<Self>(&bytes)) {
             (Ok(Versioned { version }), _) if version > VERSION => {
                 let message =
@@ -92,7 +91,7 @@ impl Record {
             earlier.id,
             super::scope::some(&changed)
         );
-        (!changed.is_empty()).then(|| Finding::note("record-replaced", message))
+        (!changed.is_empty()).then(|| Finding::note(Code::RecordReplaced, message))
     }
 
     /// The briefs as they read when they were checked.

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use super::git;
 use super::record::{self, Record};
 use super::scope::{Change, some};
-use crate::finding::Finding;
+use crate::system::finding::{Code, Finding};
 
 const DEFINERS: [&str; 11] =
     ["fn", "function", "def", "func", "fun", "class", "struct", "enum", "trait", "interface", "type"];
@@ -39,7 +39,7 @@ pub fn review(root: &Utf8Path, record: &Record, changes: &[Change]) -> Vec<Findi
         let lost = had.saturating_sub(new.lines().count());
         if lost >= 100 || (lost >= 10 && lost * 2 >= had) {
             let finding =
-                Finding::warning("large-deletion", format!("{name} lost {lost} of its {had} lines"));
+                Finding::warning(Code::LargeDeletion, format!("{name} lost {lost} of its {had} lines"));
             findings.push(finding.help("read the diff, and check that the task called for that"));
         }
         findings.extend(overwritten(root, record, name, old, &new));
@@ -60,7 +60,7 @@ fn overwritten(root: &Utf8Path, record: &Record, name: &str, old: &str, new: &st
         .map(|text| text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<BTreeSet<_>>());
     let own: BTreeSet<_> = old.difference(&committed).copied().collect();
     (!own.is_empty() && own.is_disjoint(&new) && (committed != new || new.is_empty())).then(|| {
-        let finding = Finding::warning("edit-reverted", format!("{name} holds none of its uncommitted lines any more"));
+        let finding = Finding::warning(Code::EditReverted, format!("{name} holds none of its uncommitted lines any more"));
         finding.help("check that the task called for that; the record in the state folder has the old text, under `originals`")
     })
 }
@@ -89,5 +89,5 @@ fn dangling(root: &Utf8Path, file: &str, symbol: &str, record: &Record) -> Optio
     }
     let places: Vec<_> = hits.iter().map(|(name, line, _)| format!("{name}:{line}")).collect();
     let message = format!("{file} no longer defines {symbol}, which is still named in {}", some(&places));
-    Some(Finding::warning("dangling-reference", message).help("update those places, or put it back"))
+    Some(Finding::warning(Code::DanglingReference, message).help("update those places, or put it back"))
 }

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::gate::Gate;
 use super::language::{Lane, spelled};
 use super::scope::{Action, Change};
-use crate::finding::{self, Finding, Level};
 use crate::report::text::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::report::{Format, Output, Voice, github, json, printable};
+use crate::system::finding::{self, Finding, Level};
 
 #[derive(Default)]
 pub struct Report {

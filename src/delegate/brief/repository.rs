@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::config::Config;
 use super::git;
 use super::ignores::Rules;
-use crate::finding::Finding;
+use crate::system::finding::Finding;
 
 /// Files in git's own folder that change what it shows, or hold an operation that is under way.
 const STEERING: [&str; 12] = [

@@ -12,7 +12,7 @@ use super::language::{Lane, WritePolicy};
 use super::repository::Difference;
 use super::snapshot::{Kind, Snapshot};
 use super::{git, ignores};
-use crate::finding::Finding;
+use crate::system::finding::{Code, Finding};
 
 const UNDO: &str = "take that back; if the task needs it, put it in a new brief";
 
@@ -106,7 +106,7 @@ impl Scope<'_> {
             (_, true) if is_special => "is now a link or a special file".to_owned(),
             (_, true) if is_reverted => {
                 let message = format!("{name} is back at its last commit: its uncommitted edits are gone");
-                let finding = Finding::warning("edit-reverted", message);
+                let finding = Finding::warning(Code::EditReverted, message);
                 return Some(finding.help("check that the task called for that"));
             }
             (_, true) => return None,
@@ -123,7 +123,7 @@ impl Scope<'_> {
             }
             _ => "was changed, and is not among the allowed files".to_owned(),
         };
-        let finding = Finding::unmet("out-of-scope", format!("{name} {fault}"));
+        let finding = Finding::unmet(Code::OutOfScope, format!("{name} {fault}"));
         Some(finding.at(&self.root.join(name)).help(UNDO))
     }
 
@@ -134,7 +134,7 @@ impl Scope<'_> {
             let Some(new) = self.after.heads.get(prefix).filter(|new| *new != old) else { continue };
             let folder = self.root.join(prefix);
             let mut reject = |message: String| {
-                findings.push(Finding::unmet("history-changed", message).at(&folder).help(UNDO));
+                findings.push(Finding::unmet(Code::HistoryChanged, message).at(&folder).help(UNDO));
             };
             if new.branch != old.branch {
                 let [old, new] = [old, new].map(|head| head.branch.as_deref().unwrap_or("no branch"));
@@ -183,19 +183,20 @@ impl Scope<'_> {
             let (old, new) = match (before.get(prefix), after.get(prefix)) {
                 (Some(old), Some(new)) => (old, new),
                 (Some(_), None) if !folder.join(".git").exists() => {
-                    findings.push(reject("history-changed", format!("the repository {prefix} was removed")));
+                    findings
+                        .push(reject(Code::HistoryChanged, format!("the repository {prefix} was removed")));
                     continue;
                 }
                 (None, _) if !self.before.ignores(prefix) => {
-                    findings.push(reject("out-of-scope", format!("the repository {prefix} was created")));
+                    findings.push(reject(Code::OutOfScope, format!("the repository {prefix} was created")));
                     continue;
                 }
                 _ => continue,
             };
             for difference in old.differences(new, folder.as_std_path()) {
                 findings.push(match difference {
-                    Difference::Forbidden(message) => reject("history-changed", message),
-                    Difference::Foreign(message) => Finding::warning("ref-changed", message)
+                    Difference::Forbidden(message) => reject(Code::HistoryChanged, message),
+                    Difference::Foreign(message) => Finding::warning(Code::RefChanged, message)
                         .at(&folder)
                         .help("check that you or one of your tools did that"),
                 });
@@ -203,7 +204,7 @@ impl Scope<'_> {
             let marked: Vec<_> = old.unwatched.symmetric_difference(&new.unwatched).collect();
             if !marked.is_empty() {
                 let message = format!("assume-unchanged or skip-worktree was changed for {}", some(&marked));
-                findings.push(reject("index-changed", message));
+                findings.push(reject(Code::IndexChanged, message));
             }
         }
         findings
@@ -216,7 +217,7 @@ impl Scope<'_> {
         let names: BTreeSet<_> =
             names.filter(|name| !committed.contains(*name) && !may_stage(name)).collect();
         let message = format!("git's index was changed for {}", some(&Vec::from_iter(&names)));
-        (!names.is_empty()).then(|| Finding::unmet("index-changed", message).help(UNDO))
+        (!names.is_empty()).then(|| Finding::unmet(Code::IndexChanged, message).help(UNDO))
     }
 
     /// Builds write such files all the time, so they reject nothing.
@@ -237,7 +238,7 @@ impl Scope<'_> {
             .filter(|name| name.ends_with('/') && !self.before.ignores(name) && !holds_known(name));
         let names: BTreeSet<_> = after.keys().filter(is_written).chain(folders).chain(gone).collect();
         let message = format!("files that git ignores have changed: {}", some(&Vec::from_iter(&names)));
-        let finding = Finding::warning("ignored-changed", message).help("check that a build did that");
+        let finding = Finding::warning(Code::IgnoredChanged, message).help("check that a build did that");
         (!names.is_empty()).then_some(finding)
     }
 }

@@ -96,7 +96,7 @@ mod tests {
             ["git", "commit", "-m", "a; $b", r#"c "d" \x"#, "e f", "", "HEAD~1"]
         );
         for text in ["it's", "", "a b", "$(x)"] {
-            assert_eq!(words(&crate::process::quoted(text)).unwrap(), [text]);
+            assert_eq!(words(&crate::system::process::quoted(text)).unwrap(), [text]);
         }
     }
 

@@ -18,8 +18,8 @@ use super::config::Config;
 use super::git;
 use super::ignores::{self, Rules};
 use super::repository::{self, Repository};
-use crate::disk;
-use crate::finding::Finding;
+use crate::system::disk;
+use crate::system::finding::Finding;
 
 /// A file this fresh could change again within the same tick of its file system's clock.
 const FRESH: Duration = Duration::from_secs(3);

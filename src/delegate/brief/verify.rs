@@ -9,7 +9,7 @@ use super::scope::{self, Scope};
 use super::snapshot::Snapshot;
 use super::{Checkout, fails, gate, removals};
 use crate::document::text;
-use crate::finding::Finding;
+use crate::system::finding::{Code, Finding};
 
 impl Checkout<'_> {
     /// `record`, if given, is the id that the preflight printed.
@@ -36,7 +36,7 @@ impl Checkout<'_> {
                 Some(id) => {
                     let message =
                         format!("the record is {}, not {id}: someone has made a new one since", record.id);
-                    let finding = Finding::unmet("record-replaced", message).at(&paths[0]);
+                    let finding = Finding::unmet(Code::RecordReplaced, message).at(&paths[0]);
                     report.findings.push(finding.help("review the brief and the work with `git diff`"));
                     report.briefs.extend(asked.map(|lane| Outcome::new(lane, Verdict::Rejected)));
                 }
@@ -93,7 +93,7 @@ impl Checkout<'_> {
             let written = Scope { before: &after, after: &take(&after)?, ..scope }.changes();
             let names: Vec<_> = written.iter().map(|change| &change.path).collect();
             let finding =
-                Finding::warning("gate-wrote", format!("the gate itself changed {}", scope::some(&names)));
+                Finding::warning(Code::GateWrote, format!("the gate itself changed {}", scope::some(&names)));
             let help = "check that no edit was lost to it. Have git ignore what is only output, or another verification counts it as the child's";
             findings.extend((!names.is_empty()).then(|| finding.help(help)));
         }
@@ -111,7 +111,7 @@ fn reconfigured(root: &Utf8Path, record: &Record) -> Result<Vec<Finding>, Findin
             message += &format!(": {}", scope::some(&Vec::from_iter(keys)));
         }
         let help = "it can make git run programs, so no file was judged and no gate was run. Find the change with `git config --list --show-origin`, take it back and verify again";
-        findings.push(Finding::unmet("out-of-scope", message).at(&root.join(name)).help(help));
+        findings.push(Finding::unmet(Code::OutOfScope, message).at(&root.join(name)).help(help));
     }
     Ok(findings)
 }
@@ -119,7 +119,7 @@ fn reconfigured(root: &Utf8Path, record: &Record) -> Result<Vec<Finding>, Findin
 fn unrecorded(path: &Utf8Path) -> Finding {
     match language::read(path) {
         Err(error) => Finding::io("read the brief", path, &error),
-        Ok(_) => Finding::error("record-missing", "this checkout has no record for the brief")
+        Ok(_) => Finding::error(Code::RecordMissing, "this checkout has no record for the brief")
             .at(path)
             .help("run `reconcile brief check` before the work starts"),
     }
@@ -127,7 +127,7 @@ fn unrecorded(path: &Utf8Path) -> Finding {
 
 fn rewritten(lane: &Lane) -> Option<Finding> {
     let now = language::read(&lane.path).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let finding = Finding::unmet("brief-changed", "the brief was changed or removed after its check")
+    let finding = Finding::unmet(Code::BriefChanged, "the brief was changed or removed after its check")
         .at(&lane.path)
         .help("the work was judged by the brief as it was checked; put that text back");
     now.is_none_or(|now| text::without_bom(&now) != &*lane.file.text).then_some(finding)

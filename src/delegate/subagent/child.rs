@@ -11,11 +11,11 @@ use super::folder::{Folder, Record, VERSION};
 use super::tmux::{self, Server, Tmux};
 use super::{CHAIN_DIR, Setting, Step, Watcher, view};
 use crate::delegate::pi::{self, Pi};
-use crate::environment::Environment;
-use crate::finding::Finding;
 use crate::harness::glue::SUBAGENT_TOOL;
 use crate::report::gist;
-use crate::wait;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
+use crate::system::wait;
 
 const SCRIPT: &str = include_str!("child.js");
 const LOOK_EVERY: Duration = Duration::from_millis(300);
@@ -167,13 +167,13 @@ impl Child<'_> {
             };
             if pane.is_dead {
                 let help = "if it was not quit or killed, see whether `pi` starts in that folder";
-                return Err(failure("subagent-died", "ended without an answer").help(help));
+                return Err(failure(Code::SubagentDied, "ended without an answer").help(help));
             } else if start.elapsed() > START_LIMIT && !folder.path.join("started.json").exists() {
                 let help = "start `pi` in that folder to see what it waits for";
-                return Err(failure("subagent-timeout", "never took up its task").help(help));
+                return Err(failure(Code::SubagentTimeout, "never took up its task").help(help));
             } else if let Some(limit) = self.setting.limit.filter(|limit| start.elapsed() > *limit) {
                 let what = format!("had no answer after {}", humantime::format_duration(limit));
-                return Err(failure("subagent-timeout", &what).help("raise --timeout"));
+                return Err(failure(Code::SubagentTimeout, &what).help("raise --timeout"));
             } else if !watcher.shows(&screen) {
                 return Err(stopped());
             }
@@ -183,7 +183,7 @@ impl Child<'_> {
 }
 
 fn stopped() -> Finding {
-    Finding::error("subagent-stopped", "the subagent was stopped before it had answered")
+    Finding::error(Code::SubagentStopped, "the subagent was stopped before it had answered")
         .help("start it again if the work is still wanted")
 }
 
@@ -192,7 +192,7 @@ fn judge(settled: Settled, record: Record) -> Result<Answer, Finding> {
     let Settled { keyless, reply, aborted, session_file } = settled;
     let output = reply.content.into_iter().filter_map(|block| block.text).collect::<Vec<_>>().join("\n");
     let failed = |what: &str| {
-        Finding::error("subagent-failed", format!("the subagent {what}"))
+        Finding::error(Code::SubagentFailed, format!("the subagent {what}"))
             .help(format!("its session is in {session_file}"))
     };
     match (keyless.as_deref(), reply.stop_reason.as_str()) {

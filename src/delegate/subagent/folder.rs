@@ -12,11 +12,11 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::tmux::{self, Tmux};
-use crate::apply::{durable, state};
-use crate::disk::{self, MEGABYTE};
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::harness::Access;
+use crate::engine::apply::state;
+use crate::system::disk::{self, MEGABYTE};
+use crate::system::durable::{self, Access};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 
 /// Of every JSON file in a folder.
 pub const VERSION: u64 = 1;
@@ -141,7 +141,7 @@ pub fn sweep(environment: &Environment) -> Vec<Record> {
 /// The running subagent with this id, or with the only id that starts so.
 pub fn find(environment: &Environment, id: &str) -> Result<Record, Finding> {
     let unknown = |message: String| {
-        Finding::error("subagent-unknown", message).help("`reconcile subagent list` shows those that run")
+        Finding::error(Code::SubagentUnknown, message).help("`reconcile subagent list` shows those that run")
     };
     if id.is_empty() || !id.chars().all(|c| c.is_ascii_hexdigit() || c == '-') {
         return Err(unknown(format!("{id:?} is not the id of a subagent, which is a UUID")));

@@ -11,11 +11,11 @@ use super::tmux::Tmux;
 use super::view::View;
 use super::{Answer, Outcome, Role, Setting, Step, Watcher, Work, words};
 use crate::delegate::pi::{self, Model};
-use crate::disk;
-use crate::environment::Environment;
-use crate::finding::{Finding, count};
 use crate::report::Voice;
 use crate::run::Selection;
+use crate::system::disk;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding, count};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -70,7 +70,7 @@ pub fn serve(environment: &Environment, selection: &Selection, voice: &Voice) {
     let mut input = Vec::new();
     std::io::stdin().read_to_end(&mut input).ok();
     let call = serde_json::from_slice::<Call>(&input).map_err(|error| {
-        Finding::error("glue", format!("the call from Pi is not understood: {error}"))
+        Finding::error(Code::Glue, format!("the call from Pi is not understood: {error}"))
             .help("run `reconcile --apply`, then /reload")
     });
     let reply = call.and_then(|call| call.answer(environment, selection, voice));
@@ -190,11 +190,9 @@ fn manage(text: &str, environment: &Environment) -> Result<String, Finding> {
             Tmux::find()?.server(&record.socket).end();
             Ok(format!("Stopped {}.", record.title()))
         }
-        ["stop"] => {
-            Err(Finding::error("subagent-unknown", "/subagents stop needs an id")
-                .help("/subagents lists them"))
-        }
-        _ => Err(Finding::error("subagent-unknown", format!("/subagents does not understand {text:?}"))
+        ["stop"] => Err(Finding::error(Code::SubagentUnknown, "/subagents stop needs an id")
+            .help("/subagents lists them")),
+        _ => Err(Finding::error(Code::SubagentUnknown, format!("/subagents does not understand {text:?}"))
             .help("type /subagents, or /subagents stop ID")),
     }
 }

@@ -14,12 +14,14 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 
 use super::pi::{Model, Pi};
-use crate::environment::{self, Environment};
-use crate::finding::Finding;
-use crate::plan::Purpose;
-use crate::policy::language::RoleRule;
-use crate::policy::{HarnessName, Rule, toml_file};
+use crate::engine::plan::Purpose;
+use crate::harness;
+use crate::policy::toml_file;
+use crate::rules::Rule;
+use crate::rules::roles::RoleRule;
 use crate::run::{Run, Selection};
+use crate::system::environment::{self, Environment};
+use crate::system::finding::{Code, Finding};
 pub use child::Answer;
 use child::Child;
 use folder::{Folder, Record};
@@ -47,7 +49,7 @@ impl Role {
                 true => "add \"builtin:subagents\" to its `extends`, or declare [roles.NAME]".to_owned(),
                 false => toml_file::nearest(name, &names),
             };
-            Finding::error("role-unknown", format!("the policy has no role {name}")).help(help)
+            Finding::error(Code::RoleUnknown, format!("the policy has no role {name}")).help(help)
         })
     }
 
@@ -59,7 +61,7 @@ impl Role {
             tools: rule.tools.as_ref().map(|tools| tools.iter().map(|tool| tool.to_string()).collect()),
             model: rule.model.clone(),
         };
-        Ok(run.policy.rules(HarnessName::Pi).roles.iter().map(role).collect())
+        Ok(run.policy.rules(harness::pi::NAME).roles.iter().map(role).collect())
     }
 }
 
@@ -74,7 +76,7 @@ impl Step {
     pub fn new(task: &str, role: Option<Role>, wish: &Wish, models: &Models) -> Result<Self, Finding> {
         if task.chars().all(|c| c.is_whitespace() || c == '\u{feff}') {
             return Err(
-                Finding::error("empty-task", "the task is empty").help("say what the subagent is to do")
+                Finding::error(Code::EmptyTask, "the task is empty").help("say what the subagent is to do")
             );
         }
         let model = models.choose(wish, role.as_ref().and_then(|role| role.model.as_deref()))?;
@@ -158,12 +160,12 @@ fn run_steps(
     answers: &mut Vec<Answer>,
 ) -> Result<(), Finding> {
     if environment::is_on(environment::CHILD) {
-        let finding = Finding::error("nested-subagent", "a subagent cannot start subagents");
+        let finding = Finding::error(Code::NestedSubagent, "a subagent cannot start subagents");
         return Err(finding.help("do the work yourself, or say in your answer what is left"));
     }
     if !setting.cwd.is_dir() {
         let message = format!("a subagent cannot start in {}, which is no folder", setting.cwd);
-        return Err(Finding::error("environment", message).help("check the path"));
+        return Err(Finding::error(Code::Environment, message).help("check the path"));
     }
     let (tmux, pi) = (Tmux::find()?, Pi::find(environment)?);
     let (steps, is_chain) = match work {

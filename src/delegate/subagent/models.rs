@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use serde::Deserialize;
 
 use crate::delegate::pi::{Model, THINKING};
-use crate::finding::Finding;
+use crate::system::finding::{Code, Finding};
 
 /// What a call asks for. Some models fill in every parameter of a tool, so empty is absent.
 #[derive(Debug, Default, Deserialize)]
@@ -40,7 +40,7 @@ impl Models {
             None => (name, level),
         };
         if let Some(level) = level.filter(|level| !THINKING.contains(level)) {
-            let finding = Finding::error("model", format!("{level:?} is no level of thinking"));
+            let finding = Finding::error(Code::Model, format!("{level:?} is no level of thinking"));
             return Err(finding.help(format!("use one of {}", THINKING.join(", "))));
         }
         let model = match (provider, name) {
@@ -57,8 +57,10 @@ impl Models {
                 Ok(Some(Model { thinking, ..model }))
             }
             None if provider.or(level).is_none() => Ok(None),
-            None => Err(Finding::error("model", "a provider or a level of thinking is given, but no model")
-                .help("name the model too")),
+            None => {
+                Err(Finding::error(Code::Model, "a provider or a level of thinking is given, but no model")
+                    .help("name the model too"))
+            }
         }
     }
 
@@ -79,7 +81,7 @@ impl Models {
     /// A name without its provider is looked for at the caller's first. It may hold a `/` of its own.
     fn read(&self, name: &str) -> Result<Model, Finding> {
         let model: Model =
-            name.parse().map_err(|message| Finding::error("model", message).help("correct it"))?;
+            name.parse().map_err(|message| Finding::error(Code::Model, message).help("correct it"))?;
         let own = self.caller.as_ref().and_then(|caller| caller.provider.as_deref());
         let whole = Model { thinking: None, ..model.clone() }.to_string();
         let is_exact = model.provider.is_some() && self.knows(model.provider.as_deref(), &model.id);

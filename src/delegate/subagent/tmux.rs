@@ -9,11 +9,10 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::apply::durable;
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::process::{self, Outcome};
-use crate::wait;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
+use crate::system::process::{self, Outcome};
+use crate::system::{durable, wait};
 
 const SESSION: &str = "subagent";
 const PANE: &str = "=subagent:0.0";
@@ -38,11 +37,11 @@ impl Tmux {
     pub fn find() -> Result<Self, Finding> {
         if cfg!(windows) {
             let finding =
-                Finding::error("program-missing", "subagents need tmux, which Windows does not have");
+                Finding::error(Code::ProgramMissing, "subagents need tmux, which Windows does not have");
             return Err(finding.help("run Pi and reconcile in WSL"));
         }
         process::find("tmux").map(Self).ok_or_else(|| {
-            Finding::error("program-missing", "subagents need tmux, which is not on PATH")
+            Finding::error(Code::ProgramMissing, "subagents need tmux, which is not on PATH")
                 .help("install tmux 3 or later")
         })
     }
@@ -114,7 +113,7 @@ impl Server<'_> {
             Ok(outcome) => outcome.stderr.trim().to_owned(),
             Err(error) => error.to_string(),
         };
-        let finding = Finding::error("tmux", format!("tmux could not start the subagent: {cause}"));
+        let finding = Finding::error(Code::Tmux, format!("tmux could not start the subagent: {cause}"));
         Err(finding.help("check that `tmux -V` says 3 or later, and that `tmux` starts"))
     }
 
@@ -155,7 +154,8 @@ impl Server<'_> {
     pub fn attach(&self) -> Result<(), Finding> {
         let inside = std::env::var("TMUX").unwrap_or_default();
         let inside = Utf8Path::new(inside.rsplitn(3, ',').last().unwrap_or_default());
-        let failed = |cause: &str| Finding::error("tmux", format!("cannot attach to the subagent: {cause}"));
+        let failed =
+            |cause: &str| Finding::error(Code::Tmux, format!("cannot attach to the subagent: {cause}"));
         let mut command = self.tmux.command();
         if inside == self.socket {
             command.args(["switch-client", "-t", SESSION]);

@@ -4,8 +4,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::tmux::{self, Server};
-use crate::environment::value_of;
-use crate::process;
+use crate::system::environment::value_of;
+use crate::system::process;
 
 const LIMIT: Duration = Duration::from_secs(10);
 

@@ -4,8 +4,8 @@
 use super::Role;
 use super::models::Models;
 use super::view::View;
-use crate::finding::Finding;
 use crate::policy::toml_file;
+use crate::system::finding::{Code, Finding};
 
 const NO_VIEW: [&str; 2] = ["--no-attach", "--no-zellij"];
 
@@ -18,7 +18,8 @@ pub struct Words<'a> {
 
 /// After a leading `--`, all is task.
 pub fn read<'a>(text: &'a str, models: &Models) -> Result<Words<'a>, Finding> {
-    let no_model = || Finding::error("model", "--model names no model").help("add provider/id[:thinking]");
+    let no_model =
+        || Finding::error(Code::Model, "--model names no model").help("add provider/id[:thinking]");
     let mut words = Words { task: text.trim(), model: None, view: View::Open };
     loop {
         let (word, mut rest) = first(words.task);
@@ -73,7 +74,7 @@ pub fn leading_role<'a, 'r>(
     };
     let role = roles.iter().find(|role| role.name == name).ok_or_else(|| {
         let names: Vec<_> = roles.iter().map(|role| role.name.as_str()).collect();
-        Finding::error("role-unknown", format!("the policy has no role {name}"))
+        Finding::error(Code::RoleUnknown, format!("the policy has no role {name}"))
             .help(format!("{} (put -- before a task that starts with /)", toml_file::nearest(name, &names)))
     })?;
     Ok((Some(role), rest))

@@ -20,7 +20,7 @@ pub(super) fn get_tool(text: &str, key: &str, dialect: Dialect, name: &str) -> R
 /// The names. To gentle-shell a list without entries is the same as none.
 pub(super) fn get_list(text: &str, key: &str, dialect: Dialect) -> Result<Option<Value>, Fault> {
     let list = ToolList::parse(text, key, dialect)?;
-    let list = list.filter(|list| dialect == Dialect::Claude || !list.entries.is_empty());
+    let list = list.filter(|list| dialect == Dialect::Yaml || !list.entries.is_empty());
     Ok(list.map(|list| list.names().collect()))
 }
 
@@ -188,8 +188,8 @@ pub(super) fn remove(text: &str, key: &str, dialect: Dialect, name: &str) -> Edi
         return Ok(text.to_owned());
     };
     original.editable()?;
-    if dialect == Dialect::Gentle && original.names().all(|listed| listed == name) {
-        let cause = format!("{name} is the last tool, and an empty list grants bash, edit and write");
+    if dialect == Dialect::ByLine && original.names().all(|listed| listed == name) {
+        let cause = format!("{name} is the last tool, and an empty list grants the default tools");
         return Err(Fault::unsafe_edit(
             original.lines.start,
             cause,

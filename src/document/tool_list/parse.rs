@@ -14,12 +14,13 @@ const MAX_ENTRIES: usize = 1000;
 
 /// Whose parser reads the header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
 pub enum Dialect {
     /// gentle-shell: line by line, splitting on commas, blind to comments.
-    Gentle,
+    #[serde(rename = "gentle")]
+    ByLine,
     /// Claude Code: YAML, then splitting on commas and spaces outside parentheses.
-    Claude,
+    #[serde(rename = "claude")]
+    Yaml,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,7 +127,7 @@ impl<'a> ToolList<'a> {
     }
 
     fn read(&mut self, text: &'a str, field: &Field<'a>) -> Style {
-        let gentle = self.dialect == Dialect::Gentle;
+        let gentle = self.dialect == Dialect::ByLine;
         let value = &text[self.value.clone()];
         let commented = value.len() < field.value.len();
         let below: Vec<&str> = text::lines(&text[..field.end], field.line.end)
@@ -205,14 +206,14 @@ impl<'a> ToolList<'a> {
             let quoted = quote.and_then(|quote| rest[1..].find(quote)).map_or(0, |end| end + 2);
             let end = quoted + boundary(&rest[quoted..], self.dialect, |c| matches!(c, ',' | '\n'));
             let item = without_comment(&rest[..end]);
-            self.push_item(text, item, false, self.dialect == Dialect::Claude);
+            self.push_item(text, item, false, self.dialect == Dialect::Yaml);
             rest = &rest[item.len()..];
         }
     }
 
     fn push_item(&mut self, text: &'a str, item: &'a str, glued: bool, split: bool) {
         let dialect = self.dialect;
-        let separates = |c: char| split && (c == ',' || (dialect == Dialect::Claude && c.is_whitespace()));
+        let separates = |c: char| split && (c == ',' || (dialect == Dialect::Yaml && c.is_whitespace()));
         let mut rest = unquote(item).unwrap_or(item);
         let first = self.entries.len();
         loop {
@@ -243,7 +244,7 @@ fn boundary(text: &str, dialect: Dialect, separates: impl Fn(char) -> bool) -> u
     let mut inside = false;
     let found = text.char_indices().find(|&(_, c)| {
         match c {
-            '(' => inside = dialect == Dialect::Claude,
+            '(' => inside = dialect == Dialect::Yaml,
             ')' => inside = false,
             _ => {}
         }

@@ -10,11 +10,11 @@ use walkdir::WalkDir;
 use super::{header, tool_names};
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
-use crate::document::{Dialect, Format, pasted, text};
-use crate::finding::Finding;
-use crate::harness::tools::ToolRules;
-use crate::harness::{File, Files, markdown};
-use crate::policy::Rules;
+use crate::document::{Dialect, pasted, text};
+use crate::engine::{File, Files};
+use crate::rules::tools::ToolRules;
+use crate::rules::{Rules, markdown};
+use crate::system::finding::{Code, Finding};
 
 pub const TOOLS: &str = "tools";
 pub const DISALLOWED: &str = "disallowedTools";
@@ -67,7 +67,6 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
         };
         paths.extend(is_agent(&path).then_some(path));
     }
-    files.preload(&paths, Format::Markdown);
     agents.extend(
         paths.iter().filter_map(|path| markdown::read_agent(files, path).map(Agent::new).transpose()),
     );
@@ -112,13 +111,13 @@ impl Agent {
     pub fn loads(&self) -> Result<(), Finding> {
         self.defect.map_or(Ok(()), |(cause, remedy)| {
             let message = format!("Claude Code does not load {}, because {cause}", self.name);
-            Err(Finding::warning("agent-not-loaded", message).at(&self.file.path).help(remedy))
+            Err(Finding::warning(Code::AgentNotLoaded, message).at(&self.file.path).help(remedy))
         })
     }
 
     /// The entries under a key, as they are written.
     pub fn list(&self, key: &'static str) -> Result<Option<Vec<&str>>, Finding> {
-        let list = ToolList::parse(self.file.text(), key, Dialect::Claude);
+        let list = ToolList::parse(self.file.text(), key, Dialect::Yaml);
         Ok(list.map_err(|fault| self.file.finding(fault))?.map(|list| list.names().collect()))
     }
 
@@ -169,7 +168,7 @@ impl Agent {
         denials.iter().find(|entry| tool_names::disallows(entry, tool)).map_or(Ok(()), |entry| {
             let message =
                 format!("{} does not get {tool}: {entry} in `{DISALLOWED}` takes it back", self.name);
-            Err(Finding::warning("tool-disallowed", message)
+            Err(Finding::warning(Code::ToolDisallowed, message)
                 .at(&self.file.path)
                 .help(format!("take {entry} out of `{DISALLOWED}`, or add the agent to the rule's `except`")))
         })

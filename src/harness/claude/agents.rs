@@ -2,27 +2,23 @@
 //! empty list gets none, so only `tools.exactly` creates a list, and `disallowedTools` takes away
 //! what no entry of `tools` spells out.
 
-use std::sync::Arc;
-
 use indexmap::IndexSet;
 
 use super::Paths;
 use super::agent_file::{self, Agent, DISALLOWED, TOOLS};
 use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
 use crate::document::{Dialect, Slot};
-use crate::finding::Finding;
-use crate::harness::markdown::{self, Body};
+use crate::engine::{Certainty, Goal};
 use crate::harness::offers::names;
-use crate::harness::tools::ToolRules;
-use crate::harness::{Certainty, Goal, Survey};
-use crate::policy::pattern::Pattern;
+use crate::rules::Survey;
+use crate::rules::markdown::{self, Body};
+use crate::rules::pattern::Pattern;
+use crate::rules::tools::ToolRules;
+use crate::system::finding::{Code, Finding, RuleId};
 
-type Named<'a> = (&'a str, &'a Arc<str>);
+type Named<'a> = (&'a str, &'a RuleId);
 
 pub fn want(paths: &Paths, survey: &mut Survey) {
-    if !survey.rules.concern_agents() {
-        return;
-    }
     for agent in markdown::readable(survey, agent_file::read(&paths.agents, survey.files), &mut false) {
         if let Err(finding) = agent.loads() {
             survey.doubt(&agent.file, Certainty::Partial);
@@ -51,7 +47,7 @@ fn want_tools(survey: &mut Survey, agent: &Agent) -> Result<(), Finding> {
             "Claude Code ends the header of {} at the --- inside a value, so its tool lists are left alone",
             agent.name
         );
-        let finding = Finding::unmet("header-cut", message).at(&file.path).line(Some(file.line_of(cut)));
+        let finding = Finding::unmet(Code::HeaderCut, message).at(&file.path).line(Some(file.line_of(cut)));
         return Err(finding.help("write the value without three dashes in a row"));
     }
     let (granted, unknown): (Vec<Named>, Vec<Named>) =
@@ -78,12 +74,12 @@ fn want_tools(survey: &mut Survey, agent: &Agent) -> Result<(), Finding> {
             "{rule} would leave {} with no entry that Claude Code is known to match, and such an agent never starts",
             agent.name
         );
-        let finding = Finding::unmet("last-tool", message).at(&file.path).rule(rule);
+        let finding = Finding::unmet(Code::LastTool, message).at(&file.path).rule(rule);
         return Err(finding.help("list a tool that the agent should have, such as Read"));
     }
     if let Some((mut tools, rule)) = exactly {
         tools.retain(|tool| tool_names::is_well_formed(tool));
-        let slot = Slot::ToolList { list: TOOLS.into(), dialect: Dialect::Claude };
+        let slot = Slot::ToolList { list: TOOLS.into(), dialect: Dialect::Yaml };
         survey.want_denial(file, rule, slot, Goal::Exists(tools.into()));
     }
     survey.cover(file);
@@ -165,12 +161,12 @@ fn spell<'a>(pattern: &'a Pattern, held: &[&'a str]) -> Vec<&'a str> {
 }
 
 fn slot(list: &str, tool: &str) -> Slot {
-    Slot::Tool { list: list.into(), dialect: Dialect::Claude, name: tool.to_owned() }
+    Slot::Tool { list: list.into(), dialect: Dialect::Yaml, name: tool.to_owned() }
 }
 
-fn unknown_tool(agent: &Agent, tool: &str, rule: &Arc<str>) -> Finding {
+fn unknown_tool(agent: &Agent, tool: &str, rule: &RuleId) -> Finding {
     let message = format!("{} does not get {tool}: to Claude Code that names no tool", agent.name);
-    Finding::unmet("unknown-tool", message).at(&agent.file.path).rule(rule).help(
+    Finding::unmet(Code::UnknownTool, message).at(&agent.file.path).rule(rule).help(
         "write it like Read, mcp__server__tool or mcp__server__*, if need be in the rule's `claude.tools`",
     )
 }

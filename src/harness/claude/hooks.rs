@@ -8,12 +8,12 @@ use super::paths::Surroundings;
 use super::session::Session;
 use super::{Paths, void};
 use crate::document::{Format, Slot};
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::harness::{File, Files, Goal, Survey};
-use crate::policy::language::SessionRule;
-use crate::policy::{Rule, Rules};
-use crate::process;
+use crate::engine::{File, Files, Goal};
+use crate::rules::session::SessionRule;
+use crate::rules::{Rule, Rules, Survey};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
+use crate::system::process;
 
 const PLUGIN: &str = "reconcile-session";
 
@@ -65,11 +65,11 @@ fn commands(groups: &Value) -> impl Iterator<Item = &str> {
 
 fn needed(rules: &Rules) -> Vec<Hook> {
     let mut hooks = vec![START];
-    let reminds = rules.skills.iter().any(|(skill, _)| skill.remind || !skill.remind_agents.is_empty());
+    let reminds = rules.skills.iter().any(|skill| skill.remind || !skill.remind_agents.is_empty());
     if rules.index.is_some() || reminds {
         hooks.extend([COMPACTED, PROMPT, SUBAGENT]);
     }
-    if rules.index.is_some_and(|upkeep| upkeep.prefetch) {
+    if rules.upkeep().is_some_and(|upkeep| upkeep.prefetch) {
         hooks.push(TASK);
     }
     hooks
@@ -104,7 +104,7 @@ fn want_plugin(paths: &Paths, survey: &mut Survey, rule: &Rule<SessionRule>, has
     let path = manifest(paths);
     if !path.exists() && !can_hold_a_plugin(paths) {
         let message = "no plugin can be added to this folder, so the session hooks would not outlast a replaced settings.json";
-        let finding = Finding::note("no-standby", message).at(&paths.skills).rule(&rule.id);
+        let finding = Finding::note(Code::NoStandby, message).at(&paths.skills).rule(&rule.id);
         return survey.report(finding.help("make it a folder that you can write to"));
     }
     let Some(file) = survey.read(&path, Format::Whole) else { return };

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::agent_file::{self, DISALLOWED, TOOLS};
 use super::{Paths, tool_names};
 use crate::document::Format;
-use crate::harness::Files;
+use crate::engine::Files;
 use crate::harness::live::{Agent, Live, Server, reference};
-use crate::policy::values::Part;
+use crate::rules::values::Part;
 
 pub fn describe(paths: &Paths, files: &Files) -> Live {
     let mut live = Live::default();

@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::{Paths, tool_names};
 use crate::document::{Format, Slot};
-use crate::harness::servers::{self, Setting};
-use crate::harness::{Certainty, Goal, Survey};
-use crate::policy::Rule;
-use crate::policy::language::{Exposure, McpRule};
-use crate::policy::values::{Part, Template};
+use crate::engine::{Certainty, Goal};
+use crate::rules::mcp::{Exposure, McpRule};
+use crate::rules::servers::{self, Setting};
+use crate::rules::values::{Part, Template};
+use crate::rules::{Rule, Survey};
 
 pub fn want_server(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     survey.matched(&rule.id);

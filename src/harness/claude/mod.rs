@@ -23,15 +23,49 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::live::Live;
-use super::offers::Offer;
-use super::{File, Files, Harness, Standing, Survey, markdown, skills};
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::policy::{HarnessName, Rules};
+use super::offers::{Offer, Server};
+use super::{Harness, HarnessName, Hooks, Spec, Standing, glue};
+use crate::document::Format;
+use crate::engine::{File, Files};
+use crate::rules::index::Create;
+use crate::rules::settings::SettingsFile;
+use crate::rules::{self, Abilities, Ability, Conventions, Rules, Survey};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 pub use hooks::ClaudeHooks;
 pub use paths::Paths;
 pub use paths::Surroundings;
 pub use session::Session;
+
+pub const NAME: HarnessName = HarnessName(&Spec {
+    key: "claude",
+    conventions: Conventions {
+        title: "Claude Code",
+        kept_in_tool_names: Some("_-"),
+        has_runners: false,
+        creates_index: Create::OptIn,
+    },
+    folder_title: "folder",
+    folder_variable: paths::VARIABLE,
+    default_folder: ".claude",
+    open: |environment| Some(Box::new(Claude::find(environment)?)),
+    open_project: |environment, root| Box::new(Claude::in_project(environment, root)),
+    project_signs: &[".claude", ".mcp.json", "CLAUDE.md"],
+    joins_every_project: true,
+    approves,
+    variable_files: &[".claude/settings.json", ".claude/settings.local.json"],
+    start_variable: Some("CLAUDE_PROJECT_DIR"),
+    hooks: Hooks::Commands,
+    reads_after_hook: |file| file.path.ends_with("CLAUDE.md"),
+    writing_tools: &["Bash", "Edit", "Write"],
+});
+
+fn approves(environment: &Environment, server: &Server, files: &Files) -> bool {
+    let around = Surroundings::new(environment);
+    let session = Session::new(&around, files);
+    // A server inside an agent's file has no approval of its own.
+    if server.file.ends_with(".mcp.json") { session.approves(&server.name) } else { session.trusts_project() }
+}
 
 pub struct Claude {
     /// The files that rules act on.
@@ -52,9 +86,11 @@ impl Claude {
     pub fn find(environment: &Environment) -> Option<Self> {
         let given = &environment.given;
         let is_kept = |home: &Utf8PathBuf| home.join(".claude.json").symlink_metadata().is_ok();
-        let reach = match super::home_folder(environment, HarnessName::Claude, paths::VARIABLE, ".claude") {
+        let reach = match NAME.folder(environment) {
             Some(_) => Reach::Everything,
-            None if given.claude_dir.is_none() && given.home.as_ref().is_some_and(is_kept) => Reach::Servers,
+            None if NAME.given_folder(environment).is_none() && given.home.as_ref().is_some_and(is_kept) => {
+                Reach::Servers
+            }
             None => return None,
         };
         Some(Self { paths: Paths::user(environment), around: Surroundings::new(environment), reach })
@@ -66,9 +102,47 @@ impl Claude {
     }
 }
 
+impl Abilities for Claude {
+    fn want_servers(&self, survey: &mut Survey) -> Ability {
+        survey.rules.mcp.iter().for_each(|rule| mcp::want(&self.paths, survey, rule));
+        Ok(())
+    }
+
+    fn settings(&self) -> Ability<SettingsFile> {
+        let path = self.paths.settings.clone();
+        Ok(SettingsFile { path, format: Format::Json, lock: None, check: settings::check })
+    }
+
+    fn skills_folder(&self) -> Ability<Utf8PathBuf> {
+        Ok(self.paths.skills.clone())
+    }
+
+    fn instruction_files(&self) -> Vec<Utf8PathBuf> {
+        self.paths.instructions.clone()
+    }
+
+    fn want_agents(&self, survey: &mut Survey) -> Ability {
+        agents::want(&self.paths, survey);
+        Ok(())
+    }
+
+    fn agent_bodies(&self) -> Ability {
+        Ok(())
+    }
+
+    fn want_roles(&self, _: &mut Survey) -> Ability {
+        Err(glue::NO_ROLES)
+    }
+
+    fn want_session(&self, survey: &mut Survey) -> Ability {
+        hooks::want(&self.paths, survey);
+        Ok(())
+    }
+}
+
 impl Harness for Claude {
     fn name(&self) -> HarnessName {
-        HarnessName::Claude
+        NAME
     }
 
     fn folders(&self) -> Vec<&Utf8Path> {
@@ -79,27 +153,19 @@ impl Harness for Claude {
         if self.reach == Reach::Servers {
             survey.rules.mcp.iter().for_each(|rule| mcp::want_server(&self.paths, survey, rule));
             let finding = Finding::note(
-                "servers-only",
+                Code::ServersOnly,
                 "there is no .claude folder beside this file, so only its servers are governed",
             );
             return survey.report(finding.at(&self.paths.servers).help("add the folder for the other rules"));
         }
-        for rule in &survey.rules.mcp {
-            mcp::want(&self.paths, survey, rule);
-        }
-        settings::want(&self.paths, survey);
-        hooks::want(&self.paths, survey);
-        skills::want(survey, &self.paths.skills);
-        markdown::want_instructions(survey, &self.paths.instructions);
-        agents::want(&self.paths, survey);
-        super::glue::refuse_roles(survey);
+        rules::want(self, survey);
     }
 
     fn review(&self, rules: &Rules, planned: &Files, _changed: &[Rc<File>]) -> Vec<Finding> {
         [review::review(self, rules, planned), removals::review(self, rules, planned)].concat()
     }
 
-    fn servers(&self, rules: &Rules, files: &Files) -> Vec<super::offers::Server> {
+    fn servers(&self, rules: &Rules, files: &Files) -> Vec<Server> {
         offers::servers(self, rules, files)
     }
 

@@ -8,11 +8,12 @@ use super::agent_file::{self, Agent, TOOLS};
 use super::servers::{Origin, Server};
 use super::session::Session;
 use super::{Claude, tool_names};
-use crate::finding::Finding;
+use crate::engine::Files;
+use crate::harness::Standing;
 use crate::harness::offers::{Offer, split_tool};
-use crate::harness::{Files, Standing};
-use crate::policy::Rules;
-use crate::policy::language::Exposure;
+use crate::rules::Rules;
+use crate::rules::mcp::Exposure;
+use crate::system::finding::{Code, Finding};
 
 pub fn offers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Offer> {
     let session = Session::new(&claude.around, files);
@@ -120,7 +121,7 @@ fn delegated(
     };
     if let Some((rule, path)) = session.permission("deny", bars) {
         let finding =
-            Finding::warning("agent-denied", format!("the deny rule {rule} keeps {name} from starting"));
+            Finding::warning(Code::AgentDenied, format!("the deny rule {rule} keeps {name} from starting"));
         return Err(finding.at(path).help(format!("take {rule} out of `permissions.deny`")));
     }
     reaches(session, Some(winner), tool).map_err(|cause| {
@@ -128,7 +129,7 @@ fn delegated(
             return cause;
         }
         let message = format!("this file takes the place of {}, and {}", agent.file.path, cause.message);
-        Finding::warning("agent-shadowed", message)
+        Finding::warning(Code::AgentShadowed, message)
             .at(&winner.file.path)
             .help("give the tool to this agent too, or change its `name`")
     })
@@ -163,5 +164,5 @@ fn reaches(session: &Session, agent: Option<&Agent>, tool: &str) -> Result<Serve
 
 fn unlisted(agent: &Agent, tool: &str) -> Finding {
     let message = format!("no entry of `{TOOLS}` gives {tool} to {}", agent.name);
-    Finding::warning("tool-unlisted", message).at(&agent.file.path).help("run `reconcile --apply`")
+    Finding::warning(Code::ToolUnlisted, message).at(&agent.file.path).help("run `reconcile --apply`")
 }

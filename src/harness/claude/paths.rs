@@ -2,10 +2,10 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::disk;
-use crate::environment::Environment;
-use crate::git;
-use crate::harness::{Access, Lock};
+use crate::engine::Lock;
+use crate::system::durable::Access;
+use crate::system::environment::Environment;
+use crate::system::{disk, git};
 
 pub const VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 
@@ -35,7 +35,7 @@ pub struct Paths {
 impl Paths {
     pub fn user(environment: &Environment) -> Self {
         let usual = environment.home.join(".claude");
-        let given = environment.given.claude_dir.clone();
+        let given = super::NAME.given_folder(environment).cloned();
         let moved = given.clone().or_else(|| environment.folder_from(VARIABLE));
         let folder = moved.clone().unwrap_or_else(|| usual.clone());
         let inside = folder.join(".claude.json");

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::agent_file::{self, Agent};
 use super::session::Session;
 use crate::document::Format;
-use crate::harness::Files;
+use crate::engine::Files;
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";
 

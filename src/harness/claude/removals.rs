@@ -1,7 +1,6 @@
 //! Whether Claude Code would still offer a tool that a rule removes or hides, once the plan is applied.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use super::agent_file::{self, Agent, DISALLOWED, OWN_SERVERS, TOOLS};
 use super::plugins::{self, PluginAgent};
@@ -9,13 +8,13 @@ use super::session::Session;
 use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
 use super::{Claude, Reach, settings};
 use crate::document::Format;
-use crate::finding::Finding;
-use crate::harness::Files;
+use crate::engine::Files;
 use crate::harness::offers::names;
-use crate::harness::tools::ToolRules;
-use crate::policy::Rules;
-use crate::policy::language::Exposure;
-use crate::policy::pattern::{Pattern, wildcard};
+use crate::rules::Rules;
+use crate::rules::mcp::Exposure;
+use crate::rules::pattern::{Pattern, wildcard};
+use crate::rules::tools::ToolRules;
+use crate::system::finding::{Code, Finding, RuleId};
 
 pub fn review(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
     let removes =
@@ -75,8 +74,9 @@ fn hidden(claude: &Claude, session: &Session, rules: &Rules) -> Vec<Finding> {
             if session.permits(&tool).is_ok() && session.server(rule.server()).is_ok() {
                 let message = format!("{} hides {tool}, but no deny rule for it is in force", rule.id);
                 let help = "see to it that Claude Code uses the `permissions` of this file; `reconcile doctor` says why it does not";
-                findings
-                    .push(Finding::unmet("still-offered", message).at(&file.path).rule(&rule.id).help(help));
+                findings.push(
+                    Finding::unmet(Code::StillOffered, message).at(&file.path).rule(&rule.id).help(help),
+                );
             }
         }
     }
@@ -101,7 +101,7 @@ fn hidden_from(agent: &Agent, rules: &Rules) -> Vec<Finding> {
                 "{} hides {tool}, but {} still gets it through its `{OWN_SERVERS}`",
                 rule.id, agent.name
             );
-            let finding = Finding::unmet("still-offered", message).at(&agent.file.path).rule(&rule.id);
+            let finding = Finding::unmet(Code::StillOffered, message).at(&agent.file.path).rule(&rule.id);
             findings.push(finding.help(format!(
                 "name the tool in an `agents` rule's `tools.remove` too, or take the server out of `{OWN_SERVERS}`"
             )));
@@ -124,7 +124,7 @@ fn governed(session: &Session, agent: &Agent, rules: &Rules) -> Vec<Finding> {
         }
         let message =
             format!("{}, and `{DISALLOWED}` cannot take away just that", kept.describe(&agent.name));
-        let finding = Finding::unmet("unsupported", message).at(&agent.file.path).rule(kept.rule);
+        let finding = Finding::unmet(Code::Unsupported, message).at(&agent.file.path).rule(kept.rule);
         findings.push(finding.help(if kept.source.key == Some(OWN_SERVERS) {
             "remove each tool by its name, or take the server out of `mcpServers`"
         } else {
@@ -148,7 +148,7 @@ fn namesakes(session: &Session, own: &[Agent], rules: &Rules) -> Vec<Finding> {
                     kept.describe(&agent.name)
                 );
                 let finding =
-                    Finding::warning("agent-shadowed", message).at(&agent.file.path).rule(kept.rule);
+                    Finding::warning(Code::AgentShadowed, message).at(&agent.file.path).rule(kept.rule);
                 findings.push(
                     finding.help("put the rule into the project's policy too, or change the agent's `name`"),
                 );
@@ -166,7 +166,7 @@ fn of_plugin(session: &Session, plugin: &PluginAgent, rules: &Rules) -> Vec<Find
     if session.permission("deny", |rule| rule == bar || tool_names::rule_covers(rule, "Agent")).is_some() {
         return findings;
     }
-    let is_spared = |id: &Arc<str>| {
+    let is_spared = |id: &RuleId| {
         let mut excepted = rules.agents.iter().filter(|rule| rule.id == *id).flat_map(|rule| &rule.except);
         excepted.any(|pattern| pattern.matches(full_name) || pattern.matches(&agent.name))
     };
@@ -182,7 +182,7 @@ fn of_plugin(session: &Session, plugin: &PluginAgent, rules: &Rules) -> Vec<Find
                 "deny {bar} with a `settings` rule, disable the plugin, or add the agent to the rule's `except`"
             );
             findings.push(
-                Finding::warning("plugin-agent", message).at(&agent.file.path).rule(kept.rule).help(help),
+                Finding::warning(Code::PluginAgent, message).at(&agent.file.path).rule(kept.rule).help(help),
             );
         }
     }
@@ -200,7 +200,7 @@ struct Source {
 /// Something that a rule takes away and a source still gives.
 struct Kept<'a> {
     what: String,
-    rule: &'a Arc<str>,
+    rule: &'a RuleId,
     source: Source,
 }
 

@@ -6,10 +6,10 @@ use super::servers::{Origin, Server};
 use super::session::Session;
 use super::{Claude, agent_file, mcp, settings, tool_names, void};
 use crate::document::Format;
-use crate::finding::{Finding, Level};
-use crate::harness::Files;
-use crate::policy::language::{Exposure, McpRule};
-use crate::policy::{Rule, Rules};
+use crate::engine::Files;
+use crate::rules::mcp::{Exposure, McpRule};
+use crate::rules::{Rule, Rules};
+use crate::system::finding::{Code, Finding, Level};
 
 pub fn review(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
     let mut findings = disallowed(claude, rules, files);
@@ -57,7 +57,7 @@ fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Findi
     let server = match session.server(name) {
         Ok(server) => server,
         // Why the rule could not declare it has been reported.
-        Err(finding) if finding.code == "server-missing" && rule.declares() => return Vec::new(),
+        Err(finding) if finding.code == Code::ServerMissing && rule.declares() => return Vec::new(),
         Err(_) if rule.only_withholds() => return Vec::new(),
         Err(finding) => return vec![finding.level(Level::Warning)],
     };
@@ -76,7 +76,7 @@ fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Findi
         findings.extend(asking.map(|(ask, path)| {
             let message =
                 format!("the ask rule {ask} outranks `allow`, so calls of {full} still need approval");
-            Finding::warning("allow-outranked", message)
+            Finding::warning(Code::AllowOutranked, message)
                 .at(path)
                 .help(format!("take {ask} out of `permissions.ask`"))
         }));
@@ -101,5 +101,5 @@ fn overridden(claude: &Claude, server: &Server, own: Option<Value>, rule: &Rule<
     let message =
         format!("Claude Code uses {entry} for the {name} server, so {} may not take effect here", rule.id);
     let help = format!("make it say the same, or run `claude mcp remove --scope {scope} {name}`");
-    Some(Finding::warning("server-overridden", message).at(&server.file).help(help))
+    Some(Finding::warning(Code::ServerOverridden, message).at(&server.file).help(help))
 }

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::session::{Scope, Session};
 use crate::document::Format;
-use crate::finding::Finding;
 use crate::harness::offers::{self, Transport};
-use crate::harness::servers;
-use crate::policy::pattern::wildcard;
+use crate::rules::pattern::wildcard;
+use crate::rules::servers;
+use crate::system::finding::{Code, Finding};
 
 /// Tools whose servers ask for them to be loaded, in `_meta`, which no file shows.
 const SELF_LOADING: [&str; 1] = ["codegraph_explore"];
@@ -40,7 +40,7 @@ impl Session<'_> {
             let message = format!("the {name} server is disabled for this project, so no agent can call it");
             let help =
                 format!("run /mcp in Claude Code and enable it, or take {name} out of `disabledMcpServers`");
-            return Err(Finding::warning("server-disabled", message)
+            return Err(Finding::warning(Code::ServerDisabled, message)
                 .at(&self.around.user.servers)
                 .help(help));
         }
@@ -71,7 +71,7 @@ impl Session<'_> {
                 format!("the project's {name} server is not approved, so only headless runs start it");
             let help =
                 format!("start Claude Code here and approve it, or add {name} to `enabledMcpjsonServers`");
-            return Err(Finding::warning("server-unapproved", message).at(&server.file).help(help));
+            return Err(Finding::warning(Code::ServerUnapproved, message).at(&server.file).help(help));
         }
         self.admits(&server).map(|()| server)
     }
@@ -83,7 +83,7 @@ impl Session<'_> {
         let fault = broken.and_then(|file| file.value(&["mcpServers"]).err());
         fault.map_or_else(
             || servers::missing(name, &self.around.user.servers),
-            |fault| fault.level(crate::finding::Level::Warning),
+            |fault| fault.level(crate::system::finding::Level::Warning),
         )
     }
 
@@ -97,7 +97,7 @@ impl Session<'_> {
         let mut lists_of_scopes = set.chain([(&*self.around.user.servers, self.local(&[KEY]))]);
         lists_of_scopes.find_map(|(path, list)| lists(list, name).then_some(path)).map_or(Ok(()), |path| {
             let message = format!("the project's {name} server was rejected, so no agent can call it");
-            Err(Finding::warning("server-disabled", message)
+            Err(Finding::warning(Code::ServerDisabled, message)
                 .at(path)
                 .help(format!("take {name} out of `{KEY}`")))
         })
@@ -142,7 +142,7 @@ impl Session<'_> {
             |list: &Value| list.as_array().is_some_and(|list| list.iter().any(|entry| server.fits(entry)));
         let refuse = |path, cause: &str, help: &str| {
             let message = format!("Claude Code does not start the {} server, because {cause}", server.name);
-            Err(Finding::warning("server-denied", message).at(path).help(help))
+            Err(Finding::warning(Code::ServerDenied, message).at(path).help(help))
         };
         if let Some((_, path, _)) = self.values(&["deniedMcpServers"]).iter().find(|(.., list)| holds(list)) {
             return refuse(path, "`deniedMcpServers` lists it", "take it out of that list");
@@ -206,7 +206,7 @@ impl Server {
             return Ok(());
         };
         let message = format!("Claude Code drops the server {}, because {defect}", self.name);
-        Err(Finding::warning("server-invalid", message).at(&self.file).help("correct the entry"))
+        Err(Finding::warning(Code::ServerInvalid, message).at(&self.file).help("correct the entry"))
     }
 
     /// Whether the tool is in the requests of a model that has `ToolSearch`.
@@ -224,7 +224,7 @@ impl Server {
         };
         let tool = tool.filter(|tool| *tool != "*").unwrap_or("each tool");
         let message = format!("{tool} waits behind ToolSearch: {whose} {} server {cause}", self.name);
-        Err(Finding::warning("tool-deferred", message)
+        Err(Finding::warning(Code::ToolDeferred, message)
             .at(&self.file)
             .help("set \"alwaysLoad\": true in that entry"))
     }

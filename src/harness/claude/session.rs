@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::paths::Surroundings;
 use super::{settings, tool_names};
 use crate::document::Format;
-use crate::finding::Finding;
-use crate::harness::{File, Files};
+use crate::engine::{File, Files};
+use crate::system::finding::{Code, Finding};
 
 pub const MANAGED_PERMISSIONS_ONLY: &str = "allowManagedPermissionRulesOnly";
 
@@ -107,7 +107,7 @@ impl<'a> Session<'a> {
     pub fn permits(&self, tool: &str) -> Result<(), Finding> {
         self.permission("deny", |rule| tool_names::rule_covers(rule, tool)).map_or(Ok(()), |(rule, path)| {
             let message = format!("the deny rule {rule} hides {tool} from every agent");
-            Err(Finding::warning("tool-denied", message)
+            Err(Finding::warning(Code::ToolDenied, message)
                 .at(path)
                 .help(format!("take {rule} out of `permissions.deny`")))
         })

@@ -1,4 +1,4 @@
-//! `settings` rules, and the guard that keeps any edit from voiding settings.json.
+//! The guards that keep any edit from voiding settings.json.
 
 use std::rc::Rc;
 
@@ -6,38 +6,19 @@ use serde_json::{Value, json};
 
 use super::Paths;
 use super::shapes::{self, Defect};
-use crate::disk;
 use crate::document::Format;
-use crate::finding::Finding;
-use crate::harness::{Certainty, File, Files, Survey, settings};
-use crate::policy::Rule;
-use crate::policy::language::SettingRule;
-
-pub fn want(paths: &Paths, survey: &mut Survey) {
-    for rule in &survey.rules.settings {
-        let Some(file) = survey.read(&paths.settings, Format::Json) else {
-            return;
-        };
-        match check(rule) {
-            Ok(()) => settings::want(survey, &file, rule),
-            Err(finding) => {
-                survey.doubt(&file, Certainty::Partial);
-                survey.report(survey.policy.point_at_rule(
-                    finding.at(&file.path).rule(&rule.id),
-                    &rule.id,
-                    "this rule",
-                ));
-            }
-        }
-    }
-}
+use crate::engine::{File, Files};
+use crate::rules::settings::SettingRule;
+use crate::rules::{Rule, Survey};
+use crate::system::disk;
+use crate::system::finding::{Code, Finding};
 
 /// A key that is missing may come from the file or another rule, so it is left to [`veto`].
-fn check(rule: &Rule<SettingRule>) -> Result<(), Finding> {
+pub fn check(survey: &Survey, rule: &Rule<SettingRule>) -> Result<(), Finding> {
     let key = rule.key.as_deref().unwrap_or_default();
     if key.first().is_some_and(|top| top == "mcpServers") {
-        let message = format!("{} is not applied: Claude Code ignores `mcpServers` in its settings", rule.id);
-        return Err(Finding::unmet("unsupported", message).help("declare the server with an `mcp` rule"));
+        let finding = survey.unsupported(rule, "the key", "it ignores `mcpServers` in its settings");
+        return Err(finding.help("declare the server with an `mcp` rule"));
     }
     let Some(value) = rule.value.clone().or_else(|| (!rule.add.is_empty()).then(|| rule.add.clone().into()))
     else {
@@ -47,7 +28,7 @@ fn check(rule: &Rule<SettingRule>) -> Result<(), Finding> {
     let mut defects = shapes::defects(|top| whole.get(top).cloned()).into_iter();
     defects.find(|defect| matches!(defect, Defect::Mistyped { .. })).map_or(Ok(()), |defect| {
         let message = format!("{} is not applied: Claude Code ignores all its settings if {defect}", rule.id);
-        Err(Finding::unmet("setting-type", message).help("correct the rule's value"))
+        Err(Finding::unmet(Code::SettingType, message).help("correct the rule's value"))
     })
 }
 
@@ -55,7 +36,7 @@ fn check(rule: &Rule<SettingRule>) -> Result<(), Finding> {
 pub fn loads(file: &File) -> Result<(), Finding> {
     let void = |cause: String| {
         let message = format!("Claude Code ignores this whole file, because {cause}");
-        Finding::warning("settings-void", message)
+        Finding::warning(Code::SettingsVoid, message)
             .at(&file.path)
             .help("correct it; `claude doctor` lists every fault")
     };
@@ -72,7 +53,7 @@ pub fn veto(paths: &Paths, planned: &Files, changed: &[Rc<File>]) -> Option<Find
     let message =
         format!("the file is left alone: after the edit {defect}, and Claude Code would ignore all of it");
     let help = "give that key a valid value, in the policy or by hand, or delete what holds it";
-    Some(Finding::error("would-void-settings", message).at(&live.path).help(help))
+    Some(Finding::error(Code::WouldVoidSettings, message).at(&live.path).help(help))
 }
 
 fn defects(file: &File) -> Vec<Defect> {

@@ -2,7 +2,7 @@
 //! different wildcards.
 
 use crate::harness::offers::names::whole_server;
-use crate::policy::pattern::wildcard;
+use crate::rules::pattern::wildcard;
 
 /// The tools that every subagent can be given, on any platform and with any model.
 pub const CORE: [&str; 13] = [

@@ -1,15 +1,13 @@
 //! The settings by which Claude Code ignores hooks and permission rules that are rightly in place.
 
-use std::sync::Arc;
-
 use camino::Utf8Path;
 use serde_json::Value;
 
 use super::mcp;
 use super::session::{MANAGED_PERMISSIONS_ONLY, Scope, Session};
-use crate::finding::{Finding, Level};
-use crate::policy::Rules;
-use crate::policy::language::Exposure;
+use crate::rules::Rules;
+use crate::rules::mcp::Exposure;
+use crate::system::finding::{Code, Finding, Level, RuleId};
 
 const DISABLE_HOOKS: &str = "disableAllHooks";
 
@@ -46,9 +44,9 @@ pub fn hooks(session: &Session, rules: &Rules) -> Vec<Finding> {
         Scope::User => "remove it, or leave Claude Code out of the rule",
     };
     let ids = rules.session.iter().map(|rule| &rule.id).chain(settings_rules(rules, &["hooks"]));
-    let finding = |id: &Arc<str>| {
+    let finding = |id: &RuleId| {
         let message = format!("`{key}` keeps the hooks of {id} from running");
-        Finding::warning("hooks-off", message).at(path).rule(id).help(help)
+        Finding::warning(Code::HooksOff, message).at(path).rule(id).help(help)
     };
     ids.map(finding).collect()
 }
@@ -69,17 +67,17 @@ pub fn permissions(session: &Session, rules: &Rules) -> Vec<Finding> {
     for (list, level) in [("deny", Level::Warning), ("ask", Level::Warning), ("allow", Level::Note)] {
         void.extend(settings_rules(rules, &["permissions", list]).into_iter().map(|id| (id, list, level)));
     }
-    let finding = |(id, list, level): (&Arc<str>, &str, Level)| {
+    let finding = |(id, list, level): (&RuleId, &str, Level)| {
         let message =
             format!("`{MANAGED_PERMISSIONS_ONLY}` makes Claude Code ignore the {list} rules of {id}");
         let help = "ask your administrator to add them to the managed settings";
-        Finding::new(level, "permissions-off", message).at(path).rule(id).help(help)
+        Finding::new(level, Code::PermissionsOff, message).at(path).rule(id).help(help)
     };
     void.into_iter().map(finding).collect()
 }
 
 /// The `settings` rules that put something at or below a key.
-fn settings_rules<'a>(rules: &'a Rules, key: &[&str]) -> Vec<&'a Arc<str>> {
+fn settings_rules<'a>(rules: &'a Rules, key: &[&str]) -> Vec<&'a RuleId> {
     let mut ids = Vec::new();
     for rule in &rules.settings {
         let own = rule.key.as_deref().unwrap_or_default();

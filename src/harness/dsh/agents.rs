@@ -1,17 +1,15 @@
 //! `agents` rules, on the `toolFilter` of subagent rows. Without `allow`, a subagent inherits every tool.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
 use super::config::{self, Wish};
 use super::profile::{Profile, Row, Switch};
 use super::tools::{self, Known};
-use crate::finding::Finding;
+use crate::engine::{Goal, OnDelete, Yields};
 use crate::harness::offers::{names, split_tool};
-use crate::harness::tools::ToolRules;
-use crate::harness::{Goal, OnDelete, Survey, Yields};
-use crate::policy::Rules;
+use crate::rules::tools::ToolRules;
+use crate::rules::{Rules, Survey};
+use crate::system::finding::{Code, Finding, RuleId};
 
 pub struct Filter<'a> {
     pub allow: Option<Vec<&'a str>>,
@@ -70,7 +68,7 @@ struct Wishes {
 }
 
 impl Wishes {
-    fn push(&mut self, rule: &Arc<str>, list: &str, tool: Option<&str>, goal: Goal) {
+    fn push(&mut self, rule: &RuleId, list: &str, tool: Option<&str>, goal: Goal) {
         let path = vec!["toolFilter".to_owned(), list.to_owned()];
         // A `deny` entry goes with its rule: once its tool is gone, the name would fail every call.
         let stays = matches!(goal, Goal::Absent | Goal::Exists(_));
@@ -169,9 +167,9 @@ impl Agent<'_> {
         })
     }
 
-    fn unmet(&self, rule: &Arc<str>, what: &str, why: &str) -> Finding {
+    fn unmet(&self, rule: &RuleId, what: &str, why: &str) -> Finding {
         let finding = Finding::unmet(
-            "unknown-tool",
+            Code::UnknownTool,
             format!(
                 "{} {what}: {why}, and an unknown name in a filter makes every delegation fail",
                 self.name

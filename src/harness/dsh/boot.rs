@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::profile::{Layer, MCP_CLIENT, Profile, Row, SUBAGENT, Switch};
 use crate::document::patch::as_code;
-use crate::finding::Finding;
-use crate::policy::values::is_identifier;
+use crate::rules::values::is_identifier;
+use crate::system::finding::{Code, Finding};
 
 pub fn defects(profile: &Profile) -> Vec<Finding> {
     let mut defects = Vec::new();
-    let mut report = |file: &crate::harness::File, cause: String, remedy: &str| {
+    let mut report = |file: &crate::engine::File, cause: String, remedy: &str| {
         let message = format!("DSH does not start the profile {}: {cause}", profile.name);
-        defects.push(Finding::warning("boot-fails", message).at(&file.path).help(remedy));
+        defects.push(Finding::warning(Code::BootFails, message).at(&file.path).help(remedy));
     };
     for file in [&profile.patch, &profile.home_patch] {
         if file.document.exists() && matches!(file.document.entries(), Ok(None)) {

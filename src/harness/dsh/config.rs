@@ -1,18 +1,17 @@
 //! Changing a row's `config` where that takes effect: in the entry that has the last word on it,
 //! or, for a bundle's row, in an override that restates the whole of it.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
 use super::profile::{Layer, Place, Profile, Row};
 use crate::document::{Slot, patch, same};
-use crate::finding::Finding;
-use crate::harness::{Certainty, Goal, OnDelete, Survey, Want, Yields};
+use crate::engine::{Certainty, Goal, OnDelete, Want, Yields};
+use crate::rules::Survey;
+use crate::system::finding::{Code, Finding, RuleId};
 
 /// A want with a path that starts inside `config`.
 pub struct Wish {
-    pub rule: Arc<str>,
+    pub rule: RuleId,
     pub path: Vec<String>,
     /// Set if the wish is for one member of the list at the path.
     pub member: Option<Value>,
@@ -60,9 +59,9 @@ pub fn override_place(profile: &Profile, row: &Row) -> Result<Place, &'static st
     }
 }
 
-pub fn out_of_reach(row: &Row, rule: &Arc<str>, why: &str) -> Finding {
+pub fn out_of_reach(row: &Row, rule: &RuleId, why: &str) -> Finding {
     let finding =
-        Finding::unmet("row-out-of-reach", format!("{rule} cannot change the row {}: {why}", row.label()));
+        Finding::unmet(Code::RowOutOfReach, format!("{rule} cannot change the row {}: {why}", row.label()));
     finding.at(&row.config_from.file.path).rule(rule).help("change the row by hand, or narrow the rule")
 }
 
@@ -128,7 +127,7 @@ fn note_kept(survey: &mut Survey, row: &Row, wishes: &[Wish]) {
         );
         let help = format!("set existing = \"replace\" in [{}] to override it", wish.rule);
         survey.report(
-            Finding::note("kept", message).at(&row.config_from.file.path).rule(&wish.rule).help(help),
+            Finding::note(Code::Kept, message).at(&row.config_from.file.path).rule(&wish.rule).help(help),
         );
     }
 }

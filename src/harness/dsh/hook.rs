@@ -4,8 +4,10 @@ use serde_json::json;
 
 use super::profile::{Layer, Profile};
 use crate::document::{Slot, patch};
-use crate::finding::Finding;
-use crate::harness::{Goal, Survey, glue};
+use crate::engine::Goal;
+use crate::harness::glue;
+use crate::rules::Survey;
+use crate::system::finding::{Code, Finding};
 
 pub const PLUGIN: &str = "./reconcile-hook.mjs";
 const ID: &str = "reconcile";
@@ -18,7 +20,7 @@ pub fn want(survey: &mut Survey, profile: &Profile) {
         |row: &&super::profile::Row| row.inserted.layer != Layer::Profile || row.package != PLUGIN;
     if let Some(rival) = profile.rows.iter().filter(elsewhere).find(|row| row.id.as_deref() == Some(ID)) {
         let finding = Finding::unmet(
-            "row-conflict",
+            Code::RowConflict,
             format!("the session hook needs the id {ID}, which another row has"),
         );
         return survey

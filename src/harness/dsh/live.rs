@@ -7,10 +7,10 @@ use super::agents::{self, Filter};
 use super::profile::{self, Layer, MCP_CLIENT, Profile, Switch};
 use super::tools::{self, Known};
 use crate::document::patch;
-use crate::harness::Files;
+use crate::engine::Files;
 use crate::harness::live::{Agent, Live, Server, reference};
 use crate::harness::offers::split_tool;
-use crate::policy::values::{Part, is_identifier};
+use crate::rules::values::{Part, is_identifier};
 
 pub fn describe(dsh: &Dsh, files: &Files) -> Live {
     let mut live = Live::default();

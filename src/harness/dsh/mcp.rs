@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use super::config::{self, Wish};
 use super::profile::{Layer, MCP_CLIENT, Place, Profile, Row, Switch};
 use crate::document::{Slot, patch};
-use crate::finding::Finding;
-use crate::harness::servers::{self, Setting};
-use crate::harness::{Certainty, Goal, Survey};
-use crate::policy::Rule;
-use crate::policy::language::{Existing, Exposure, McpRule};
-use crate::policy::pattern::selects;
-use crate::policy::values::{Part, Template};
+use crate::engine::{Certainty, Goal};
+use crate::rules::mcp::{Exposure, McpRule};
+use crate::rules::pattern::selects;
+use crate::rules::servers::{self, Setting};
+use crate::rules::values::{Part, Template};
+use crate::rules::{Existing, Rule, Survey};
+use crate::system::finding::{Code, Finding};
 
 impl McpRule {
     pub fn is_for_profile(&self, name: &str) -> bool {
@@ -147,7 +147,7 @@ fn find(survey: &Survey, profile: &Profile, rule: &Rule<McpRule>, id: &str) -> O
 }
 
 fn add_row(profile: &mut Profile, rule: &Rule<McpRule>, id: &str) -> Result<usize, Finding> {
-    let unmet = |message: String| Finding::unmet("row-conflict", message).at(&profile.patch.path);
+    let unmet = |message: String| Finding::unmet(Code::RowConflict, message).at(&profile.patch.path);
     if profile.rows.iter().any(|row| row.id.as_deref() == Some(id) && row.inserted.layer != Layer::Preset) {
         let finding = unmet(format!("{} needs the id {id}, which another kind of row has", rule.id));
         return Err(finding.help(format!("choose another with `dsh.id` in [{}]", rule.id)));
@@ -246,7 +246,7 @@ pub fn review(profile: &Profile, rule: &Rule<McpRule>) -> Option<Finding> {
         return None;
     }
     let finding = server(profile, rule.server()).err()?;
-    if finding.code == "server-missing" && rule.declares() {
+    if finding.code == Code::ServerMissing && rule.declares() {
         return None;
     }
     Some(finding.rule(&rule.id))
@@ -264,7 +264,7 @@ pub fn server<'a>(profile: &'a Profile, name: &str) -> Result<&'a Row, Finding> 
             let message =
                 format!("the row {} is disabled{why}, so no agent can call the {name} server", row.label());
             let help = "set `disabled: false` for the row in your own patch";
-            Err(Finding::warning("server-disabled", message).at(&place.file.path).help(help))
+            Err(Finding::warning(Code::ServerDisabled, message).at(&place.file.path).help(help))
         }
     }
 }

@@ -8,7 +8,9 @@ mod live;
 mod mcp;
 mod offers;
 mod profile;
+mod project;
 mod removals;
+mod rows;
 mod tools;
 
 use std::rc::Rc;
@@ -17,14 +19,39 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::live::Live;
 use super::offers::Offer;
-use super::{Certainty, File, Files, Harness, Lock, Survey, markdown, skills};
+use super::{Harness, HarnessName, Hooks, Spec};
 use crate::document::Format;
-use crate::environment::Environment;
-use crate::finding::{Finding, Level};
-use crate::git;
-use crate::policy::language::BlockPlace;
-use crate::policy::{HarnessName, Rules};
-use profile::{PATCH, Profile};
+use crate::engine::{File, Files};
+use crate::rules::index::Create;
+use crate::rules::{self, Conventions, Rules, Survey};
+use crate::system::finding::{Code, Finding};
+use crate::system::git;
+use profile::Profile;
+
+pub const NAME: HarnessName = HarnessName(&Spec {
+    key: "dsh",
+    conventions: Conventions {
+        title: "DSH",
+        kept_in_tool_names: None,
+        has_runners: false,
+        creates_index: Create::OptIn,
+    },
+    folder_title: "folder",
+    folder_variable: "DSH_HOME",
+    default_folder: ".dsh",
+    open: |environment| {
+        Some(Box::new(Dsh { home: NAME.folder(environment)?, project: environment.project.clone() }))
+    },
+    open_project: |_, root| Box::new(project::Instructions(root.to_owned())),
+    project_signs: &[".dsh", "AGENTS.md"],
+    joins_every_project: false,
+    approves: |_, _, _| false,
+    variable_files: &[".env"],
+    start_variable: None,
+    hooks: Hooks::Glue,
+    reads_after_hook: |file| file.document.format() == Format::Markdown,
+    writing_tools: &["bash", "edit", "write"],
+});
 
 pub struct Dsh {
     home: Utf8PathBuf,
@@ -32,60 +59,10 @@ pub struct Dsh {
 }
 
 impl Dsh {
-    pub fn find(environment: &Environment) -> Option<Self> {
-        super::home_folder(environment, HarnessName::Dsh, "DSH_HOME", ".dsh")
-            .map(|home| Self { home, project: environment.project.clone() })
-    }
-
     /// Each profile by name. A folder that cannot be listed has been reported by the survey.
     fn profiles(&self, files: &Files) -> Vec<(String, Result<Profile, Finding>)> {
         let names = profile::names(&self.home, files).unwrap_or_default().into_iter();
         names.map(|name| (name.clone(), Profile::load(&self.home, &name, files))).collect()
-    }
-
-    fn want_rows(&self, survey: &mut Survey) {
-        let names = profile::names(&self.home, survey.files).unwrap_or_else(|finding| {
-            survey.complete = false;
-            survey.report(finding);
-            Vec::new()
-        });
-        let mut profiles = Vec::new();
-        for name in &names {
-            match Profile::load(&self.home, name, survey.files) {
-                Ok(profile) => profiles.push(profile),
-                Err(finding) => {
-                    survey.report(finding);
-                    for (folder, certainty) in [
-                        (self.home.join("profiles").join(name), Certainty::Broken),
-                        (self.home.clone(), Certainty::Partial),
-                    ] {
-                        survey
-                            .files
-                            .read(&folder.join(PATCH), Format::Patch)
-                            .into_iter()
-                            .for_each(|file| survey.doubt(&file, certainty));
-                    }
-                }
-            }
-        }
-        for profile in &mut profiles {
-            survey.lock(&profile.patch, Lock::PidFile(profile.folder.join("package.json.lock")));
-            mcp::want(survey, profile, &names);
-            hook::want(survey, profile);
-        }
-        profiles.iter().for_each(|profile| agents::want(survey, profile, &profiles));
-        for rule in survey.rules.mcp.iter().filter(|rule| !names.iter().any(|name| rule.is_for_profile(name)))
-        {
-            let finding = match names.is_empty() {
-                true if rule.only_withholds() => continue,
-                true => Finding::warning("no-profile", "DSH has no profile yet to hold a server")
-                    .help("start DSH once, then apply again"),
-                false if rule.optional => continue,
-                false => Finding::warning("rule-unmatched", format!("{} matches no DSH profile", rule.id))
-                    .help(format!("the profiles are {}", names.join(", "))),
-            };
-            survey.report(finding.at(&self.home.join("profiles")));
-        }
     }
 }
 
@@ -93,30 +70,9 @@ fn concern_rows(rules: &Rules) -> bool {
     !rules.mcp.is_empty() || !rules.agents.is_empty() || rules.session.is_some()
 }
 
-fn report_unsupported(survey: &mut Survey) {
-    const NO_FILES: &str = "its subagents are rows of a patch, not files";
-    let rules = survey.rules;
-    let blocks = rules.blocks.iter().filter(|rule| rule.places.as_deref() == Some(&[BlockPlace::Agents]));
-    let level = |explicit: bool| if explicit { Level::Unmet } else { Level::Note };
-    let mut findings = Vec::new();
-    findings.extend(
-        blocks.map(|rule| survey.unsupported(rule, "the block", NO_FILES).level(level(rule.explicit))),
-    );
-    findings.extend(
-        rules
-            .lines
-            .iter()
-            .map(|rule| survey.unsupported(rule, "the line", NO_FILES).level(level(rule.explicit))),
-    );
-    findings.extend(rules.settings.iter().map(|rule| {
-        survey.unsupported(rule, "the key", "it has no settings.json").level(level(rule.explicit))
-    }));
-    findings.into_iter().for_each(|finding| survey.report(finding));
-}
-
 impl Harness for Dsh {
     fn name(&self) -> HarnessName {
-        HarnessName::Dsh
+        NAME
     }
 
     fn folders(&self) -> Vec<&Utf8Path> {
@@ -124,13 +80,7 @@ impl Harness for Dsh {
     }
 
     fn survey(&self, survey: &mut Survey) {
-        if concern_rows(survey.rules) {
-            self.want_rows(survey);
-        }
-        skills::want(survey, &self.home.join("skills"));
-        markdown::want_instructions(survey, &[self.home.join("AGENTS.md")]);
-        report_unsupported(survey);
-        super::glue::refuse_roles(survey);
+        rules::want(&rows::Rows::read(&self.home, survey), survey);
     }
 
     fn review(&self, rules: &Rules, planned: &Files, _: &[Rc<File>]) -> Vec<Finding> {
@@ -197,7 +147,7 @@ impl Harness for Dsh {
                 .filter(|file| [&before.patch.real, &before.home_patch.real].contains(&&file.real))
             {
                 let finding = Finding::unmet(
-                    "would-break",
+                    Code::WouldBreak,
                     format!("the file is left as it is, because after the change {}", new.message),
                 );
                 vetoes.push(finding.at(&file.path).help(new.help.clone().unwrap_or_default()));

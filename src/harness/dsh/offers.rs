@@ -7,11 +7,11 @@ use super::profile::{Layer, Profile, Row};
 use super::tools::{self, Known};
 use super::{boot, mcp};
 use crate::document::patch::as_code;
-use crate::finding::Finding;
 use crate::harness::offers::{Offer, Server, Transport, split_tool};
-use crate::harness::tools::ToolRules;
-use crate::policy::Rules;
-use crate::policy::values::is_variable_name;
+use crate::rules::Rules;
+use crate::rules::tools::ToolRules;
+use crate::rules::values::is_variable_name;
+use crate::system::finding::{Code, Finding};
 
 pub fn of_profile(name: &str, profile: &Result<Profile, Finding>, rules: &Rules) -> Vec<Offer> {
     let defect = profile.as_ref().ok().and_then(|profile| boot::defects(profile).into_iter().next());
@@ -53,7 +53,7 @@ fn judge(profile: &Profile, agent: Option<(&str, &Row)>, tool: &str) -> Result<S
     if server.inserted.layer == Layer::Preset && agent.is_none_or(|(_, row)| row.inserted.file.path != *file)
     {
         let finding = Finding::warning(
-            "server-in-preset",
+            Code::ServerInPreset,
             format!(
                 "the {name} server is declared in an agent preset, so only that preset's sessions have it"
             ),
@@ -67,12 +67,12 @@ fn judge(profile: &Profile, agent: Option<(&str, &Row)>, tool: &str) -> Result<S
         let filter = Filter::of(&row.config);
         let cause = match &filter.allow {
             _ if filter.deny.contains(&tool) => Some((
-                "tool-denied",
+                Code::ToolDenied,
                 format!("the `deny` list of {agent} holds {tool}"),
                 "take it out of the list",
             )),
             Some(allow) if !allow.contains(&tool) => Some((
-                "tool-unlisted",
+                Code::ToolUnlisted,
                 format!("the `allow` list of {agent} does not hold {tool}"),
                 "add it to the list",
             )),
@@ -98,7 +98,7 @@ pub fn failing_filter(profile: &Profile, agent: &str, row: &Row) -> Option<Findi
             let message =
                 format!("every delegation to {agent} fails, because its `toolFilter` names {name}: {why}");
             Some(
-                Finding::warning("delegation-fails", message)
+                Finding::warning(Code::DelegationFails, message)
                     .at(&row.config_from.file.path)
                     .help("take the name out of the filter"),
             )

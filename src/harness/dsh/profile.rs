@@ -6,8 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use crate::document::{Format, patch};
-use crate::finding::Finding;
-use crate::harness::{File, Files};
+use crate::engine::{File, Files};
+use crate::system::finding::Finding;
 
 pub const PATCH: &str = "cordis.patch.yml";
 pub const MCP_CLIENT: &str = "@deepseek-ai/dsh-mcp-client";

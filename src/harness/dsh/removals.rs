@@ -4,11 +4,11 @@
 use super::agents::{self, Filter};
 use super::profile::{Profile, Row};
 use super::tools;
-use crate::finding::Finding;
 use crate::harness::offers::names;
-use crate::harness::tools::ToolRules;
-use crate::policy::Rules;
-use crate::policy::pattern::Pattern;
+use crate::rules::Rules;
+use crate::rules::pattern::Pattern;
+use crate::rules::tools::ToolRules;
+use crate::system::finding::{Code, Finding};
 
 const HASH_DIGITS: usize = 12;
 
@@ -30,7 +30,7 @@ pub fn review(profile: &Profile, rules: &Rules) -> Vec<Finding> {
                     "{rule} removes {text}, but {agent} keeps {entry}, which is DSH's name for such a tool"
                 );
                 let help = format!("add {entry} to the rule's `dsh.tools.remove`");
-                findings.push(Finding::unmet("still-offered", message).at(file).rule(rule).help(help));
+                findings.push(Finding::unmet(Code::StillOffered, message).at(file).rule(rule).help(help));
             }
             let is_glob = text.contains(['*', '?', '[', '{']) && !text.starts_with("mcp__");
             if is_glob && filter.allow.is_none() && tools::has_plugins(profile) {
@@ -38,7 +38,7 @@ pub fn review(profile: &Profile, rules: &Rules) -> Vec<Finding> {
                     "{agent} inherits the tools of plugins, whose names are not known, so it may keep {text}"
                 );
                 let help = "give the subagent an `allow` list, or use `tools.exactly`";
-                findings.push(Finding::warning("maybe-offered", message).at(file).rule(rule).help(help));
+                findings.push(Finding::warning(Code::MaybeOffered, message).at(file).rule(rule).help(help));
             }
         }
     }

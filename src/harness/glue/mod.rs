@@ -3,22 +3,20 @@
 use camino::Utf8Path;
 use serde_json::Value;
 
-pub use super::claude::ClaudeHooks;
-use super::{Goal, Survey};
-use crate::disk;
-use crate::document::{Format, Slot, text};
-use crate::finding::Level;
-use crate::policy::Rules;
-use crate::policy::language::SessionRule;
+use crate::document::{Format, Slot};
+use crate::engine::Goal;
+use crate::engine::script::HEADER;
+use crate::rules::session::SessionRule;
+use crate::rules::{Rules, Survey};
+use crate::system::disk;
 
+pub const NO_ROLES: &str = "only Pi's sessions can be forked into subagents";
 pub const PI: &str = include_str!("pi.js");
 pub const DSH: &str = include_str!("dsh.js");
 const SUBAGENTS: &str = include_str!("subagents.js");
 /// The tool that `subagents.js` registers.
 pub const SUBAGENT_TOOL: &str = "subagent";
 const PROGRAM: &str = "reconcile";
-const HEADER: &str =
-    "// Written by reconcile, which undoes any change here. `reconcile --restore` removes it.\n";
 const FORWARD: &str = include_str!("forward.js");
 /// The digests of the scripts that earlier releases wrote for Pi and DSH, with the default command.
 const RELEASED: [&str; 2] = [
@@ -47,14 +45,6 @@ pub fn subagents(rules: &Rules) -> String {
     bundle(&SUBAGENTS.replacen("const ROLES = {};", &roles, 1), program(rules).unwrap_or(PROGRAM))
 }
 
-/// For the harnesses that have no such extension.
-pub fn refuse_roles(survey: &mut Survey) {
-    for rule in &survey.rules.roles {
-        let finding = survey.unsupported(rule, "the role", "only Pi's sessions can be forked into subagents");
-        survey.report(finding.level(if rule.explicit { Level::Unmet } else { Level::Note }));
-    }
-}
-
 /// One file that stands alone: the script with `forward.js` in place of its first line, which imports that.
 pub fn bundle(script: &str, program: &str) -> String {
     let forward =
@@ -72,10 +62,6 @@ fn naming(program: &str) -> String {
 fn is_of_an_earlier_release(text: &str, program: &str) -> bool {
     let usual = text.replacen(&naming(program), &naming(PROGRAM), 1);
     text.contains(&naming(program)) && RELEASED.contains(&disk::digest(usual.as_bytes()).as_str())
-}
-
-pub fn is_ours(text: &str) -> bool {
-    text::without_bom(text).starts_with(HEADER.trim_end())
 }
 
 /// Wants the script at a path, if the policy asks for hooks.

@@ -5,9 +5,9 @@ pub mod names;
 use camino::Utf8PathBuf;
 use indexmap::IndexMap;
 
-use crate::finding::Finding;
-use crate::policy::Rules;
-use crate::policy::language::Exposure;
+use crate::rules::Rules;
+use crate::rules::mcp::Exposure;
+use crate::system::finding::Finding;
 
 /// One MCP tool that the policy grants to one agent.
 #[derive(Clone, Debug)]

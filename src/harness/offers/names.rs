@@ -1,8 +1,8 @@
 //! Compares what a rule removes with what an entry of a tool list gives. Either may stand for many
 //! tools, and a server's tools are not known before it runs, so patterns are compared with patterns.
 
-use crate::disk;
-use crate::policy::pattern::{Pattern, wildcard};
+use crate::rules::pattern::{Pattern, wildcard};
+use crate::system::disk;
 
 /// A glob with more alternatives than this is taken to mean any name.
 const MAX_SHAPES: usize = 256;

@@ -9,13 +9,13 @@ use super::grants::{self, Grants};
 use super::setup::Setup;
 use super::tool_lists::{Outlook, Tools};
 use super::{Pi, foresight};
-use crate::disk;
 use crate::document::front_matter::Header;
 use crate::document::{Format, text};
-use crate::finding::Finding;
-use crate::harness::markdown::{self, Body, BodyRules};
-use crate::harness::{Certainty, File, Files, Survey};
-use crate::policy::language::Only;
+use crate::engine::{Certainty, File, Files};
+use crate::rules::markdown::{self, Body, BodyRules};
+use crate::rules::{Only, Survey};
+use crate::system::disk;
+use crate::system::finding::{Code, Finding};
 
 /// pi-subagents enters no folder of these names, nor one that holds one of the marks of a project.
 const SKIPPED_FOLDERS: [&str; 4] = [".git", "node_modules", ".pi", "sync-backups"];
@@ -38,7 +38,6 @@ pub fn load(listings: Vec<Listing>, files: &Files) -> Vec<Result<Agent, Finding>
     let mut agents = Vec::new();
     for listed in listings {
         let paths = listed.map_err(|finding| agents.push(Err(finding))).unwrap_or_default();
-        files.preload(&paths, Format::Markdown);
         for path in &paths {
             let agent = markdown::read_agent(files, path).map(|file| {
                 let name = Header::parse(file.text())?.scalar("name").or(file.path.file_stem())?.to_owned();
@@ -101,9 +100,6 @@ fn is_entered(folder: &Utf8Path, name: &str) -> bool {
 
 /// Comes after the wants of servers and settings, which can change what the runner is and offers.
 pub fn want(pi: &Pi, survey: &mut Survey) {
-    if !survey.rules.concern_agents() {
-        return;
-    }
     let (gentle, rules) = (&pi.gentle, survey.rules);
     let foreseen = foresight::files(survey, &[grants::server_files(pi), vec![pi.settings_file()]].concat());
     let planned = foreseen.as_ref().unwrap_or(survey.files);
@@ -112,7 +108,6 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
     mark_excluded_rules(survey, &setup);
 
     let manifest = gentle.manifest(survey.files);
-    manifest.keep_dropped(survey);
     let overlay_path = gentle.overlay(&setup);
     let overlay = overlay_path.as_ref().and_then(|path| survey.read(path, Format::Json));
     let is_overlay_broken = overlay_path.is_some() && overlay.is_none();
@@ -150,7 +145,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
         }
         if file.text().starts_with(text::BOM) {
             let message = "gentle-shell does not see a header after a byte order mark, so the agent gets bash, edit and write";
-            let finding = Finding::warning("byte-order-mark", message).at(&file.path);
+            let finding = Finding::warning(Code::ByteOrderMark, message).at(&file.path);
             survey.report(finding.help("save the file as UTF-8 without BOM"));
         }
     }

@@ -10,10 +10,10 @@ use super::runners::{McpNames, PI_SUBAGENTS};
 use super::{Pi, Scope, agents, extensions};
 use crate::document::Dialect;
 use crate::document::tool_list::ToolList;
-use crate::finding::Finding;
-use crate::harness::Files;
-use crate::policy::Rules;
-use crate::policy::language::AgentRule;
+use crate::engine::Files;
+use crate::rules::Rules;
+use crate::rules::agents::AgentRule;
+use crate::system::finding::{Code, Finding};
 
 pub fn review(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
     if !matches!(pi.scope, Scope::User) {
@@ -39,7 +39,7 @@ fn other_runner(pi: &Pi, rules: &Rules, files: &Files) -> Option<Finding> {
         here.runner().package,
         usual.runner().package
     );
-    let finding = Finding::warning("runner-overridden", message).at(&settings).rule(&rule.id);
+    let finding = Finding::warning(Code::RunnerOverridden, message).at(&settings).rule(&rule.id);
     Some(finding.help("install one runner for all projects, in Pi's own settings.json"))
 }
 
@@ -61,7 +61,7 @@ fn foreign_agents(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
             if is_skill || (!outranks_own && governed.contains(&agent.name)) {
                 continue;
             }
-            let list = ToolList::parse(agent.file.text(), "tools", Dialect::Gentle).ok().flatten();
+            let list = ToolList::parse(agent.file.text(), "tools", Dialect::ByLine).ok().flatten();
             let listed: Vec<_> = list.iter().flat_map(ToolList::names).collect();
             let mut selected = setup.select(rules, &agent.name, &listed, never_waits);
             selected.spare(|_| true);
@@ -74,7 +74,10 @@ fn foreign_agents(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
                 let help =
                     format!("{verb} the file into {}, where rules reach it", pi.gentle.home.join("agents"));
                 findings.push(
-                    Finding::warning("agent-elsewhere", message).at(&agent.file.path).rule(rule).help(help),
+                    Finding::warning(Code::AgentElsewhere, message)
+                        .at(&agent.file.path)
+                        .rule(rule)
+                        .help(help),
                 );
             }
         }

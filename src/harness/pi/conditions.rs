@@ -5,9 +5,8 @@
 use super::grants::{Grants, covers};
 use super::setup::Setup;
 use crate::document::front_matter;
-use crate::harness::tools::ToolRules;
-use crate::policy::Rules;
-use crate::policy::language::Only;
+use crate::rules::tools::ToolRules;
+use crate::rules::{Only, Rules};
 
 impl Setup {
     pub fn admits(&self, only: &Only) -> bool {

@@ -7,8 +7,9 @@ use super::{Pi, agents};
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, text};
-use crate::finding::Finding;
-use crate::harness::{File, Files, markdown};
+use crate::engine::{File, Files};
+use crate::rules::markdown;
+use crate::system::finding::{Code, Finding};
 
 /// One file that may define an agent.
 pub struct Definition {
@@ -62,7 +63,7 @@ impl Definition {
         let alone =
             field.as_ref().map(|field| format!("---\n{}---\n", &file.text()[field.line.start..field.end]));
         let list =
-            alone.as_deref().and_then(|alone| ToolList::parse(alone, "tools", Dialect::Gentle).ok()?);
+            alone.as_deref().and_then(|alone| ToolList::parse(alone, "tools", Dialect::ByLine).ok()?);
         let line = field.map(|field| file.line_of(field.line.start));
         let definition = Self {
             file: file.clone(),
@@ -71,14 +72,14 @@ impl Definition {
             tools: list.iter().flat_map(ToolList::names).map(str::to_owned).collect(),
             misread: list.iter().flat_map(ToolList::misread).map(str::to_owned).collect(),
             unseen: list.and_then(|list| list.editable().err()).map(|fault| {
-                Finding::unmet("tool-misread", fault.cause).at(&file.path).line(line).help(fault.remedy)
+                Finding::unmet(Code::ToolMisread, fault.cause).at(&file.path).line(line).help(fault.remedy)
             }),
             line,
         };
         (name.to_owned(), definition)
     }
 
-    pub fn cause(&self, code: &'static str, message: String, help: impl Into<String>) -> Finding {
+    pub fn cause(&self, code: Code, message: String, help: impl Into<String>) -> Finding {
         Finding::unmet(code, message).at(&self.file.path).line(self.line).help(help)
     }
 

@@ -3,8 +3,8 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
-use crate::harness::Files;
-use crate::policy::pattern::wildcard;
+use crate::engine::Files;
+use crate::rules::pattern::wildcard;
 
 /// The major and the minor number of a version.
 pub type Release = (u64, u64);

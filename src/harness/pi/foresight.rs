@@ -7,7 +7,8 @@ use std::rc::Rc;
 use camino::Utf8PathBuf;
 
 use crate::document::{Document, Fault, Format, Hint, Revision, Slot, same};
-use crate::harness::{File, Files, Goal, Survey, Want, Yields};
+use crate::engine::{File, Files, Goal, Want, Yields};
+use crate::rules::Survey;
 
 /// The wants that will change the file.
 pub fn pending<'a>(survey: &'a Survey, file: &'a File) -> impl Iterator<Item = &'a Want> {

@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::extensions::{Release, release_at, release_of};
 use super::foresight;
 use super::setup::Setup;
-use crate::disk;
 use crate::document::{Format, Slot};
-use crate::environment::Environment;
-use crate::finding::{Finding, count};
-use crate::harness::{Certainty, File, Files, Goal, Lock, Survey};
+use crate::engine::{File, Files, Goal, Lock};
+use crate::rules::Survey;
+use crate::system::disk;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding, count};
 
 const MANIFEST: &str = "gentle-ai/managed-assets.json";
 
@@ -37,8 +38,9 @@ pub struct Manifest<'a> {
 
 impl Gentle {
     pub fn find(environment: &Environment, pi: &Utf8Path) -> Self {
-        let home =
-            environment.folder_from("GENTLE_PI_AGENT_HOME").filter(|_| environment.given.pi_dir.is_none());
+        let home = environment
+            .folder_from("GENTLE_PI_AGENT_HOME")
+            .filter(|_| super::NAME.given_folder(environment).is_none());
         let launcher = environment.home.join(".gentle-shell");
         let launcher_config = Some(launcher.join("config.json"));
         let prefix = environment.folder_from("GENTLE_SHELL_PREFIX").or(pi.parent().map(Utf8Path::to_owned));
@@ -115,7 +117,7 @@ impl Gentle {
             frozen.join(", ")
         );
         let help = "a restore gives the updates back; under gentle-pi's own runner from 4.9, tool lists change through an overlay";
-        (!frozen.is_empty()).then(|| Finding::warning("updates-frozen", message).help(help))
+        (!frozen.is_empty()).then(|| Finding::warning(Code::UpdatesFrozen, message).help(help))
     }
 }
 
@@ -149,15 +151,6 @@ impl Manifest<'_> {
         {
             survey.want(&manifest, &rule, Slot::key(&["assets", &key]), Goal::Absent);
             survey.lock(&manifest, lock);
-        }
-    }
-
-    /// An edited file no longer asks for its digest to go. Were that pruned, gentle-pi would drop it for good.
-    pub fn keep_dropped(&self, survey: &mut Survey) {
-        if self.assets.is_some()
-            && let Ok(manifest) = survey.files.read(&self.home.join(MANIFEST), Format::Json)
-        {
-            survey.doubt(&manifest, Certainty::Partial);
         }
     }
 

@@ -8,11 +8,11 @@ use super::Pi;
 use super::runners::{Effect, GENTLE, McpNames, PROXY, Runner, from_selector};
 use super::servers::exposure;
 use super::setup::Setup;
-use crate::finding::Finding;
-use crate::harness::Files;
+use crate::engine::Files;
 use crate::harness::offers::{plain, split_tool};
-use crate::policy::Rules;
-use crate::policy::pattern::wildcard;
+use crate::rules::Rules;
+use crate::rules::pattern::wildcard;
+use crate::system::finding::{Code, Finding};
 
 /// Why no entry of a list would give an agent the tool.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -32,7 +32,7 @@ pub struct Grants<'a> {
 impl Refusal {
     pub fn finding(&self, tool: &str, agents: &str) -> Finding {
         let message = format!("{tool} does not reach {agents}: {}", self.cause);
-        Finding::unmet("runner-lacks-tool", message).help(&self.remedy)
+        Finding::unmet(Code::RunnerLacksTool, message).help(&self.remedy)
     }
 
     /// What holds for every MCP tool under this runner.

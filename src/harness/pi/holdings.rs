@@ -9,8 +9,8 @@ use super::runners::Runner;
 use crate::document::Dialect;
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
-use crate::harness::Files;
-use crate::policy::language::RunnerName;
+use crate::engine::Files;
+use crate::rules::RunnerName;
 
 #[derive(Default)]
 pub struct Holdings {
@@ -87,7 +87,7 @@ impl Holdings {
         let list = |key| match overridden(key) {
             Some(value) => strings(&value),
             None => {
-                let list = ToolList::parse(text, key, Dialect::Gentle).ok().flatten();
+                let list = ToolList::parse(text, key, Dialect::ByLine).ok().flatten();
                 list.iter().flat_map(ToolList::names).map(str::to_owned).collect()
             }
         };

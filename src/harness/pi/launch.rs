@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::servers::Server;
 use super::{Pi, values};
-use crate::environment;
-use crate::finding::Finding;
 use crate::harness::offers::{self, Transport};
-use crate::policy::values::Part;
+use crate::rules::values::Part;
+use crate::system::environment;
+use crate::system::finding::{Code, Finding};
 
 pub fn read(pi: &Pi, server: &Server) -> Result<offers::Server, Finding> {
     let unset = RefCell::new(None);
@@ -32,7 +32,7 @@ pub fn read(pi: &Pi, server: &Server) -> Result<offers::Server, Finding> {
                 "Pi does not start the {name} server, because it refers to {variable}, which is not set"
             );
             let help = format!("set {variable} in the environment that Pi starts in");
-            Err(Finding::warning("variable-unset", message).at(&server.file).help(help))
+            Err(Finding::warning(Code::VariableUnset, message).at(&server.file).help(help))
         }
     }
 }

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::{Pi, agents, values};
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, Format};
-use crate::harness::Files;
+use crate::engine::Files;
 use crate::harness::live::{Agent, Live, Server};
-use crate::policy::language::Exposure;
+use crate::rules::mcp::Exposure;
 
 pub fn describe(pi: &Pi, files: &Files) -> Live {
     let mut live = Live::default();
@@ -32,7 +32,7 @@ pub fn describe(pi: &Pi, files: &Files) -> Live {
     for agent in agents::read(&pi.gentle.home, &setup, files) {
         let Some(agents::Agent { name, file }) = live.keep(agent) else { continue };
         let list =
-            ToolList::parse(file.text(), "tools", Dialect::Gentle).map_err(|fault| file.finding(fault));
+            ToolList::parse(file.text(), "tools", Dialect::ByLine).map_err(|fault| file.finding(fault));
         let list = live.keep(list).flatten();
         // Other people's overlays are theirs to keep up, and no rule reads them.
         let ours = overlay.as_ref().and_then(|path| files.peek(path, &[&name])).unwrap_or_default();

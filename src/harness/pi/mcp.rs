@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::servers::{Decider, exposure, is_exception};
 use super::{Pi, values};
 use crate::document::{Format, Slot};
-use crate::harness::servers::{self, Setting};
-use crate::harness::{Goal, Lock, Survey};
-use crate::policy::language::{Existing, Exposure, McpRule};
-use crate::policy::pattern::wildcard;
-use crate::policy::{Rule, Rules};
+use crate::engine::{Goal, Lock};
+use crate::rules::mcp::{Exposure, McpRule};
+use crate::rules::pattern::wildcard;
+use crate::rules::servers::{self, Setting};
+use crate::rules::{Existing, Rule, Rules, Survey};
 
 pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     survey.matched(&rule.id);

@@ -28,12 +28,43 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::live::Live;
 use super::offers::{Offer, Server};
-use super::{File, Files, Harness, Lock, Standing, Survey, glue, markdown, settings, skills};
+use super::{Harness, HarnessName, Hooks, Spec, Standing, glue};
 use crate::document::{Format, front_matter};
-use crate::environment::Environment;
-use crate::finding::Finding;
-use crate::policy::{HarnessName, Rules};
+use crate::engine::{File, Files, Lock};
+use crate::rules::index::Create;
+use crate::rules::settings::SettingsFile;
+use crate::rules::{self, Abilities, Ability, Conventions, Rules, Survey};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 use gentle::Gentle;
+
+pub const NAME: HarnessName = HarnessName(&Spec {
+    key: "pi",
+    conventions: Conventions {
+        title: "Pi",
+        kept_in_tool_names: Some("_"),
+        has_runners: true,
+        creates_index: Create::Manifest,
+    },
+    folder_title: "agent folder",
+    folder_variable: "PI_CODING_AGENT_DIR",
+    default_folder: ".pi/agent",
+    open: |environment| Some(Box::new(Pi::find(environment)?)),
+    open_project: |environment, root| Box::new(Pi::in_project(environment, root)),
+    project_signs: &[".pi"],
+    joins_every_project: false,
+    approves: |environment, _, files| Pi::find(environment).is_some_and(|pi| pi.trusts_project(files)),
+    variable_files: &[],
+    start_variable: None,
+    hooks: Hooks::Glue,
+    reads_after_hook,
+    writing_tools: &["bash", "edit", "write"],
+});
+
+fn reads_after_hook(file: &File) -> bool {
+    let folder = file.path.parent().and_then(Utf8Path::file_name);
+    file.path.ends_with("mcp.json") || matches!(folder, Some("agents" | "subagents" | "agent-overlays.d"))
+}
 
 pub struct Pi {
     folder: Utf8PathBuf,
@@ -57,7 +88,7 @@ enum Scope {
 
 impl Pi {
     pub fn find(environment: &Environment) -> Option<Self> {
-        let folder = super::home_folder(environment, HarnessName::Pi, "PI_CODING_AGENT_DIR", ".pi/agent")?;
+        let folder = NAME.folder(environment)?;
         Some(Self {
             gentle: Gentle::find(environment, &folder),
             project: environment.project.clone(),
@@ -95,30 +126,34 @@ impl Pi {
         self.folder.join("mcp.json")
     }
 
-    fn want_settings(&self, survey: &mut Survey) {
-        for rule in &survey.rules.settings {
-            if let Some(file) = survey.read(&self.settings_file(), Format::Json) {
-                survey.lock(&file, Lock::Directory(self.folder.join("settings.json.lock")));
-                settings::want(survey, &file, rule);
-            }
-        }
-    }
-
-    fn want_hook(&self, survey: &mut Survey) {
+    fn report_hidden_extensions(&self, survey: &mut Survey) {
         let folder = self.folder.join("extensions");
-        survey.enter(&[&self.folder]);
-        glue::want(survey, &folder.join("reconcile.js"), glue::PI);
-        roles::want(self, survey);
         let indexes = ["index.js", "index.ts"].map(|name| folder.join(name));
         if let Some(index) =
             indexes.iter().find(|index| glue::program(survey.rules).is_some() && index.exists())
         {
             let finding = Finding::warning(
-                "hooks-off",
+                Code::HooksOff,
                 "this file hides the other extensions in its folder, reconcile's too",
             );
             survey.report(finding.at(index).help("rename it, or move it into a folder of its own"));
         }
+    }
+}
+
+impl Abilities for Pi {
+    fn want_servers(&self, survey: &mut Survey) -> Ability {
+        survey.rules.mcp.iter().for_each(|rule| mcp::want(self, survey, rule));
+        Ok(())
+    }
+
+    fn settings(&self) -> Ability<SettingsFile> {
+        let lock = Some(Lock::Directory(self.folder.join("settings.json.lock")));
+        Ok(SettingsFile { path: self.settings_file(), format: Format::Json, lock, check: |_, _| Ok(()) })
+    }
+
+    fn skills_folder(&self) -> Ability<Utf8PathBuf> {
+        Ok(self.folder.join("skills"))
     }
 
     /// Pi loads one context file per folder: the first of three that exists. That one comes first.
@@ -128,11 +163,30 @@ impl Pi {
         let loaded = context.iter().find(|path| path.exists()).unwrap_or(&context[1]);
         vec![loaded.clone(), self.folder.join("APPEND_SYSTEM.md")]
     }
+
+    fn want_agents(&self, survey: &mut Survey) -> Ability {
+        agents::want(self, survey);
+        Ok(())
+    }
+
+    fn agent_bodies(&self) -> Ability {
+        Ok(())
+    }
+
+    fn want_roles(&self, survey: &mut Survey) -> Ability {
+        roles::want(self, survey);
+        Ok(())
+    }
+
+    fn want_session(&self, survey: &mut Survey) -> Ability {
+        glue::want(survey, &self.folder.join("extensions/reconcile.js"), glue::PI);
+        Ok(())
+    }
 }
 
 impl Harness for Pi {
     fn name(&self) -> HarnessName {
-        HarnessName::Pi
+        NAME
     }
 
     fn folders(&self) -> Vec<&Utf8Path> {
@@ -140,14 +194,8 @@ impl Harness for Pi {
     }
 
     fn survey(&self, survey: &mut Survey) {
-        for rule in &survey.rules.mcp {
-            mcp::want(self, survey, rule);
-        }
-        self.want_settings(survey);
-        skills::want(survey, &self.folder.join("skills"));
-        markdown::want_instructions(survey, &self.instruction_files());
-        agents::want(self, survey);
-        self.want_hook(survey);
+        rules::want(self, survey);
+        self.report_hidden_extensions(survey);
     }
 
     fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
@@ -158,7 +206,7 @@ impl Harness for Pi {
             .filter(|pi| has_say && matches!(pi.scope, Scope::Guest) && !pi.trusts_project(planned))
             .map(|_| {
                 let finding = Finding::note(
-                    "project-untrusted",
+                    Code::ProjectUntrusted,
                     "Pi reads a project's servers, settings and skills only once you trust the project in Pi",
                 );
                 finding.at(&self.folder).help("start Pi in the project and agree")
@@ -202,7 +250,7 @@ impl Harness for Pi {
         fitting.max_by_key(|agent| body(agent).len()).map(|agent| agent.name)
     }
 
-    fn is_pristine(&self, file: &File, files: &Files) -> bool {
+    fn is_as_shipped(&self, file: &File, files: &Files) -> bool {
         self.gentle.manifest(files).manages(file)
     }
 }

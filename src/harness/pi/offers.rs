@@ -11,11 +11,11 @@ use super::servers::Server;
 use super::setup::Setup;
 use super::{Pi, launch};
 use crate::document::{Format, text};
-use crate::finding::Finding;
-use crate::harness::Files;
+use crate::engine::Files;
 use crate::harness::offers::{self, Offer, names, plain, split_tool};
-use crate::policy::Rules;
-use crate::policy::pattern::wildcard;
+use crate::rules::Rules;
+use crate::rules::pattern::wildcard;
+use crate::system::finding::{Code, Finding};
 
 pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
     let setup = pi.session_setup(files);
@@ -115,7 +115,7 @@ impl Judge<'_> {
     fn or_unreadable(&self, cause: Finding, server: &str) -> Finding {
         let read = self.files.read(&self.pi.mcp_file(), Format::Json);
         let fault = read.clone().and_then(|file| file.value(&["mcpServers", server])).err();
-        let Some(fault) = fault.filter(|_| cause.code == "server-missing") else {
+        let Some(fault) = fault.filter(|_| cause.code == Code::ServerMissing) else {
             return cause;
         };
         // Pi takes some files that we refuse, such as one that gives a key twice.
@@ -123,12 +123,12 @@ impl Judge<'_> {
             let parsed = serde_json::from_str::<Value>(file.text().trim_start_matches(text::BOM));
             parsed.is_ok_and(|parsed| parsed["mcpServers"].is_object())
         });
-        if pi_takes_it || fault.code == "io" {
+        if pi_takes_it || fault.code == Code::Io {
             return fault;
         }
         let message = format!("Pi cannot read the file, so it starts none of its servers: {}", fault.message);
         let help = fault.help.clone().unwrap_or_default();
-        Finding::unmet("servers-unreadable", message).at(&self.pi.mcp_file()).line(fault.line).help(help)
+        Finding::unmet(Code::ServersUnreadable, message).at(&self.pi.mcp_file()).line(fault.line).help(help)
     }
 
     /// Whether the runner would start the agent with the tool.
@@ -146,14 +146,14 @@ impl Judge<'_> {
                 "gentle-shell does not see a header after a byte order mark, so {agent} has no tool list"
             );
             return Err(used
-                .cause("byte-order-mark", message, "save the file as UTF-8 without BOM")
+                .cause(Code::ByteOrderMark, message, "save the file as UTF-8 without BOM")
                 .line(Some(1)));
         }
         if used.loads_as.is_none() {
             let message =
                 format!("gentle-shell does not load {agent}, because the file has nothing after its header");
             return Err(used
-                .cause("agent-not-loaded", message, "write the agent's instructions below the header")
+                .cause(Code::AgentNotLoaded, message, "write the agent's instructions below the header")
                 .line(None));
         }
         let overlaid = self.overlays.apply(self.files, agent, used.passed());
@@ -161,14 +161,18 @@ impl Judge<'_> {
         if let Some(entry) = overlaid.tools.iter().find(|entry| entry.starts_with(['+', '-'])) {
             let message =
                 format!("Pi refuses to start {agent}, because its list mixes {entry} with plain names");
-            return Err(used.cause("agent-not-loaded", message, "write every name without a sign before it"));
+            return Err(used.cause(
+                Code::AgentNotLoaded,
+                message,
+                "write every name without a sign before it",
+            ));
         }
         if overlaid.tools.iter().any(covers) {
             return Ok(());
         }
         if let Some((entry, overlay)) = overlaid.removed.iter().rfind(|(entry, _)| covers(entry)) {
             let message = format!("an overlay takes {entry} away from {agent}");
-            return Err(Finding::unmet("overlay-removes", message)
+            return Err(Finding::unmet(Code::OverlayRemoves, message)
                 .at(overlay)
                 .help("take it out of `remove`"));
         }
@@ -186,7 +190,7 @@ impl Judge<'_> {
             let message =
                 format!("Pi calls this tool {spelled}, and ignores {granted} in the list of {agent}");
             used.cause(
-                "tool-misspelled",
+                Code::ToolMisspelled,
                 message,
                 format!("grant {spelled} in the policy, in its `pi` table if other harnesses share the rule"),
             )
@@ -195,14 +199,18 @@ impl Judge<'_> {
                 "this file takes the place of {} as {agent}, and does not list {spelled}",
                 hidden.file.path
             );
-            used.cause("agent-shadowed", message, "add the tool to this file's `tools`, or remove the file")
+            used.cause(
+                Code::AgentShadowed,
+                message,
+                "add the tool to this file's `tools`, or remove the file",
+            )
         } else if let Some(unseen) = &used.unseen {
             unseen.clone()
         } else if used.tools.is_empty() {
             let message = format!("{agent} has no tool list, so it gets Pi's default tools and no others");
-            used.cause("no-tool-list", message, "give the agent a `tools:` list, or use `tools.exactly`")
+            used.cause(Code::NoToolList, message, "give the agent a `tools:` list, or use `tools.exactly`")
         } else {
-            used.cause("tool-unlisted", format!("{agent} does not list {spelled}"), "add it to `tools`")
+            used.cause(Code::ToolUnlisted, format!("{agent} does not list {spelled}"), "add it to `tools`")
         })
     }
 }

@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::Pi;
-use crate::harness::Files;
+use crate::engine::Files;
 
 /// In rising priority. Empty if the installed gentle-pi reads none.
 pub struct Overlays(Vec<Utf8PathBuf>);

@@ -2,7 +2,6 @@
 //! cannot say "all but this one", so what a wider entry gives is reported and not edited.
 
 use std::cell::OnceCell;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -15,12 +14,12 @@ use super::overlays::Overlays;
 use super::runners::{self, McpNames, PROXY, Runner};
 use super::servers::{self, Server};
 use super::setup::Setup;
-use crate::finding::{Finding, Level};
-use crate::harness::Files;
+use crate::engine::Files;
 use crate::harness::offers::{names, plain};
-use crate::harness::tools::ToolRules;
-use crate::policy::Rules;
-use crate::policy::pattern::{Pattern, wildcard};
+use crate::rules::Rules;
+use crate::rules::pattern::{Pattern, wildcard};
+use crate::rules::tools::ToolRules;
+use crate::system::finding::{Code, Finding, Level, RuleId};
 
 const BUILT_IN: [&str; 10] =
     ["read", "bash", "powershell", "edit", "write", "grep", "find", "ls", "codemode", "tool_search"];
@@ -115,7 +114,7 @@ impl Judge<'_> {
                 let message =
                     format!("{} hides mcp__{name}__{tools}, but Pi still offers it through {cause}", rule.id);
                 findings.push(
-                    Finding::unmet("still-offered", message).at(&server.file).rule(&rule.id).help(help),
+                    Finding::unmet(Code::StillOffered, message).at(&server.file).rule(&rule.id).help(help),
                 );
             }
         }
@@ -160,8 +159,9 @@ impl Judge<'_> {
             if let Some(rule) = child.rules.revoker(entry) {
                 let message = format!("{} keeps {entry}{}", child.name, because(*source));
                 let help = if matches!(source, Source::Other(_)) { "change that" } else { LIST_THEM };
-                findings
-                    .push(child.place(Finding::unmet("still-offered", message).help(child.help(help)), rule));
+                findings.push(
+                    child.place(Finding::unmet(Code::StillOffered, message).help(child.help(help)), rule),
+                );
             }
         }
         findings
@@ -323,7 +323,7 @@ fn because(source: Source) -> String {
 }
 
 impl Child<'_> {
-    fn keeps(&self, pattern: &Pattern, rule: &Arc<str>, way: &Way, verdict: Verdict) -> Option<Finding> {
+    fn keeps(&self, pattern: &Pattern, rule: &RuleId, way: &Way, verdict: Verdict) -> Option<Finding> {
         let (agent, what, how) = (self.name, pattern.as_str(), &way.how);
         let help = match way.kind {
             Kind::Entry if !way.reach.contains('*') => {
@@ -336,12 +336,12 @@ impl Child<'_> {
         };
         let (is_listed, is_optional) = (way.kind != Kind::Inherited, self.rules.is_optional(rule));
         let finding = if verdict == Verdict::Offered || (is_listed && !is_optional) {
-            Finding::unmet("still-offered", format!("{agent} keeps {what} {how}"))
+            Finding::unmet(Code::StillOffered, format!("{agent} keeps {what} {how}"))
         } else if is_optional && !is_listed {
             return None;
         } else {
             let message = format!("if an extension or a project's server has {what}, {agent} keeps it {how}");
-            Finding::new(if is_optional { Level::Note } else { Level::Warning }, "maybe-offered", message)
+            Finding::new(if is_optional { Level::Note } else { Level::Warning }, Code::MaybeOffered, message)
         };
         Some(self.place(finding.help(help), rule))
     }
@@ -354,10 +354,10 @@ impl Child<'_> {
     }
 
     /// A project's agent in place of the user's is not the policy's to change, so it only warns.
-    fn place(&self, mut finding: Finding, rule: &Arc<str>) -> Finding {
+    fn place(&self, mut finding: Finding, rule: &RuleId) -> Finding {
         if !self.definition.is_governed {
             let message = format!("this file takes the place of your own agent, so here {}", finding.message);
-            finding = Finding::warning("agent-shadowed", message)
+            finding = Finding::warning(Code::AgentShadowed, message)
                 .level(finding.level.max(Level::Warning))
                 .help("put the rule into the project's policy too, or change the agent's `name`");
         }

@@ -6,11 +6,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Pi;
 use super::extensions::{self, Extension};
-use crate::disk::{self, MEGABYTE};
 use crate::document::{Format, Slot};
-use crate::finding::Finding;
+use crate::engine::{Goal, script};
 use crate::harness::glue::{self, SUBAGENT_TOOL};
-use crate::harness::{Goal, Survey};
+use crate::rules::Survey;
+use crate::system::disk::{self, MEGABYTE};
+use crate::system::finding::{Code, Finding, RuleId};
 
 const FLAG: &str = "attach-subagent";
 const QUOTES: [char; 3] = ['"', '\'', '`'];
@@ -29,13 +30,19 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
                 "{name} registers {what}, and Pi cannot have two, so the policy's roles are not installed"
             );
             let help = "remove it or turn it off with `pi config`, or take the roles out of the policy";
-            survey.report(Finding::unmet("subagent-conflict", message).at(&file).rule(&first.id).help(help));
+            survey
+                .report(Finding::unmet(Code::SubagentConflict, message).at(&file).rule(&first.id).help(help));
             is_free = false;
         }
     }
     let path = pi.folder.join("extensions/reconcile-subagents.js");
     if let Some(file) = is_free.then(|| survey.read(&path, Format::Whole)).flatten() {
-        survey.want_glue(&file, &"roles".into(), Slot::File, Goal::Is(glue::subagents(rules).into()));
+        survey.want_glue(
+            &file,
+            &RuleId::new(&["roles"]),
+            Slot::File,
+            Goal::Is(glue::subagents(rules).into()),
+        );
     }
 }
 
@@ -49,7 +56,7 @@ fn clash(mut pending: Vec<Utf8PathBuf>) -> Option<(Utf8PathBuf, String)> {
         };
         let bytes = disk::read(&real, 16 * MEGABYTE).unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
-        if glue::is_ours(&text) {
+        if script::is_ours(&text) {
             continue;
         }
         if text.contains("registerFlag") && quoted(&text, FLAG).next().is_some() {

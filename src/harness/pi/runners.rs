@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use crate::harness::offers::plain;
-use crate::policy::language::RunnerName;
-use crate::policy::pattern::wildcard;
+use crate::rules::RunnerName;
+use crate::rules::pattern::wildcard;
 
 /// pi-mcp-adapter's one tool, through which an agent calls every server.
 pub const PROXY: &str = "mcp";

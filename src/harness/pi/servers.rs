@@ -5,12 +5,12 @@ use serde_json::Value;
 
 use super::Pi;
 use crate::document::{Format, same};
-use crate::finding::Finding;
+use crate::engine::Files;
 use crate::harness::offers::names;
-use crate::harness::{Files, servers};
-use crate::policy::language::{Exposure, McpRule};
-use crate::policy::pattern::wildcard;
-use crate::policy::{Rule, Rules};
+use crate::rules::mcp::{Exposure, McpRule};
+use crate::rules::pattern::wildcard;
+use crate::rules::{Rule, Rules, servers};
+use crate::system::finding::{Code, Finding};
 
 const EXPOSURES: [&str; 5] = ["codemode", "codemode-deferred", "deferred", "direct", "hidden"];
 /// All that a project's entry may hold if it only adjusts the user's server.
@@ -104,7 +104,7 @@ impl Pi {
         };
         if let Some(defect) = server.defect() {
             let message = format!("Pi drops the server {name}, because {defect}");
-            return Err(Finding::warning("server-invalid", message)
+            return Err(Finding::warning(Code::ServerInvalid, message)
                 .at(&server.file)
                 .help("correct the entry"));
         }
@@ -114,7 +114,7 @@ impl Pi {
                 false => "remove \"enabled\": false".to_owned(),
             };
             let message = format!("the {name} server is disabled, so no agent can call it");
-            return Err(Finding::warning("server-disabled", message).at(&server.file).help(help));
+            return Err(Finding::warning(Code::ServerDisabled, message).at(&server.file).help(help));
         }
         Ok(server)
     }
@@ -165,14 +165,15 @@ impl Server {
         let name = &self.name;
         let (code, cause) = match exposure(&self.config, tool) {
             ("direct", _) => return Ok(()),
-            ("hidden", Decider::Server) => ("server-hidden", format!("the {name} server is hidden")),
+            ("hidden", Decider::Server) => (Code::ServerHidden, format!("the {name} server is hidden")),
             (value, Decider::Server) => {
-                ("tool-not-direct", format!("the {name} server's exposure is {value}"))
+                (Code::ToolNotDirect, format!("the {name} server's exposure is {value}"))
             }
-            (value, Decider::Key) => ("tool-not-direct", format!("`toolExposure` sets it to {value}")),
-            (value, Decider::Pattern(pattern)) => {
-                ("tool-not-direct", format!("the pattern \"{pattern}\" in `toolExposure` sets it to {value}"))
-            }
+            (value, Decider::Key) => (Code::ToolNotDirect, format!("`toolExposure` sets it to {value}")),
+            (value, Decider::Pattern(pattern)) => (
+                Code::ToolNotDirect,
+                format!("the pattern \"{pattern}\" in `toolExposure` sets it to {value}"),
+            ),
         };
         let place = if tool.contains('*') { "at the top of" } else { "in" };
         let help = format!("set \"{tool}\": \"direct\" {place} the server's `toolExposure`");
@@ -193,7 +194,7 @@ pub fn review(pi: &Pi, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
     let server = match pi.server(files, name) {
         Ok(server) => server,
         // Why the rule could not declare it has been reported.
-        Err(finding) if finding.code == "server-missing" && rule.declares() => return Vec::new(),
+        Err(finding) if finding.code == Code::ServerMissing && rule.declares() => return Vec::new(),
         Err(_) if rule.only_withholds() => return Vec::new(),
         Err(finding) => return vec![finding.rule(&rule.id)],
     };
@@ -204,7 +205,7 @@ pub fn review(pi: &Pi, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
             rule.id
         );
         findings.push(
-            Finding::warning("server-overridden", message)
+            Finding::warning(Code::ServerOverridden, message)
                 .at(&server.file)
                 .help("remove the project's entry, or make it say the same"),
         );
@@ -218,7 +219,7 @@ pub fn review(pi: &Pi, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
                 );
                 let help =
                     "to hide it too, set it to \"hidden\" in `toolExposure` and use existing = \"keep\"";
-                findings.push(Finding::warning("hidden-but-direct", message).at(&server.file).help(help));
+                findings.push(Finding::warning(Code::HiddenButDirect, message).at(&server.file).help(help));
             }
             Ok(()) => {}
         }

@@ -9,8 +9,8 @@ use super::extensions::{self, Extension, Release};
 use super::runners::{self, Effect, GENTLE, J0K3R, McpNames, PI_SUBAGENTS, Runner};
 use super::{Pi, Scope};
 use crate::document::Format;
-use crate::finding::Finding;
-use crate::harness::Files;
+use crate::engine::Files;
+use crate::system::finding::{Code, Finding};
 
 const ADAPTER: &str = "pi-mcp-adapter";
 /// From this release on, the adapter has a file of its own and leaves mcp.json to Pi.
@@ -153,7 +153,7 @@ impl Setup {
 fn mcp_off(folders: &[Utf8PathBuf], adapter: Option<&Extension>, files: &Files) -> Option<Finding> {
     let finding = |culprit: &str, place: &Utf8Path| {
         let message = format!("{culprit} turns Pi's own MCP support off, so no tool is named mcp__…");
-        Finding::warning("mcp-off", message).at(place)
+        Finding::warning(Code::McpOff, message).at(place)
     };
     if let Some(adapter) = adapter
         && adapter.release.is_none_or(|release| release < ADAPTER_BESIDE_PI_SINCE)

@@ -2,7 +2,6 @@
 //! so a list is never emptied and only `tools.exactly` creates one.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -14,15 +13,15 @@ use super::grants::{Grants, Refusal, covers};
 use super::runners::{self, Effect, McpNames, Runner};
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, Slot};
-use crate::finding::{Finding, Level};
-use crate::harness::markdown::{Body, BodyRules};
-use crate::harness::tools::ToolRules;
-use crate::harness::{Certainty, File, Goal, Survey};
-use crate::policy::Rule;
-use crate::policy::language::{AgentRule, Only};
+use crate::engine::{Certainty, File, Goal, OnDelete, Want};
+use crate::rules::agents::AgentRule;
+use crate::rules::markdown::{Body, BodyRules};
+use crate::rules::tools::ToolRules;
+use crate::rules::{Only, Rule, Survey};
+use crate::system::finding::{Code, Finding, Level, RuleId};
 
 /// The rule, the tool and the cause.
-type RefusedGrant = (Arc<str>, String, Refusal);
+type RefusedGrant = (RuleId, String, Refusal);
 
 pub struct Tools<'a> {
     gentle: &'a Gentle,
@@ -80,7 +79,7 @@ impl<'a> Tools<'a> {
 
     /// Whether the agent gets the tool once the rules that wait for nothing are applied.
     pub fn will_offer(&self, agent: &Agent, tool: &str) -> bool {
-        let Ok(list) = ToolList::parse(agent.file.text(), "tools", Dialect::Gentle) else {
+        let Ok(list) = ToolList::parse(agent.file.text(), "tools", Dialect::ByLine) else {
             return false;
         };
         let listed: Vec<_> = list.iter().flat_map(ToolList::names).collect();
@@ -104,7 +103,7 @@ impl<'a> Tools<'a> {
             return;
         }
         let list =
-            ToolList::parse(file.text(), "tools", Dialect::Gentle).map_err(|fault| file.finding(fault));
+            ToolList::parse(file.text(), "tools", Dialect::ByLine).map_err(|fault| file.finding(fault));
         let Some(list) = survey.check(file, list) else {
             self.unread = true;
             return;
@@ -161,7 +160,7 @@ impl<'a> Tools<'a> {
             return false;
         }
         if !subject.overlaid {
-            let slot = Slot::ToolList { list: "tools".into(), dialect: Dialect::Gentle };
+            let slot = Slot::ToolList { list: "tools".into(), dialect: Dialect::ByLine };
             survey.want_denial(&subject.agent.file, rule, slot, Goal::Exists(entries.into()));
         }
         true
@@ -178,6 +177,10 @@ impl<'a> Tools<'a> {
                 continue;
             }
             gains = true;
+            // A removal outlasts the rule that made it, but not a rule that grants the tool.
+            if self.is_removed_by_us(survey, agent, tool) {
+                self.want_in_overlay(survey, agent, rule, "remove", tool, Goal::Absent);
+            }
             if subject.holds(tool) {
                 survey.want(file, rule, slot(tool), Goal::AsIs);
             } else if subject.overlaid {
@@ -206,7 +209,7 @@ impl<'a> Tools<'a> {
                 agent.name,
                 reader.default_tools.join(", ")
             );
-            let finding = Finding::unmet("last-tool", message).at(&agent.file.path).rule(rule);
+            let finding = Finding::unmet(Code::LastTool, message).at(&agent.file.path).rule(rule);
             return survey.report(finding.help("list the tools that the agent should have"));
         }
         let opener = subject.opener();
@@ -218,7 +221,7 @@ impl<'a> Tools<'a> {
                     "{} keeps {tool}: in a list with no MCP tool, {opener} reaches those of every server",
                     agent.name
                 );
-                let finding = Finding::unmet("last-tool", message).at(&agent.file.path).rule(rule);
+                let finding = Finding::unmet(Code::LastTool, message).at(&agent.file.path).rule(rule);
                 survey.report(finding.help(format!("remove {opener} too, or hide the tool in its server")));
                 continue;
             }
@@ -232,14 +235,14 @@ impl<'a> Tools<'a> {
             if other != *reader && other.takes(tool, self.grants.setup.adapter) {
                 let message =
                     format!("{} keeps {tool} under {}, which reads no overlay", agent.name, other.package);
-                let finding = Finding::unmet("overlay-ignored", message).at(&agent.file.path).rule(rule);
+                let finding = Finding::unmet(Code::OverlayIgnored, message).at(&agent.file.path).rule(rule);
                 survey
                     .report(finding.help("remove one of the two runners, or take the entry out of the file"));
             }
         }
     }
 
-    fn refuse(&mut self, survey: &mut Survey, subject: &Subject, tool: &str, rule: &Arc<str>, why: Refusal) {
+    fn refuse(&mut self, survey: &mut Survey, subject: &Subject, tool: &str, rule: &RuleId, why: Refusal) {
         self.keep_grant(survey, subject.agent, rule, tool);
         // An extension may provide a listed name in a way that no file shows.
         let may_work = subject.holds(tool);
@@ -258,7 +261,7 @@ impl<'a> Tools<'a> {
     }
 
     /// Leaves a grant wherever an earlier run wrote it.
-    fn keep_grant(&self, survey: &mut Survey, agent: &Agent, rule: &Arc<str>, tool: &str) {
+    fn keep_grant(&self, survey: &mut Survey, agent: &Agent, rule: &RuleId, tool: &str) {
         if self.is_harmless(tool, self.grants.reader(self.overlay.is_some())) {
             survey.want(&agent.file, rule, slot(tool), Goal::AsIs);
         }
@@ -294,38 +297,44 @@ impl<'a> Tools<'a> {
         survey: &mut Survey,
         agent: &Agent,
         listed: &[&str],
-        rule: &Arc<str>,
+        rule: &RuleId,
         entry: &str,
         level: Level,
     ) {
         let is_gone = if listed.contains(&entry) {
-            let in_overlay = Slot::member(&[&agent.name, "remove"], entry);
             self.want_in_overlay(survey, agent, rule, "remove", entry, Goal::AsIs);
-            self.overlay.as_ref().is_some_and(|overlay| survey.is_ours(overlay, &in_overlay))
+            self.is_removed_by_us(survey, agent, entry)
         } else {
             survey.is_ours(&agent.file, &slot(entry))
         };
         if is_gone {
             let message =
                 format!("an earlier run took {entry} from {}, which {rule} would now leave", agent.name);
-            let finding = Finding::new(level, "tool-lost", message).at(&agent.file.path).rule(rule);
+            let finding = Finding::new(level, Code::ToolLost, message).at(&agent.file.path).rule(rule);
             survey
                 .report(finding.help("to get it back, run `reconcile --restore`, then `reconcile --apply`"));
         }
+    }
+
+    fn is_removed_by_us(&self, survey: &Survey, agent: &Agent, tool: &str) -> bool {
+        let slot = Slot::member(&[&agent.name, "remove"], tool);
+        self.overlay.as_ref().is_some_and(|overlay| survey.is_ours(overlay, &slot))
     }
 
     fn want_in_overlay(
         &self,
         survey: &mut Survey,
         agent: &Agent,
-        rule: &Arc<str>,
+        rule: &RuleId,
         list: &str,
         tool: &str,
         goal: Goal,
     ) {
         if let Some(overlay) = &self.overlay {
             survey.enter(&[&self.gentle.home, &self.gentle.config]);
-            survey.want(overlay, rule, Slot::member(&[&agent.name, list], tool), goal);
+            let want = survey.new_want(rule, Slot::member(&[&agent.name, list], tool), goal);
+            let on_delete = if list == "remove" { OnDelete::Leave } else { OnDelete::TakeBack };
+            survey.add(overlay, Want { on_delete, ..want });
             survey.enter(&[&self.gentle.home]);
         }
     }
@@ -345,11 +354,11 @@ pub fn misread(tool: &str, agent: &str) -> Finding {
     let message = format!(
         "gentle-shell takes the comment after {tool} for part of its name, so {agent} does not get it"
     );
-    Finding::unmet("tool-misread", message).help("move the comment to a line of its own")
+    Finding::unmet(Code::ToolMisread, message).help("move the comment to a line of its own")
 }
 
 fn slot(tool: &str) -> Slot {
-    Slot::Tool { list: "tools".into(), dialect: Dialect::Gentle, name: tool.to_owned() }
+    Slot::Tool { list: "tools".into(), dialect: Dialect::ByLine, name: tool.to_owned() }
 }
 
 /// Reports the rules that an agent with no usable list cannot meet.
@@ -365,7 +374,7 @@ fn report_default_tools(survey: &mut Survey, subject: &Subject, list: Option<&To
     for (rule, message) in granted.chain(revoked) {
         let finding = match list.map(ToolList::editable) {
             Some(Err(fault)) => agent.file.finding(fault),
-            _ => Finding::unmet("no-tool-list", message)
+            _ => Finding::unmet(Code::NoToolList, message)
                 .at(&agent.file.path)
                 .help("give the agent a `tools:` list, or use `tools.exactly`"),
         };

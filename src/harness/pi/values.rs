@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use crate::harness::live::reference;
-use crate::policy::values::{Part, Template};
+use crate::rules::values::{Part, Template};
 
 pub fn expands(key: &str) -> bool {
     matches!(key, "env" | "headers")

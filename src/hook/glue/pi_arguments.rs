@@ -1,6 +1,6 @@
 //! What a Pi's command line says about its tools. On its first prompt Pi does not list the MCP tools yet.
 
-use crate::policy::pattern::wildcard;
+use crate::rules::pattern::wildcard;
 
 #[derive(Clone, Copy)]
 pub struct PiArguments<'a>(pub &'a [String]);

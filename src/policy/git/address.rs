@@ -4,9 +4,9 @@ use camino::Utf8Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::environment::Environment;
-use crate::finding::Finding;
 use crate::policy::Source;
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 
 const FILE_URL: &str = "file://";
 /// Any other scheme makes git start a helper, and `ext` starts whatever the address says.
@@ -105,7 +105,7 @@ impl Repository {
                 let message =
                     format!("{by} comes from another machine, so it cannot extend a repository on this one");
                 return Err(
-                    Finding::error("outside-repository", message).help("name that repository by its URL")
+                    Finding::error(Code::OutsideRepository, message).help("name that repository by its URL")
                 );
             }
             (Source::Git(by), _) if is_relative => {

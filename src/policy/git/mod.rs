@@ -14,14 +14,13 @@ use camino::Utf8PathBuf;
 use sha1::{Digest, Sha1};
 
 use super::Source;
-use crate::disk::{self, MEGABYTE};
-use crate::environment::Environment;
-use crate::finding::Finding;
+use crate::system::disk::{self, MEGABYTE};
+use crate::system::environment::Environment;
+use crate::system::finding::{Code, Finding};
 pub use address::{Address, Repository, Revision};
 use pins::Pins;
 pub use tree::GitPath;
 
-pub const NOT_CACHED: &str = "not-cached";
 pub const MAX_OBJECT: u64 = 16 * MEGABYTE;
 /// The length of an id in a repository that uses SHA-256. All others use SHA-1.
 pub const LONG_ID: usize = 64;
@@ -63,7 +62,7 @@ impl<'a> Cached<'a> {
             _ => {
                 let message =
                     format!("the cached copy of {} is damaged or has been altered", repository.name);
-                Err(Finding::error("cache-corrupt", message).help(format!(
+                Err(Finding::error(Code::CacheCorrupt, message).help(format!(
                     "delete {folder} and run `reconcile`, which fetches the pinned commit again; {} also mends it",
                     self.update_command()
                 )))
@@ -77,7 +76,7 @@ impl Repositories for Cached<'_> {
         let pins = self.pins.get_or_init(|| Pins::load(self.policy)).as_ref().map_err(Finding::clone)?;
         pins.get(repository).map(str::to_owned).ok_or_else(|| {
             Finding::error(
-                "unpinned",
+                Code::Unpinned,
                 format!("no commit is pinned for {} of {}", repository.rev, repository.name),
             )
             .help(format!("run {}", self.update_command()))
@@ -87,7 +86,7 @@ impl Repositories for Cached<'_> {
     fn object(&self, repository: &Repository, commit: &str, id: &str) -> Result<Vec<u8>, Finding> {
         self.find(repository, id)?.ok_or_else(|| {
             let message = format!("commit {} of {} is not in the cache", short(commit), repository.name);
-            Finding::error(NOT_CACHED, message).help("run `reconcile --apply`, which fetches it")
+            Finding::error(Code::NotCached, message).help("run `reconcile --apply`, which fetches it")
         })
     }
 }

@@ -6,13 +6,12 @@ use camino::Utf8PathBuf;
 use serde::Deserialize;
 
 use super::{Repository, is_id};
-use crate::disk::{self, MEGABYTE};
-use crate::finding::Finding;
 use crate::policy::Source;
 use crate::policy::toml_file::{TomlFile, quoted};
+use crate::system::disk::{self, MEGABYTE};
+use crate::system::finding::{Code, Finding};
 
 const VERSION: u32 = 1;
-const CODE: &str = "lock-file";
 const HEADER: &str = "# Written by `reconcile update`. Keep it in version control, beside the policy.";
 
 /// Commits, by the repository's name and the revision.
@@ -50,7 +49,7 @@ fn read(policy: &Source) -> Result<Option<TomlFile>, Finding> {
     let Some(path) = path(policy) else { return Ok(None) };
     let bytes = disk::optional(disk::read(&path, MEGABYTE))
         .map_err(|error| Finding::io("read the lock file", &path, &error))?;
-    bytes.map(|bytes| TomlFile::new(CODE, path.to_string(), Some(path.clone()), bytes)).transpose()
+    bytes.map(|bytes| TomlFile::new(Code::LockFile, path.to_string(), Some(path.clone()), bytes)).transpose()
 }
 
 impl Pins {

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use camino::Utf8Path;
 
 use super::{Repositories, Repository, is_id, short};
-use crate::disk::hexadecimal;
-use crate::finding::Finding;
-use crate::policy::source::{MAX_SKILL_FILES, Skill, SkillFile};
+use crate::policy::source::{MAX_SKILL_FILES, Skill};
 use crate::policy::toml_file::nearest;
+use crate::rules::SourceFile;
+use crate::system::disk::hexadecimal;
+use crate::system::finding::{Code, Finding};
 
 const MAX_LINKS: usize = 32;
 const MAX_DEPTH: usize = 64;
@@ -72,13 +73,13 @@ impl GitPath {
     pub fn read(&self, from: &dyn Repositories) -> Result<Vec<u8>, Finding> {
         if self.entry.kind == Kind::Folder {
             return Err(
-                Finding::error("policy", format!("{self} is a folder")).help("name the policy's file")
+                Finding::error(Code::Policy, format!("{self} is a folder")).help("name the policy's file")
             );
         }
         self.content("blob", &self.entry.id, from)
     }
 
-    pub fn skill(&self, from: &dyn Repositories) -> Result<Vec<SkillFile>, Finding> {
+    pub fn skill(&self, from: &dyn Repositories) -> Result<Vec<SourceFile>, Finding> {
         let (mut skill, mut entered) = (Skill::default(), 0);
         let mut folders =
             Vec::from_iter((self.entry.kind == Kind::Folder).then(|| (self.clone(), String::new())));
@@ -86,7 +87,9 @@ impl GitPath {
             entered += 1;
             if entered > MAX_SKILL_FILES || prefix.matches('/').count() > MAX_DEPTH {
                 let message = format!("the skill {self} has too many folders, or links that form a loop");
-                return Err(Finding::error("limit", message).help("point `source` at the skill's own folder"));
+                return Err(
+                    Finding::error(Code::Limit, message).help("point `source` at the skill's own folder")
+                );
             }
             for entry in folder.entries(&folder.entry.id, from)? {
                 if entry.name.eq_ignore_ascii_case(".git") || entry.name == ".DS_Store" {
@@ -95,7 +98,7 @@ impl GitPath {
                 if matches!(entry.name.as_str(), "" | "." | "..") || entry.name.contains(['/', '\\', ':']) {
                     let message =
                         format!("{folder} holds {:?}, which is not a file's name everywhere", entry.name);
-                    return Err(Finding::error("policy", message).help("rename it"));
+                    return Err(Finding::error(Code::Policy, message).help("rename it"));
                 }
                 let path = format!("{prefix}{}", entry.name);
                 let found = match entry.kind {
@@ -110,7 +113,7 @@ impl GitPath {
                 };
                 match found.entry.kind {
                     Kind::Folder => folders.push((found, path + "/")),
-                    kind => skill.add(SkillFile {
+                    kind => skill.add(SourceFile {
                         path: path.into(),
                         bytes: found.read(from)?,
                         executable: kind == Kind::Program,
@@ -125,7 +128,7 @@ impl GitPath {
     fn locate(&self, folder: &str, path: &str, from: &dyn Repositories) -> Result<Self, Finding> {
         let place = format!("{} at {}", self.repository.name, short(&self.commit));
         let outside = || {
-            Finding::error("outside-repository", format!("{path} leads out of the repository {place}"))
+            Finding::error(Code::OutsideRepository, format!("{path} leads out of the repository {place}"))
                 .help("a fetched policy can use only the files of its own repository, by relative paths")
         };
         let is_absolute = |path: &str| path.starts_with(['/', '\\']) || Utf8Path::new(path).is_absolute();
@@ -146,8 +149,9 @@ impl GitPath {
             }
             let here = trail.last().unwrap_or(&top);
             let entries = if here.kind == Kind::Folder { self.entries(&here.id, from)? } else { Vec::new() };
-            let missing =
-                |help: String| Finding::error("policy", format!("there is no {path} in {place}")).help(help);
+            let missing = |help: String| {
+                Finding::error(Code::Policy, format!("there is no {path} in {place}")).help(help)
+            };
             let Some(entry) = entries.iter().find(|entry| entry.name == name) else {
                 let names: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
                 let advice = Some(nearest(&name, &names)).filter(|advice| advice.starts_with("did"));
@@ -221,7 +225,7 @@ impl GitPath {
     }
 
     fn malformed(&self, kind: &str, id: &str) -> Finding {
-        Finding::error("git", format!("{} in {} is not a {kind}", short(id), self.repository.name))
+        Finding::error(Code::Git, format!("{} in {} is not a {kind}", short(id), self.repository.name))
             .help("check the repository with `git fsck`, then run `reconcile update`")
     }
 }

@@ -1,6 +1,6 @@
 //! What names and values of secrets look like.
 
-use crate::policy::values::is_variable_name;
+use crate::rules::values::is_variable_name;
 
 /// These count anywhere in a name.
 const WORDS: &str = "token secret password passwd passphrase credential authorization cookie apikey";

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::pieces::{self, Reader};
 use super::{Author, Known, Veil, masked, masked_as, masked_value};
 use crate::document::text::range_of;
-use crate::finding::Snippet;
 use crate::report::{Voice, diff, snippet};
+use crate::system::finding::Snippet;
 
 /// In each case, exactly what stands between « and » is replaced by the cover.
 #[track_caller]

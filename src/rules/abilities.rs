@@ -1,0 +1,44 @@
+//! What the kinds of rule ask of a harness.
+
+use camino::Utf8PathBuf;
+
+use super::Survey;
+use super::index::Create;
+use super::settings::SettingsFile;
+
+/// The error says why the harness has no such thing, as in "it has no settings.json".
+pub type Ability<T = ()> = Result<T, &'static str>;
+
+/// No method has a default, so that a new kind of rule makes every harness answer.
+pub trait Abilities {
+    fn want_servers(&self, survey: &mut Survey) -> Ability;
+
+    fn settings(&self) -> Ability<SettingsFile>;
+
+    fn skills_folder(&self) -> Ability<Utf8PathBuf>;
+
+    /// A new block goes to the first.
+    fn instruction_files(&self) -> Vec<Utf8PathBuf>;
+
+    /// Their tool lists, and the blocks and lines of their bodies.
+    fn want_agents(&self, survey: &mut Survey) -> Ability;
+
+    fn agent_bodies(&self) -> Ability;
+
+    fn want_roles(&self, survey: &mut Survey) -> Ability;
+
+    fn want_session(&self, survey: &mut Survey) -> Ability;
+}
+
+/// What rules need to know of a harness before any file is read.
+#[derive(Debug)]
+pub struct Conventions {
+    /// The name in sentences.
+    pub title: &'static str,
+    /// Set if it turns other characters than letters, digits and these into `_` in an MCP tool's name.
+    pub kept_in_tool_names: Option<&'static str>,
+    /// Whether packages run its agents, so that a rule's `only` can choose among them.
+    pub has_runners: bool,
+    /// Where a missing index is built, unless the policy says.
+    pub creates_index: Create,
+}

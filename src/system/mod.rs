@@ -1,0 +1,9 @@
+//! What every other part stands on: the disk, the environment, processes, git and findings.
+
+pub mod disk;
+pub mod durable;
+pub mod environment;
+pub mod finding;
+pub mod git;
+pub mod process;
+pub mod wait;
