@@ -107,8 +107,7 @@ impl<Rules> Survey<'_, Rules> {
             (Goal::AsIs, _) | (_, Err(_)) => true,
         };
         if !is_met {
-            let finding =
-                Finding::note(Code::GlueOutdated, "the session hooks are those of an earlier release");
+            let finding = Finding::note(Code::GlueOutdated, "the hooks are those of an earlier release");
             self.report(finding.at(&file.path).rule(rule).help("the next --apply brings them up to date"));
         }
         self.want(file, rule, slot, Goal::AsIs);

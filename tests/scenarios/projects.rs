@@ -181,7 +181,7 @@ fn a_project_installs_no_hooks_and_gets_no_folder_that_it_did_not_ask_for() {
     assert!(!home.read("shop/.claude/settings.json").contains("hooks"));
     home.write("shop/reconcile.toml", "version = 1\n[session]")
         .run(&["--policy", "shop/reconcile.toml"])
-        .says("installs no hooks");
+        .says("session is not applied");
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn a_projects_policy_installs_no_extension() {
     let home = Home::pi();
     home.folder("project/.git").write("project/reconcile.toml", "version = 1\n[roles.a]\nprompt = 'x'\n");
     let run = home.run(&["--apply", "--project", "project", "--policy", "project/reconcile.toml"]);
-    run.exits(0).says("a project's policy gives Pi no roles");
+    run.exits(0).says("roles.a is not applied");
     assert!(!home.exists(GLUE) && !home.exists("project/.pi"));
 }
 

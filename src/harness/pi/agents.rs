@@ -108,6 +108,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
     mark_excluded_rules(survey, &setup);
 
     let manifest = gentle.manifest(survey.files);
+    manifest.keep_dropped(survey);
     let overlay_path = gentle.overlay(&setup);
     let overlay = overlay_path.as_ref().and_then(|path| survey.read(path, Format::Json));
     let is_overlay_broken = overlay_path.is_some() && overlay.is_none();

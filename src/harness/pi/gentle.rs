@@ -9,7 +9,7 @@ use super::extensions::{Release, release_at, release_of};
 use super::foresight;
 use super::setup::Setup;
 use crate::document::{Format, Slot};
-use crate::engine::{File, Files, Goal, Lock};
+use crate::engine::{Certainty, File, Files, Goal, Lock, OnDelete, Want};
 use crate::rules::Survey;
 use crate::system::disk;
 use crate::system::environment::Environment;
@@ -149,8 +149,19 @@ impl Manifest<'_> {
             && !file.read_only
             && !manifest.read_only
         {
-            survey.want(&manifest, &rule, Slot::key(&["assets", &key]), Goal::Absent);
+            // It gives no power back, so it returns however gentle-pi has rewritten the list since.
+            let want = survey.new_want(&rule, Slot::key(&["assets", &key]), Goal::Absent);
+            survey.add(&manifest, Want { on_delete: OnDelete::TakeBack, ..want });
             survey.lock(&manifest, lock);
+        }
+    }
+
+    /// An edited file no longer asks for its digest to go. Were that pruned, gentle-pi would drop it for good.
+    pub fn keep_dropped(&self, survey: &mut Survey) {
+        if self.assets.is_some()
+            && let Ok(manifest) = survey.files.read(&self.home.join(MANIFEST), Format::Json)
+        {
+            survey.doubt(&manifest, Certainty::Partial);
         }
     }
 

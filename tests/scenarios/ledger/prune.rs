@@ -117,10 +117,13 @@ fn a_list_of_ours_goes_whole_or_stays_whole() {
         ("---\nname: scout\n---\nLook around.\n", "[agents.a]\ntools.exactly = ['read', 'ls']\n");
     let home = home();
     converge(home.write(AGENT, bare), &[exactly]);
-    converge(&home, &[]);
+    // Without the list, the agent would get the default tools.
+    home.policy("").apply().says("stays away: list tools");
+    assert_eq!(home.read(AGENT), agent("read, ls"));
+    home.restore();
     assert_eq!(home.read(AGENT), bare);
     converge(&home, &[exactly]);
-    home.edit(AGENT, ", ls", ", ls, find").policy("").apply().says("stays, because someone has changed it");
+    home.edit(AGENT, ", ls", ", ls, find").restore().says("stays, because someone has changed it");
     assert_eq!(home.read(AGENT), agent("read, ls, find"));
 }
 
