@@ -32,7 +32,7 @@ pub fn run(context: &Context, options: &Options) -> Status {
         probe: options.probe,
         limit: options.timeout,
         apply: if has_options { "`reconcile --apply` with the same options" } else { "`reconcile --apply`" },
-        is_at_work: &|root| codegraph::is_at_work(&environment.state, root),
+        specialist: &codegraph::Modes { state: &environment.state },
     };
     let (choice, diagnosis) = match Run::new(environment, selection, Purpose::Converge) {
         Ok(run) => (Some(run.choice.clone()), doctor::diagnose(&run, &checkup)),

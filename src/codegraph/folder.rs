@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use serde::Deserialize;
 
 use crate::system::{disk, process};
@@ -17,11 +17,6 @@ pub const MAX_RECORD: u64 = 64 * 1024;
 
 /// A younger record is believed: the system does not hand out its pid again that soon.
 const FRESH: Duration = Duration::from_secs(60);
-
-pub struct Index {
-    /// `.codegraph` in the root of the project.
-    pub folder: Utf8PathBuf,
-}
 
 /// The one process that may write to an index, for as long as it serves it.
 #[derive(Debug, Deserialize)]
@@ -38,28 +33,6 @@ pub enum Mode {
     /// A server of one session. So is one in `fallback` mode, which found no daemon to join.
     #[serde(other)]
     Direct,
-}
-
-impl Index {
-    /// The nearest at or above a folder. `renamed` is the value of [`FOLDER`].
-    pub fn find(start: &Utf8Path, renamed: Option<&str>) -> Option<Self> {
-        let name = folder_name(renamed);
-        // The folder alone proves nothing: the one in the home holds CodeGraph's global state.
-        let mut folders = start.ancestors().map(|root| root.join(name));
-        folders.find(|folder| folder.join("codegraph.db").is_file()).map(|folder| Self { folder })
-    }
-
-    pub fn writer_file(&self) -> Utf8PathBuf {
-        self.folder.join("writer.pid")
-    }
-
-    /// A record outlives a crash, so it counts only while its process does.
-    pub fn writer(&self) -> Option<Writer> {
-        let record = disk::read(&self.writer_file(), MAX_RECORD).ok()?;
-        serde_json::from_slice(&record)
-            .ok()
-            .filter(|writer: &Writer| is_held(&self.writer_file(), writer.pid))
-    }
 }
 
 /// Whether the process that a record names still stands behind it.

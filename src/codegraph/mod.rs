@@ -10,9 +10,10 @@ mod daemon;
 mod database;
 mod due;
 mod event;
-pub mod folder;
+mod folder;
 mod launch;
 mod log;
+mod modes;
 mod prefetch;
 mod program;
 mod records;
@@ -27,6 +28,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::system::environment::Environment;
 pub use due::{Due, due};
 pub use launch::Started;
+pub use modes::Modes;
 pub use prefetch::prefetch;
 
 /// The root of the index that serves this folder, if it is whole.
@@ -46,6 +48,6 @@ pub fn is_being_built(environment: &Environment) -> bool {
 }
 
 /// Whether a worker is busy with the index that has this root.
-pub fn is_at_work(state: &Utf8Path, root: &Utf8Path) -> bool {
+fn is_at_work(state: &Utf8Path, root: &Utf8Path) -> bool {
     records::Records::of(state, &site::Site::at(root)).is_locked()
 }

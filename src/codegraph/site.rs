@@ -15,6 +15,8 @@ use crate::system::{environment, git};
 pub const DATABASE: &str = "codegraph.db";
 /// CodeGraph's own lock, which holds the pid of whoever is writing.
 pub const WRITE_LOCK: &str = "codegraph.lock";
+/// Names the one process that serves the index.
+pub const WRITER: &str = "writer.pid";
 /// Ours: there from before a build until the index has been found whole.
 pub const BUILD_MARK: &str = "reconcile-building";
 
@@ -80,15 +82,19 @@ impl Site {
         self.holder(WRITE_LOCK).or_else(|| self.holder("rebuild.pid"))
     }
 
+    /// A record outlives a crash, so it counts only while its process does.
+    pub fn writer(&self) -> Option<Writer> {
+        self.record(WRITER).filter(|writer: &Writer| folder::is_held(&self.folder.join(WRITER), writer.pid))
+    }
+
     /// The live server that works without a daemon, and beside which none can start.
     pub fn direct_server(&self) -> Option<u32> {
-        let writer: Writer = self.record("writer.pid")?;
-        if writer.mode == Mode::Direct { self.holder("writer.pid") } else { None }
+        self.writer().filter(|writer| writer.mode == Mode::Direct).map(|writer| writer.pid)
     }
 
     /// Removes the records whose pids are now other programs', which would stop CodeGraph for good.
     pub fn release_recycled(&self) -> Result<(), String> {
-        for name in [WRITE_LOCK, "rebuild.pid", "writer.pid", "daemon.pid"] {
+        for name in [WRITE_LOCK, "rebuild.pid", WRITER, "daemon.pid"] {
             let path = self.folder.join(name);
             if self.pid_in(name).is_some_and(|pid| folder::is_recycled(&path, pid)) {
                 disk::optional(std::fs::remove_file(&path))

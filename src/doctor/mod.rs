@@ -4,7 +4,6 @@
 mod gate;
 mod http;
 mod launch;
-mod modes;
 mod probe;
 mod programs;
 mod stdio;
@@ -21,7 +20,8 @@ use crate::harness::offers::{Offer, Server};
 use crate::run::Run;
 use crate::system::finding::{self, Code, Finding, Level};
 use gate::Gate;
-use launch::Launch;
+pub use launch::Launch;
+pub use probe::Failure;
 use probe::Probes;
 use programs::Programs;
 
@@ -62,8 +62,32 @@ pub struct Checkup<'a> {
     pub limit: Duration,
     /// How to say "apply this policy to these files".
     pub apply: &'a str,
-    /// Whether index work is running for the index with this root.
-    pub is_at_work: &'a (dyn Fn(&Utf8Path) -> bool + Sync),
+    pub specialist: &'a dyn Specialist,
+}
+
+/// Starts a server with these variables on top of its own, and lists its tools.
+pub type Ask<'a> = dyn Fn(&[(&str, &str)]) -> Result<Vec<String>, Failure> + 'a;
+
+/// Knows a kind of server whose copies can shut each other out, which no harness's files show.
+pub trait Specialist: Sync {
+    /// The other methods are given only the servers that it knows.
+    fn knows(&self, launch: &Launch) -> bool;
+
+    /// Why the server would exit if it were started now.
+    fn obstacle(&self, launch: &Launch) -> Option<Finding>;
+
+    /// What will go wrong once these servers run side by side.
+    fn clashes(&self, launches: &[(HarnessName, Launch)]) -> Vec<Finding>;
+
+    /// Asks for the server's tools in a way that leaves nothing running.
+    fn probe(&self, launch: &Launch, limit: Duration, ask: &Ask) -> Result<Vec<String>, Failure>;
+}
+
+impl Checkup<'_> {
+    /// The server's command line, if it is one that the specialist knows.
+    fn special<'s>(&self, server: &'s Server, project: &Utf8Path) -> Option<Launch<'s>> {
+        Launch::of(server, project).filter(|launch| self.specialist.knows(launch))
+    }
 }
 
 /// One row of the table. The fields are in the order of sorting.
@@ -97,7 +121,9 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
         if gate.admits(harness, server) {
             programs.check_version(&launch, &program)?;
         }
-        modes::check(&launch)
+        let obstacle =
+            checkup.special(server, project).and_then(|launch| checkup.specialist.obstacle(&launch));
+        obstacle.map_or(Ok(()), Err)
     };
     let startable = servers
         .iter()
@@ -138,7 +164,9 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
         }
         findings.extend(trouble.map(|finding| finding.harness(harness.key())));
     }
-    findings.extend(modes::mixed(&servers, project));
+    let special =
+        servers.iter().filter_map(|(harness, server)| Some((*harness, checkup.special(server, project)?)));
+    findings.extend(checkup.specialist.clashes(&special.collect::<Vec<_>>()));
     findings.extend(run.missing_harnesses());
     findings.extend(programs.remarks(&gate).into_iter().chain(run.inert.clone()));
     let causes = || verdicts.iter().filter_map(|verdict| verdict.cause.as_ref());

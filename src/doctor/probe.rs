@@ -7,12 +7,10 @@ use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use super::launch::Launch;
-use super::{Checkup, http, stdio};
-use crate::codegraph::folder::NO_DAEMON;
+use super::{Ask, Checkup, http, stdio};
 use crate::harness::offers::{Server, Transport, plain};
 use crate::rules::pattern::wildcard;
 use crate::system::finding::{Code, Finding};
-use crate::system::wait;
 
 const PROTOCOL: &str = "2025-06-18";
 /// Harnesses cut a longer name down to this length, the last characters being a hash.
@@ -52,10 +50,9 @@ impl Probes {
             }
         }
         let answer = |server: &Server| (server.transport.clone(), ask(server, project, checkup));
-        // CodeGraph's servers take turns, or they would shut each other out of the index.
-        let (in_turn, at_once): (Vec<_>, Vec<_>) = distinct
-            .into_iter()
-            .partition(|server| Launch::of(server, project).is_some_and(|launch| launch.is_codegraph()));
+        // The specialist's servers take turns, or they would shut each other out.
+        let (in_turn, at_once): (Vec<_>, Vec<_>) =
+            distinct.into_iter().partition(|server| checkup.special(server, project).is_some());
         let mut answers: Vec<_> = in_turn.into_iter().map(answer).collect();
         for batch in at_once.chunks(4) {
             thread::scope(|scope| {
@@ -137,30 +134,17 @@ impl Probes {
 
 fn ask(server: &Server, project: &Utf8Path, checkup: &Checkup) -> Result<Vec<String>, Failure> {
     match (Launch::of(server, project), &server.transport) {
-        (Some(launch), _) if launch.is_codegraph() => ask_codegraph(&launch, checkup),
-        (Some(launch), _) => list_tools(&mut stdio::connect(&launch, &[], checkup.limit)?),
+        (Some(launch), _) => {
+            let ask: &Ask = &|variables| list_tools(&mut stdio::connect(&launch, variables, checkup.limit)?);
+            if checkup.specialist.knows(&launch) {
+                return checkup.specialist.probe(&launch, checkup.limit, ask);
+            }
+            ask(&[])
+        }
         (_, Transport::Http { url, headers }) => list_tools(&mut http::connect(url, headers, checkup.limit)?),
         _ => Err(Failure::Unasked(
             "its entry holds code, or something else that only the harness can work out",
         )),
-    }
-}
-
-/// Left to itself the server would start a daemon, which outlives the probe and shuts direct
-/// servers out. So it runs in direct mode unless another process serves the index, or is about to.
-fn ask_codegraph(launch: &Launch, checkup: &Checkup) -> Result<Vec<String>, Failure> {
-    let start = launch.start();
-    if !wait::until(checkup.limit, || !start.ancestors().any(checkup.is_at_work)) {
-        return Err(Failure::Unasked("work on its index is still running"));
-    }
-    let ask = |variables| list_tools(&mut stdio::connect(launch, variables, checkup.limit)?);
-    let Some(index) = launch.index().filter(|index| index.writer().is_none()) else {
-        return ask(&[]);
-    };
-    match ask(&[(NO_DAEMON, "1")]) {
-        // A session's daemon came first after all.
-        Err(Failure::Broken(..)) if index.writer().is_some() => ask(&[]),
-        answer => answer,
     }
 }
 
