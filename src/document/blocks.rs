@@ -32,7 +32,7 @@ pub struct Scan {
 /// otherwise an unclosed block would swallow the prose up to its neighbour's closer.
 pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
     let mut scan = Scan::default();
-    if !pasted::contains_any(text, starts.iter().copied().chain([end])) {
+    if !starts.iter().chain([&end]).any(|marker| may_hold(text, marker)) {
         return Ok(scan);
     }
     let (starts, end): (Vec<_>, _) =
@@ -40,10 +40,8 @@ pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
     let family = end.strip_prefix("<!-- /").and_then(|name| name.strip_suffix(" -->"));
     let is_relative = |marker: &str| {
         let name = marker.strip_prefix("<!-- ").and_then(|name| name.strip_suffix(" -->"));
-        let own_closer = |name: &str| {
-            name != family.unwrap_or_default()
-                && pasted::contains_any(text, std::iter::once(&*format!("<!-- /{name} -->")))
-        };
+        let own_closer =
+            |name: &str| Some(name) != family && pasted::plain(text).contains(&format!("<!-- /{name} -->"));
         name.zip(family).is_some_and(|(name, family)| name.starts_with(family) && !own_closer(name))
     };
     let unclosed = |line: text::Line, before: &str| {
@@ -94,6 +92,11 @@ pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
         Some((opener, true)) => Err(unclosed(opener, "before the file ends")),
         _ => Ok(scan),
     }
+}
+
+/// Spares most files the reading by lines. It goes word by word, since the spaces may be of another kind.
+fn may_hold(text: &str, marker: &str) -> bool {
+    marker.split_whitespace().all(|word| text.contains(word))
 }
 
 /// Content as a slot holds it: with `\n` line ends and none at the end.

@@ -19,7 +19,7 @@ mod tree;
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -40,6 +40,9 @@ pub enum Format {
     /// A file that is managed whole, and may hold anything.
     Whole,
 }
+
+/// How deep a value that is read may nest. JSON that is only skipped has no limit.
+const MAX_DEPTH: usize = 64;
 
 /// Opens the text of a whole file that is not UTF-8, in which each further character is one byte.
 /// So one path has one format, whatever it comes to hold.
@@ -73,6 +76,10 @@ impl Fault {
         Self::malformed(at, cause, remedy + "; the file was left as it is")
     }
 
+    fn too_deep(at: usize) -> Self {
+        Self::malformed(at, format!("a value is nested more than {MAX_DEPTH} levels deep"), "flatten it")
+    }
+
     fn unsafe_edit(at: usize, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { kind: FaultKind::Unsafe, ..Self::malformed(at, cause, remedy) }
     }
@@ -95,10 +102,10 @@ pub struct Document {
     format: Format,
     text: Option<String>,
     /// The rest is worked out when it is first needed, and only once.
-    json: OnceCell<Box<Result<json::Container, Fault>>>,
+    json: OnceCell<Result<json::Container, Fault>>,
     patch: OnceCell<Box<Result<patch::Rows, Fault>>>,
     /// The members of the array at each path, in their canonical spelling.
-    arrays: RefCell<BTreeMap<Vec<String>, foldhash::HashSet<String>>>,
+    arrays: RefCell<BTreeMap<Vec<String>, HashSet<String>>>,
     line_ends: OnceCell<Vec<usize>>,
 }
 
@@ -211,7 +218,7 @@ impl Document {
         if self.format == Format::Patch {
             return Ok(Box::new(patch::Patch { text, rows: self.patch()? }));
         }
-        let root = Result::as_ref(self.json.get_or_init(|| json::root(text).into())).map_err(Fault::clone)?;
+        let root = self.json.get_or_init(|| json::root(text)).as_ref().map_err(Fault::clone)?;
         Ok(Box::new(json::Json { text, root }))
     }
 }

@@ -24,18 +24,6 @@ pub fn starts_with(text: &str, start: &str) -> bool {
     plain_chars(start).all(|c| text.next() == Some(c))
 }
 
-/// For markers, whose first byte is rare and mostly the same: building a searcher would cost more
-/// than reading the file.
-pub fn contains_any<'a>(text: &str, markers: impl Iterator<Item = &'a str> + Clone) -> bool {
-    let is_at = |at: usize| markers.clone().any(|marker| starts_with(&text[at..], marker));
-    let mut searched = None;
-    markers.clone().any(|marker| {
-        marker.bytes().next().is_none_or(|first| {
-            searched.replace(first) != Some(first) && memchr::memchr_iter(first, text.as_bytes()).any(is_at)
-        })
-    })
-}
-
 /// Advice on a syntax error whose cause is hard to see. YAML notices some only a line later.
 pub fn remedy(text: &str, at: usize) -> Option<String> {
     let line_start = |at: usize| text::line_start(text, at.clamp(text::start(text), text.len()));

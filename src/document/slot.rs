@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::Dialect;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case", remote = "Self")]
+#[serde(rename_all = "kebab-case")]
 pub enum Slot {
     /// The whole content.
     File,
@@ -26,26 +25,8 @@ pub enum Slot {
     /// One member of the array at a path of keys.
     Member { path: Vec<String>, value: Value },
     /// One that a later release stored. It is neither read nor written, only stored again.
-    #[serde(skip)]
+    #[serde(untagged)]
     Unknown(Value),
-}
-
-impl Serialize for Slot {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Unknown(stored) => stored.serialize(serializer),
-            known => Self::serialize(known, serializer),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Slot {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let stored = <&RawValue>::deserialize(deserializer)?.get();
-        Self::deserialize(&mut serde_json::Deserializer::from_str(stored))
-            .or_else(|_| serde_json::from_str(stored).map(Self::Unknown))
-            .map_err(serde::de::Error::custom)
-    }
 }
 
 impl Slot {

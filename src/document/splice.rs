@@ -4,9 +4,6 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// Large texts are compared this many bytes at a time.
-const BLOCK: usize = 4096;
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Splice {
     pub at: usize,
@@ -42,19 +39,11 @@ impl Splice {
     }
 
     pub fn between(from: &str, to: &str) -> Self {
-        let mut at = equal_blocks(from.as_bytes().chunks_exact(BLOCK), to.as_bytes().chunks_exact(BLOCK));
-        at += from.as_bytes()[at..].iter().zip(&to.as_bytes()[at..]).take_while(|(a, b)| a == b).count();
-        while !from.is_char_boundary(at) {
-            at -= 1;
-        }
+        let at = from.floor_char_boundary(count_equal(from.bytes(), to.bytes()));
         let (from, to) = (&from[at..], &to[at..]);
-        let mut tail = equal_blocks(from.as_bytes().rchunks_exact(BLOCK), to.as_bytes().rchunks_exact(BLOCK));
-        let [a, b] = [from, to].map(|text| text.as_bytes()[..text.len() - tail].iter().rev());
-        tail += a.zip(b).take_while(|(a, b)| a == b).count();
-        while !from.is_char_boundary(from.len() - tail) {
-            tail -= 1;
-        }
-        Self { at, len: from.len() - tail, text: to[..to.len() - tail].to_owned() }
+        let len = from.ceil_char_boundary(from.len() - count_equal(from.bytes().rev(), to.bytes().rev()));
+        let tail = from.len() - len;
+        Self { at, len, text: to[..to.len() - tail].to_owned() }
     }
 
     /// The result for the text that the splice was made from.
@@ -68,7 +57,7 @@ impl Splice {
     }
 }
 
-/// How many bytes the leading blocks that are equal hold.
-fn equal_blocks<'a>(a: impl Iterator<Item = &'a [u8]>, b: impl Iterator<Item = &'a [u8]>) -> usize {
-    BLOCK * a.zip(b).take_while(|(a, b)| a == b).count()
+/// How many bytes are equal before the first that differs.
+fn count_equal(a: impl Iterator<Item = u8>, b: impl Iterator<Item = u8>) -> usize {
+    a.zip(b).take_while(|(a, b)| a == b).count()
 }

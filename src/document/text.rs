@@ -121,50 +121,31 @@ pub fn lines(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
 
 /// The lines of Markdown from an offset on, without those of fenced code.
 pub fn prose(text: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
-    let mut fences = Fences::default();
-    lines(text, from).filter(move |line| fences.is_prose(line))
+    let mut open = None;
+    lines(text, from).filter(move |line| {
+        let was_prose = open.is_none();
+        open = fence_after(open, line);
+        was_prose && open.is_none()
+    })
 }
 
 /// The offset of a code fence that never closes, and so makes code of the rest of the text.
 pub fn open_fence(text: &str, from: usize) -> Option<usize> {
-    let mut fences = Fences::default();
-    for line in lines(text, from) {
-        fences.is_prose(&line);
+    let open = lines(text, from).fold(None, |open, line| fence_after(open, &line))?;
+    Some(line_start(text, range_of(text, open).start))
+}
+
+/// The backticks or tildes of the fence that is open after a line, given those of the one before it.
+fn fence_after<'a>(open: Option<&'a str>, line: &Line<'a>) -> Option<&'a str> {
+    let trimmed = line.text.trim();
+    let Some(mark) = trimmed.chars().next().filter(|c| matches!(c, '`' | '~')) else {
+        return open;
+    };
+    let (marks, rest) = trimmed.split_at(trimmed.len() - trimmed.trim_start_matches(mark).len());
+    if let Some(opener) = open {
+        let closes = marks.starts_with(opener) && rest.is_empty();
+        return if closes { None } else { open };
     }
-    fences.open.map(|fence| fence.start)
-}
-
-#[derive(Clone, Copy)]
-struct Fence {
-    start: usize,
-    mark: char,
-    width: usize,
-}
-
-/// Follows the code fences of a text, line by line.
-#[derive(Default)]
-struct Fences {
-    open: Option<Fence>,
-}
-
-impl Fences {
-    fn is_prose(&mut self, line: &Line) -> bool {
-        let trimmed = line.text.trim();
-        let Some(mark) = trimmed.chars().next().filter(|c| matches!(c, '`' | '~')) else {
-            return self.open.is_none();
-        };
-        let rest = trimmed.trim_start_matches(mark);
-        let width = trimmed.len() - rest.len();
-        if let Some(fence) = self.open {
-            if mark == fence.mark && width >= fence.width && rest.is_empty() {
-                self.open = None;
-            }
-            return false;
-        }
-        let is_inline_code = mark == '`' && rest.contains('`');
-        if width >= 3 && !is_inline_code {
-            self.open = Some(Fence { start: line.start, mark, width });
-        }
-        self.open.is_none()
-    }
+    let is_inline_code = mark == '`' && rest.contains('`');
+    (marks.len() >= 3 && !is_inline_code).then_some(marks)
 }

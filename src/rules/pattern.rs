@@ -68,14 +68,6 @@ pub fn selects(matches: Option<&[Pattern]>, except: &[Pattern], name: &str) -> b
 
 /// Matches with `*` as the only special character, as the harnesses do.
 pub fn wildcard(pattern: &str, name: &str) -> bool {
-    // Most names differ from a pattern in their first letter.
-    if pattern
-        .as_bytes()
-        .first()
-        .is_some_and(|first| *first != b'*' && Some(first) != name.as_bytes().first())
-    {
-        return false;
-    }
     let Some((first, parts)) = pattern.split_once('*') else {
         return pattern == name;
     };

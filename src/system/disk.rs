@@ -11,7 +11,6 @@ pub const MEGABYTE: u64 = 1024 * 1024;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Links {
     Follow,
-    /// Fail on a link, which saves a system call for every file that is none.
     Refuse,
 }
 
@@ -45,13 +44,8 @@ pub fn read_open(file: File, limit: u64) -> io::Result<(Vec<u8>, Metadata)> {
             format!("it is larger than the limit of {} MB", limit / MEGABYTE),
         ));
     }
-    let (mut bytes, size) = (Vec::new(), metadata.len() as usize);
-    bytes.try_reserve_exact(size + 1)?;
-    // A read that has room for more and stops at the file's size has found the end, without a second call.
-    #[cfg(unix)]
-    if rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes)) == Ok(size) {
-        return Ok((bytes, metadata));
-    }
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(metadata.len() as usize)?;
     file.take(limit + 1).read_to_end(&mut bytes)?;
     Ok((bytes, metadata))
 }
@@ -105,11 +99,7 @@ pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
 }
 
 pub fn hexadecimal(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn is_executable(metadata: &Metadata) -> bool {
@@ -160,18 +150,4 @@ pub fn device(path: &Utf8Path) -> Option<u64> {
     return Some(std::os::unix::fs::MetadataExt::dev(&path.metadata().ok()?));
     #[cfg(not(unix))]
     return Some(0);
-}
-
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_that_is_longer_than_its_stated_size_is_read_to_its_end() {
-        let path = Utf8Path::new("/proc/self/cmdline");
-        assert_eq!(path.metadata().unwrap().len(), 0);
-        let bytes = read(path, MEGABYTE).unwrap();
-        assert!(bytes.len() > 1);
-        assert_eq!(bytes, std::fs::read(path).unwrap());
-    }
 }

@@ -2,9 +2,10 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::time::SystemTime;
+use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use tempfile::{NamedTempFile, TempPath};
 
 use super::disk::{self, Links};
 
@@ -28,42 +29,40 @@ pub enum Like<'a> {
 }
 
 /// A finished file under a temporary name, which goes away unless it is put in place.
-pub struct Staged(Option<Utf8PathBuf>);
+pub struct Staged(TempPath);
 
 impl Staged {
+    /// For a writer that holds the lock. Its name is a fixed one, so the next run clears what a kill left.
     pub fn write(temporary: Utf8PathBuf, bytes: &[u8], like: Like) -> io::Result<Self> {
         disk::optional(fs::remove_file(&temporary))?;
-        let access = if let Like::New(access) = like { access } else { Access::Private };
-        let mut file = create_new(&temporary, access)?;
-        let staged = Self(Some(temporary));
+        let file = create_like(temporary.as_ref(), like)?;
+        Self::fill(NamedTempFile::from_parts(file, TempPath::try_from_path(temporary)?), bytes, like)
+    }
+
+    fn fill(mut file: NamedTempFile, bytes: &[u8], like: Like) -> io::Result<Self> {
         if let Like::File(original) = like {
-            copy_attributes(&disk::open(original, Links::Follow)?, &file)?;
+            copy_attributes(&disk::open(original, Links::Follow)?, file.as_file())?;
         }
-        file.write_all(bytes)?;
-        file.sync_all()?;
-        Ok(staged)
+        file.as_file_mut().write_all(bytes)?;
+        file.as_file().sync_all()?;
+        Ok(Self(file.into_temp_path()))
     }
 
-    pub fn rename(mut self, to: &Utf8Path) -> io::Result<()> {
-        self.0.as_ref().map_or(Ok(()), |temporary| fs::rename(temporary, to))?;
-        self.0 = None;
-        Ok(())
-    }
-}
-
-impl Drop for Staged {
-    fn drop(&mut self) {
-        if let Some(temporary) = &self.0 {
-            fs::remove_file(temporary).ok();
-        }
+    pub fn rename(self, to: &Utf8Path) -> io::Result<()> {
+        Ok(self.0.persist(to)?)
     }
 }
 
 /// Puts a file in place, for a writer that holds no lock and so needs a temporary name of its own.
 pub fn replace(path: &Utf8Path, bytes: &[u8], like: Like) -> io::Result<()> {
-    // Containers that share a folder also share process ids, hence the time.
-    let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
-    Staged::write(format!("{path}.{}-{time}.tmp", std::process::id()).into(), bytes, like)?.rename(path)
+    let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    let file = tempfile::Builder::new().suffix(".tmp").make_in(folder, |name| create_like(name, like))?;
+    Staged::fill(file, bytes, like)?.rename(path)
+}
+
+/// A copy is private until it has the mode of its original.
+fn create_like(path: &Path, like: Like) -> io::Result<File> {
+    create_new(path, if let Like::New(access) = like { access } else { Access::Private })
 }
 
 /// Writes over a file's content. It is cut to length last, so that no reader finds it empty.
@@ -97,7 +96,7 @@ pub fn create_folders_above(path: &Utf8Path) -> io::Result<()> {
 pub fn create_folder(folder: &Utf8Path, access: Access) -> io::Result<()> {
     match folder_builder(if access == Access::Private { 0o700 } else { 0o777 }).create(folder) {
         Err(_) if folder.is_dir() => Ok(()),
-        created => created.map(|()| adopt_owner(folder)),
+        created => created.map(|()| adopt_owner(folder.as_ref())),
     }
 }
 
@@ -110,7 +109,7 @@ pub fn folder_builder(mode: u32) -> fs::DirBuilder {
 }
 
 #[cfg_attr(not(unix), allow(unused_variables, reason = "modes exist only on Unix"))]
-pub fn create_new(path: &Utf8Path, access: Access) -> io::Result<File> {
+pub fn create_new(path: impl AsRef<Path>, access: Access) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(
@@ -122,14 +121,14 @@ pub fn create_new(path: &Utf8Path, access: Access) -> io::Result<File> {
             Access::PrivateExecutable => 0o700,
         },
     );
-    let file = options.write(true).create_new(true).open(path)?;
-    adopt_owner(path);
+    let file = options.write(true).create_new(true).open(&path)?;
+    adopt_owner(path.as_ref());
     Ok(file)
 }
 
 /// What root creates in someone's home belongs to that someone.
 #[cfg(unix)]
-fn adopt_owner(path: &Utf8Path) {
+fn adopt_owner(path: &Path) {
     use std::os::unix::fs::{MetadataExt, lchown};
     let folder = path
         .parent()
@@ -141,7 +140,7 @@ fn adopt_owner(path: &Utf8Path) {
 }
 
 #[cfg(not(unix))]
-fn adopt_owner(_: &Utf8Path) {}
+fn adopt_owner(_: &Path) {}
 
 #[cfg(unix)]
 fn copy_attributes(from: &File, to: &File) -> io::Result<()> {

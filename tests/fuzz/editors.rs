@@ -46,6 +46,32 @@ fn set(document: Rc<Document>, slot: &Slot, value: Option<&Value>, hint: &Hint) 
     revision.write().ok()
 }
 
+/// Makes all the edits in one revision. That must read as they do when each is written on its own.
+fn edit_together(old: &Document, edits: &[(Slot, Option<Value>)]) {
+    let mut stepwise = Rc::new(Document::new(old.format(), Some(old.text().to_owned())));
+    let mut revision = Revision::new(stepwise.clone());
+    // The text picks the edits and their order, so that the fuzzer varies those too.
+    let picks = old.text().bytes().rev().take(6).map(|byte| &edits[usize::from(byte) % edits.len()]);
+    for (slot, value) in picks {
+        let Some(next) = edit(&stepwise, slot, value.as_ref()) else { continue };
+        if revision.set(slot, value.as_ref(), &Hint::default()).is_err() {
+            return;
+        }
+        assert!(equal(revision.get(slot).unwrap().as_ref(), value.as_ref()), "{slot}: {:?}", next.text());
+        stepwise = next;
+    }
+    let Ok(together) = revision.write() else { return };
+    for (slot, _) in edits {
+        let (Ok(found), Ok(expected)) = (together.get(slot), stepwise.get(slot)) else { continue };
+        assert!(
+            equal(found.as_ref(), expected.as_ref()),
+            "{slot}: {:?} {:?}",
+            together.text(),
+            stepwise.text()
+        );
+    }
+}
+
 /// Whether `short` is `long` with some items left out.
 fn is_within<T: PartialEq>(short: impl IntoIterator<Item = T>, long: impl IntoIterator<Item = T>) -> bool {
     let mut long = long.into_iter();
@@ -152,6 +178,7 @@ fn json(text: &str) {
     let content = text.strip_prefix('\u{feff}').unwrap_or(text).trim_matches([' ', '\t', '\r', '\n']);
     let is_object = content.starts_with('{') && serde_json::from_str::<&RawValue>(content).is_ok();
     assert_eq!(old.value(&[""; 0]).is_ok(), is_object || content.is_empty());
+    edit_together(&old, &tree_edits(&[]));
     for (slot, value) in tree_edits(&[]) {
         let (Some(new), Ok(before)) = (edit(&old, &slot, value.as_ref()), parse(text)) else { continue };
         let after = parse(new.text()).unwrap();
@@ -175,6 +202,7 @@ fn patch(text: &str) {
         (Slot::key(&["override a"]), None),
         (Slot::key(&["row new"]), Some(json!({"name": "n"}))),
     ]);
+    edit_together(&old, &edits);
     let is_other = |entry: &&Value| {
         !entry.to_string().contains("\"id\":\"a\"") && !entry.to_string().contains("\"id\":\"new\"")
     };

@@ -1,7 +1,6 @@
 //! Strict JSON, edited by splicing single members in the layout of their neighbours.
 
 mod parse;
-mod scan;
 
 use std::borrow::Cow;
 
@@ -36,7 +35,7 @@ impl Json<'_> {
             };
             let member = &object.members[index];
             if !self.text[member.value.clone()].starts_with('{') {
-                let found = parse::value(self.text, member.value.clone())?;
+                let found = parse::value(self.text, member.value.clone(), 0)?;
                 return Err(tree::not_an_object(&path[..depth], &found, member.value.start));
             }
             object = member.inside(self.text)?;
@@ -100,7 +99,7 @@ impl Json<'_> {
 
 impl Tree for Json<'_> {
     fn value(&self, path: &[String]) -> Result<Option<Value>, Fault> {
-        self.member(path)?.map(|member| parse::value(self.text, member.value.clone())).transpose()
+        self.member(path)?.map(|member| parse::value(self.text, member.value.clone(), 0)).transpose()
     }
 
     fn shape(&self, path: &[String]) -> Result<Option<Shape>, Fault> {

@@ -1,19 +1,16 @@
 //! Locates the members of one JSON container at a time.
 //!
-//! The values are only skipped, so the parts that are not asked for need no memory. serde_json reads
-//! the single values, and says what is wrong with a text that is not valid.
+//! serde_json checks the values and skips them, so the parts that are not asked for need no memory.
 
 use std::cell::OnceCell;
+use std::fmt;
 use std::ops::Range;
 
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::scan;
-use crate::document::{Fault, text, tree};
-
-/// How deep a value that is read may nest. Parts that are only skipped have no limit.
-const MAX_DEPTH: usize = 64;
+use crate::document::{Fault, MAX_DEPTH, text, tree};
 
 #[derive(Clone, Debug)]
 pub(in crate::document) struct Member {
@@ -22,8 +19,7 @@ pub(in crate::document) struct Member {
     /// Where the key starts, or the value in an array.
     pub start: usize,
     pub value: Range<usize>,
-    /// Found when first needed, or in the same pass for an object at the top level, which is the
-    /// bulk of a large file.
+    /// Found when first needed.
     inside: OnceCell<Container>,
 }
 
@@ -33,7 +29,7 @@ impl Member {
         if let Some(known) = self.inside.get() {
             return Ok(known);
         }
-        let found = read(text, self.value.clone(), false)?;
+        let found = read(text, self.value.clone())?;
         Ok(self.inside.get_or_init(|| found))
     }
 }
@@ -67,40 +63,34 @@ pub(in crate::document) fn root(text: &str) -> Result<Container, Fault> {
     }
     let range = text::range_of(text, content);
     if !content.starts_with('{') {
-        return Err(tree::not_an_object(&[], &value(text, range.clone())?, range.start));
+        serde_json::from_str::<&RawValue>(content).map_err(|error| syntax(text, &range, &error))?;
+        return Err(tree::not_an_object(&[], &value(text, range.clone(), 0)?, range.start));
     }
-    read(text, range, true)
+    read(text, range)
 }
 
-fn read(text: &str, range: Range<usize>, descend: bool) -> Result<Container, Fault> {
-    let found = locate(&text[..range.end], range.start, descend).filter(|found| found.range == range);
-    found.ok_or_else(|| match serde_json::from_str::<&RawValue>(&text[range.clone()]) {
-        Err(error) => syntax(text, &range, &error),
-        Ok(_) => Fault::unverified(),
-    })
+fn read(text: &str, range: Range<usize>) -> Result<Container, Fault> {
+    let mut parser = serde_json::Deserializer::from_str(&text[range.clone()]);
+    let members = parser.deserialize_any(Members { text }).map_err(|error| syntax(text, &range, &error))?;
+    parser.end().map_err(|error| syntax(text, &range, &error))?;
+    Ok(Container { range, members })
 }
 
-pub(super) fn value(text: &str, range: Range<usize>) -> Result<Value, Fault> {
-    nested_value(text, range, 0)
-}
-
-fn nested_value(text: &str, range: Range<usize>, depth: usize) -> Result<Value, Fault> {
+/// The value in a range that is known to be valid, inside `depth` others.
+pub(super) fn value(text: &str, range: Range<usize>, depth: usize) -> Result<Value, Fault> {
     let source = &text[range.clone()];
     if !source.starts_with(['{', '[']) {
-        let raw: &RawValue = serde_json::from_str(source).map_err(|error| syntax(text, &range, &error))?;
         // What is valid but has no Rust value (a lone surrogate, 1e999) compares by its spelling.
-        return Ok(serde_json::from_str(raw.get()).unwrap_or_else(|_| source.into()));
+        return Ok(serde_json::from_str(source).unwrap_or_else(|_| source.into()));
     }
     if depth == MAX_DEPTH {
-        let cause = format!("a value is nested more than {MAX_DEPTH} levels deep");
-        return Err(Fault::malformed(range.start, cause, "flatten it"));
+        return Err(Fault::too_deep(range.start));
     }
-    let members = read(text, range, false)?.members.into_iter();
-    let members = members.map(|member| Ok((member.key, nested_value(text, member.value, depth + 1)?)));
-    match source.starts_with('{') {
-        true => members.collect::<Result<_, _>>().map(Value::Object),
-        false => members.map(|member| member.map(|(_, value)| value)).collect(),
+    let members = read(text, range)?.members.into_iter();
+    if source.starts_with('[') {
+        return members.map(|member| value(text, member.value, depth + 1)).collect();
     }
+    members.map(|member| Ok((member.key, value(text, member.value, depth + 1)?))).collect()
 }
 
 fn syntax(text: &str, range: &Range<usize>, error: &serde_json::Error) -> Fault {
@@ -124,36 +114,40 @@ fn syntax(text: &str, range: &Range<usize>, error: &serde_json::Error) -> Fault 
     Fault::syntax(text, at, cause)
 }
 
-/// The container that starts at an offset. None if it is not valid.
-fn locate(text: &str, start: usize, descend: bool) -> Option<Container> {
-    let bytes = text.as_bytes();
-    let opener = *bytes.get(start).filter(|opener| b"{[".contains(opener))?;
-    let (mut members, mut at) = (Vec::new(), scan::space(bytes, start + 1));
-    while *bytes.get(at)? != scan::closer_of(opener) {
-        if !members.is_empty() {
-            at = (bytes[at] == b',').then(|| scan::space(bytes, at + 1))?;
-        }
-        let (key, value) = match opener {
-            b'{' => scan::string(bytes, at)
-                .and_then(|end| Some((key(&text[at..end]), scan::colon(bytes, end)?)))?,
-            _ => (String::new(), at),
-        };
-        let mut inside = OnceCell::new();
-        if descend && bytes.get(value) == Some(&b'{') {
-            inside = locate(text, value, false)?.into();
-        }
-        let end =
-            inside.get().map(|inner: &Container| inner.range.end).or_else(|| scan::value(bytes, value))?;
-        members.push(Member { key, start: at, value: value..end, inside });
-        at = scan::space(bytes, end);
-    }
-    Some(Container { range: start..at + 1, members })
+/// Collects the members of a container. A raw value is a slice of the text, which gives its place.
+struct Members<'a> {
+    text: &'a str,
 }
 
-/// One with a lone surrogate goes by its spelling.
-fn key(quoted: &str) -> String {
-    match quoted.contains('\\') {
-        true => serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned()),
-        false => quoted[1..quoted.len() - 1].to_owned(),
+impl Members<'_> {
+    fn member(&self, key: String, first: &RawValue, value: &RawValue) -> Member {
+        let start = text::range_of(self.text, first.get()).start;
+        Member { key, start, value: text::range_of(self.text, value.get()), inside: OnceCell::new() }
+    }
+}
+
+impl<'a> Visitor<'a> for Members<'a> {
+    type Value = Vec<Member>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<Vec<Member>, A::Error> {
+        let mut members = Vec::new();
+        while let Some((key, value)) = object.next_entry::<&RawValue, &RawValue>()? {
+            // A key with a lone surrogate goes by its spelling.
+            let name = serde_json::from_str(key.get()).unwrap_or_else(|_| key.get().to_owned());
+            members.push(self.member(name, key, value));
+        }
+        Ok(members)
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut array: A) -> Result<Vec<Member>, A::Error> {
+        let mut members = Vec::new();
+        while let Some(value) = array.next_element()? {
+            members.push(self.member(String::new(), value, value));
+        }
+        Ok(members)
     }
 }

@@ -7,9 +7,8 @@ use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, Structu
 use serde_json::Value;
 
 use super::code;
-use crate::document::{Fault, pasted, text};
+use crate::document::{Fault, MAX_DEPTH, pasted, text};
 
-const MAX_DEPTH: usize = 64;
 const MAX_MEMBERS: usize = 5000;
 /// How many values all aliases together may stand for.
 const MAX_ALIASED: usize = 100_000;
@@ -149,11 +148,7 @@ impl<'a> Reader<'a> {
 
     fn node(&mut self, (event, span): Located<'a>, lead: usize, depth: usize) -> Result<Node, Fault> {
         if depth > MAX_DEPTH {
-            return Err(Fault::malformed(
-                span.start,
-                format!("a value is nested more than {MAX_DEPTH} levels deep"),
-                "flatten it",
-            ));
+            return Err(Fault::too_deep(span.start));
         }
         let start = skip(self.text, lead);
         let end = self.text[..span.end].trim_end_matches([' ', '\t', '\r', '\n']).len().max(start);
@@ -227,7 +222,7 @@ impl<'a> Reader<'a> {
         };
         let bracketed = node.flow && text[at..].starts_with(['[', '{']);
         at = if node.flow { past(at, &['[', '{'], true) } else { at };
-        let mut keys = foldhash::HashSet::default();
+        let mut keys = HashSet::new();
         loop {
             let event = self.next()?;
             if matches!(event.0, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {

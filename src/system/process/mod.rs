@@ -2,12 +2,17 @@
 
 mod program;
 mod supervised;
+#[cfg_attr(windows, path = "job.rs")]
 mod tree;
 mod version;
+
+use std::process::{ChildStderr, ChildStdin, ChildStdout};
 
 pub use program::{command, find, find_in};
 pub use supervised::{Outcome, Silence, Supervised, run};
 pub use version::version;
+
+type Pipes = (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>);
 
 /// Whether a process with this id exists, whoever owns it.
 #[cfg(unix)]
@@ -30,7 +35,7 @@ pub fn is_alive(pid: u32) -> bool {
     listing.map_or(true, |listing| String::from_utf8_lossy(&listing.stdout).contains(&format!("\"{pid}\"")))
 }
 
-/// Text as one word of a shell command.
+/// Text as one word of a shell command. Installed hooks hold this spelling, so it must not change.
 pub fn quoted(text: &str) -> String {
     match !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "@._-+/".contains(c)) {
         true => text.to_owned(),

@@ -1,7 +1,7 @@
 //! A program that runs under a time limit and leaves no process behind.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use super::tree::Tree;
 use crate::system::disk::MEGABYTE;
+use crate::system::wait;
 
 /// How long a program gets to go by itself, and again once it has been told to.
 const GRACE: Duration = Duration::from_secs(1);
-const POLL: Duration = Duration::from_millis(2);
 /// How long the pipes of a program that has ended may stay silent. Its children may hold them open.
 const LINGER: Duration = Duration::from_millis(200);
 const MAX_OUTPUT: u64 = 64 * MEGABYTE;
@@ -20,7 +20,6 @@ const STDERR_TAIL: usize = 16 * 1024;
 
 /// Dropping it ends the program and all that it started. No method waits beyond the time limit.
 pub struct Supervised {
-    child: Child,
     tree: Tree,
     deadline: Instant,
     input: Option<Sender<Vec<u8>>>,
@@ -60,10 +59,7 @@ impl Supervised {
     pub fn start(command: &mut Command, limit: Duration) -> io::Result<Self> {
         let deadline = Instant::now().checked_add(limit).ok_or(io::ErrorKind::InvalidInput)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, tree) = Tree::spawn(command)?;
-        let (Some(mut stdin), Some(stdout), Some(mut errors)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
+        let (tree, (Some(mut stdin), Some(stdout), Some(mut errors))) = Tree::spawn(command)? else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         // Each pipe has a thread, since any of them can block for as long as the program likes.
@@ -88,7 +84,7 @@ impl Supervised {
                 tail.drain(..excess);
             }
         });
-        Ok(Self { child, tree, deadline, input: Some(input), lines, stderr, stderr_reader })
+        Ok(Self { tree, deadline, input: Some(input), lines, stderr, stderr_reader })
     }
 
     /// A program that has stopped reading is no error here: its output or its status will tell.
@@ -117,22 +113,15 @@ impl Supervised {
     pub fn finish(mut self) -> Outcome {
         self.close_input();
         let stdout = std::iter::from_fn(|| self.line().ok()).collect();
-        self.wait(self.deadline.saturating_duration_since(Instant::now()), Self::has_ended);
-        let status = self.child.try_wait().ok().flatten();
-        self.wait(LINGER, |this| status.is_none() || this.stderr_reader.is_finished());
+        wait::until(self.deadline.saturating_duration_since(Instant::now()), || self.has_ended());
+        let status = self.tree.child.try_wait().ok().flatten();
+        wait::until(LINGER, || status.is_none() || self.stderr_reader.is_finished());
         let stderr = self.stderr.lock().map(|tail| String::from_utf8_lossy(&tail).into_owned());
         Outcome { status, stdout, stderr: stderr.unwrap_or_default() }
     }
 
     pub fn has_ended(&mut self) -> bool {
-        !matches!(self.child.try_wait(), Ok(None))
-    }
-
-    fn wait(&mut self, limit: Duration, is_over: impl Fn(&mut Self) -> bool) {
-        let start = Instant::now();
-        while !is_over(self) && start.elapsed() < limit {
-            thread::sleep(POLL.max(start.elapsed() / 50).min(LINGER));
-        }
+        !matches!(self.tree.child.try_wait(), Ok(None))
     }
 }
 
@@ -140,15 +129,15 @@ impl Drop for Supervised {
     /// Gently first, so that a server can release its locks.
     fn drop(&mut self) {
         if !self.has_ended() {
-            self.tree.survey(&self.child);
+            self.tree.survey();
             if self.input.take().is_some() && Instant::now() < self.deadline {
-                self.wait(GRACE, Self::has_ended);
+                wait::until(GRACE, || self.has_ended());
             }
         }
-        self.tree.terminate(&self.child);
-        self.wait(GRACE, |this| this.has_ended() && !this.tree.has_survivors());
+        self.tree.terminate();
+        wait::until(GRACE, || self.has_ended() && !self.tree.has_survivors());
         self.tree.kill();
-        self.child.kill().ok();
-        self.child.wait().ok();
+        self.tree.child.kill().ok();
+        self.tree.child.wait().ok();
     }
 }
