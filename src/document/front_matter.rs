@@ -75,10 +75,15 @@ pub fn unquote(value: &str) -> Option<&str> {
     value[1..].strip_suffix(quote).filter(|inner| !inner.contains(quote))
 }
 
+/// The length of the quoted string that a value starts with, or zero.
+pub fn quoted_length(value: &str) -> usize {
+    let quote = value.chars().next().filter(|c| matches!(c, '"' | '\''));
+    quote.and_then(|quote| value[1..].find(quote)).map_or(0, |end| end + 2)
+}
+
 /// A value up to its trailing `# comment`.
 pub fn without_comment(value: &str) -> &str {
-    let quote = value.chars().next().filter(|c| matches!(c, '"' | '\''));
-    let quoted = quote.and_then(|quote| value[1..].find(quote)).map_or(0, |end| end + 2);
+    let quoted = quoted_length(value);
     let comment = value[quoted..]
         .match_indices('#')
         .map(|(at, _)| quoted + at)

@@ -54,6 +54,16 @@ pub fn line_end(text: &str, at: usize) -> usize {
     memchr::memchr(b'\n', &text.as_bytes()[at..]).map_or(text.len(), |end| at + end + 1)
 }
 
+/// A range widened to the start of its first line and past the end of its last.
+pub fn whole_lines(text: &str, range: &Range<usize>) -> Range<usize> {
+    line_start(text, range.start)..line_end(text, range.end)
+}
+
+/// Whether only white space precedes an offset in its line.
+pub fn starts_its_line(text: &str, at: usize) -> bool {
+    text[line_start(text, at)..at].trim().is_empty()
+}
+
 /// The white space that opens the line holding `at`.
 pub fn indent(text: &str, at: usize) -> &str {
     let line = &text[line_start(text, at)..];

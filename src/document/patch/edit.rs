@@ -24,10 +24,6 @@ fn margin_at(text: &str, at: usize) -> Margin<'static> {
     Margin { column: at - text::line_start(text, at), eol: text::eol(text, at) }
 }
 
-fn starts_its_line(text: &str, at: usize) -> bool {
-    text[text::line_start(text, at)..at].trim().is_empty()
-}
-
 /// The end of the line that holds `at`, after any comment and before the line end.
 fn content_end(text: &str, at: usize) -> usize {
     at + text[at..text::line_end(text, at)].trim_end_matches(['\r', '\n']).len()
@@ -50,11 +46,11 @@ pub(super) fn insert(
     };
     let Some(beside) = beside else {
         let at = container.range.end - 1;
-        return Splice::new(at..at, &inline());
+        return Splice::new(at..at, inline());
     };
     let margin = margin_at(text, beside.start);
     let (member, gap, end) = match (container.flow, key, raw) {
-        (true, ..) if starts_its_line(text, beside.start) => {
+        (true, ..) if text::starts_its_line(text, beside.start) => {
             (inline(), format!(",{}", margin.newline()), beside.end)
         }
         (true, ..) => (inline(), ", ".to_owned(), beside.end),
@@ -69,8 +65,8 @@ pub(super) fn insert(
         }
     };
     match index {
-        0 => Splice::new(beside.start..beside.start, &(member + &gap)),
-        _ => Splice::new(end..end, &(gap + &member)),
+        0 => Splice::new(beside.start..beside.start, member + &gap),
+        _ => Splice::new(end..end, gap + &member),
     }
 }
 
@@ -83,9 +79,9 @@ pub(super) fn replace(text: &str, map: &Node, index: usize, value: &Value, raw: 
         .map(str::to_owned)
         .or_else(|| (map.flow || !spell::needs_lines(value)).then(|| spell::inline(value, map.flow)));
     match inline {
-        Some(inline) if was_inline && !old.range.is_empty() => Splice::new(old.range.clone(), &inline),
-        Some(inline) => Splice::new(old.lead..old.range.end, &format!(" {inline}")),
-        None => Splice::new(old.lead..old.range.end, &margin_at(text, pair.start).after_colon(value)),
+        Some(inline) if was_inline && !old.range.is_empty() => Splice::new(old.range.clone(), inline),
+        Some(inline) => Splice::new(old.lead..old.range.end, format!(" {inline}")),
+        None => Splice::new(old.lead..old.range.end, margin_at(text, pair.start).after_colon(value)),
     }
 }
 
@@ -98,7 +94,7 @@ pub(super) fn fill(text: &str, map: &Node, index: usize, value: &Value) -> Splic
     }
     let comment = &text[old.range.end..content_end(text, old.range.end)];
     let lines = margin_at(text, pair.start).after_colon(value);
-    Splice::new(old.lead..old.range.end + comment.len(), &format!("{comment}{lines}"))
+    Splice::new(old.lead..old.range.end + comment.len(), format!("{comment}{lines}"))
 }
 
 pub(super) fn remove(text: &str, container: &Node, index: usize) -> Splice {
@@ -118,9 +114,7 @@ pub(super) fn remove(text: &str, container: &Node, index: usize) -> Splice {
         return Splice::new(range, "");
     }
     let range = match members.get(index + 1) {
-        _ if starts_its_line(text, member.start) => {
-            text::line_start(text, member.start)..text::line_end(text, member.end)
-        }
+        _ if text::starts_its_line(text, member.start) => text::whole_lines(text, &member),
         Some(next) if text[member.end..next.start].trim().is_empty() => member.start..next.start,
         _ => member,
     };
@@ -137,7 +131,7 @@ pub(super) fn append_entry(text: &str, list: Option<&Node>, entry: &Value) -> Sp
     let column = match list {
         None => 0,
         Some(list) if list.items().is_empty() && !text[list.range.clone()].contains('#') => {
-            let line = text::line_start(text, list.range.start)..text::line_end(text, list.range.end);
+            let line = text::whole_lines(text, &list.range);
             let alone = text[line.clone()].trim() == &text[list.range.clone()];
             let kept = text::replace(text, if alone { line } else { list.range.clone() }, "");
             let appended = append_lines(&kept, 0, text::eol(text, text.len()), entry);

@@ -187,14 +187,12 @@ impl<'a> Reader<'a> {
                 self.aliased.insert(anchor_id);
                 (node.kind, node.fixed) = (Kind::Leaf(value.clone()), true);
             }
-            Event::SequenceStart { style, anchor_id, tag, .. } => {
-                (node.kind, node.flow, node.anchor) =
-                    (Kind::List(Vec::new()), style == StructureStyle::Flow, anchor_id);
-                self.fill(&mut node, usize::from(anchor_id != 0) + usize::from(tag.is_some()), depth)?;
-            }
-            Event::MappingStart { style, anchor_id, tag, .. } => {
-                (node.kind, node.flow, node.anchor) =
-                    (Kind::Map(Vec::new()), style == StructureStyle::Flow, anchor_id);
+            Event::SequenceStart { style, anchor_id, ref tag, .. }
+            | Event::MappingStart { style, anchor_id, ref tag, .. } => {
+                let is_list = matches!(event, Event::SequenceStart { .. });
+                node.kind = if is_list { Kind::List(Vec::new()) } else { Kind::Map(Vec::new()) };
+                node.flow = style == StructureStyle::Flow;
+                node.anchor = anchor_id;
                 self.fill(&mut node, usize::from(anchor_id != 0) + usize::from(tag.is_some()), depth)?;
             }
             _ => return Err(invalid(self.text, start, "a value is missing")),

@@ -8,9 +8,8 @@ use serde_json::Value;
 
 use super::front_matter::{Header, unquote};
 use super::{Edited, Fault, Hint, text};
-use parse::STAR_ENTRY;
-use parse::Style;
 pub use parse::{Dialect, ToolList};
+use parse::{STAR_ENTRY, Style};
 
 pub(super) fn get_tool(text: &str, key: &str, dialect: Dialect, name: &str) -> Result<Option<Value>, Fault> {
     let list = ToolList::parse(text, key, dialect)?;
@@ -30,9 +29,7 @@ pub(super) fn tool_hint(text: &str, key: &str, dialect: Dialect, name: &str) -> 
     let entry = &list.entries[index];
     let raw = if list.is_alone(index) { &list.items[entry.item] } else { &entry.range };
     let raw = match list.style {
-        Style::Block if list.is_alone(index) => {
-            text::line_start(text, raw.start)..text::line_end(text, raw.end)
-        }
+        Style::Block if list.is_alone(index) => text::whole_lines(text, raw),
         _ => raw.clone(),
     };
     let after = index.checked_sub(1).map(|before| list.entries[before].name.to_owned());
@@ -116,14 +113,13 @@ fn insert(text: &str, list: &ToolList, name: &str, raw: Option<&str>, hint: &Hin
         .filter(|_| list.items.iter().all(|item| unquote(&text[item.clone()]).is_some()));
     let (beside, spelled, separator) = match list.style {
         Style::Block => {
-            let line = text::line_start(text, item.start)..text::line_end(text, item.end);
+            let line = text::whole_lines(text, item);
             let dash = &text[line.start..item.start];
             let new = format!("{dash}{}{}", spell(name, quote), text::eol(text, line.end));
             (line, raw.map_or(new, str::to_owned), String::new())
         }
         Style::Flow => {
-            let own_line = text[text::line_start(text, item.start)..item.start].trim().is_empty();
-            let separator = match own_line {
+            let separator = match text::starts_its_line(text, item.start) {
                 true => format!(",{}{}", text::eol(text, item.start), text::indent(text, item.start)),
                 false => separator(text, &list.items).to_owned(),
             };
@@ -215,8 +211,7 @@ fn cut(text: &str, list: &ToolList, index: usize) -> String {
     let item = &list.items[entry.item];
     match list.style {
         Style::Block => {
-            let cut =
-                text::replace(text, text::line_start(text, item.start)..text::line_end(text, item.end), "");
+            let cut = text::replace(text, text::whole_lines(text, item), "");
             if list.items.len() == 1 { replace_value(&cut, list, "[]") } else { cut }
         }
         Style::Flow if list.items.len() > 1 => {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::front_matter::{Field, Header, unquote, without_comment};
+use crate::document::front_matter::{Field, Header, quoted_length, unquote, without_comment};
 use crate::document::{Fault, text};
 
 /// The one name under which every spelling of gentle-ai's junk entry is known.
@@ -202,8 +202,7 @@ impl<'a> ToolList<'a> {
                 rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
                 continue;
             }
-            let quote = rest.chars().next().filter(|c| matches!(c, '"' | '\''));
-            let quoted = quote.and_then(|quote| rest[1..].find(quote)).map_or(0, |end| end + 2);
+            let quoted = quoted_length(rest);
             let end = quoted + boundary(&rest[quoted..], self.dialect, |c| matches!(c, ',' | '\n'));
             let item = without_comment(&rest[..end]);
             self.push_item(text, item, false, self.dialect == Dialect::Yaml);
