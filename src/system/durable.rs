@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::{NamedTempFile, TempPath};
@@ -35,7 +34,7 @@ impl Staged {
     /// For a writer that holds the lock. Its name is a fixed one, so the next run clears what a kill left.
     pub fn write(temporary: Utf8PathBuf, bytes: &[u8], like: Like) -> io::Result<Self> {
         disk::optional(fs::remove_file(&temporary))?;
-        let file = create_like(temporary.as_ref(), like)?;
+        let file = create_like(&temporary, like)?;
         Self::fill(NamedTempFile::from_parts(file, TempPath::try_from_path(temporary)?), bytes, like)
     }
 
@@ -56,12 +55,14 @@ impl Staged {
 /// Puts a file in place, for a writer that holds no lock and so needs a temporary name of its own.
 pub fn replace(path: &Utf8Path, bytes: &[u8], like: Like) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-    let file = tempfile::Builder::new().suffix(".tmp").make_in(folder, |name| create_like(name, like))?;
+    let file = tempfile::Builder::new().suffix(".tmp").make_in(folder, |name| {
+        create_like(Utf8Path::from_path(name).ok_or(io::ErrorKind::InvalidFilename)?, like)
+    })?;
     Staged::fill(file, bytes, like)?.rename(path)
 }
 
 /// A copy is private until it has the mode of its original.
-fn create_like(path: &Path, like: Like) -> io::Result<File> {
+fn create_like(path: &Utf8Path, like: Like) -> io::Result<File> {
     create_new(path, if let Like::New(access) = like { access } else { Access::Private })
 }
 
@@ -96,7 +97,7 @@ pub fn create_folders_above(path: &Utf8Path) -> io::Result<()> {
 pub fn create_folder(folder: &Utf8Path, access: Access) -> io::Result<()> {
     match folder_builder(if access == Access::Private { 0o700 } else { 0o777 }).create(folder) {
         Err(_) if folder.is_dir() => Ok(()),
-        created => created.map(|()| adopt_owner(folder.as_ref())),
+        created => created.map(|()| adopt_owner(folder)),
     }
 }
 
@@ -109,7 +110,7 @@ pub fn folder_builder(mode: u32) -> fs::DirBuilder {
 }
 
 #[cfg_attr(not(unix), allow(unused_variables, reason = "modes exist only on Unix"))]
-pub fn create_new(path: impl AsRef<Path>, access: Access) -> io::Result<File> {
+pub fn create_new(path: &Utf8Path, access: Access) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(
@@ -121,14 +122,14 @@ pub fn create_new(path: impl AsRef<Path>, access: Access) -> io::Result<File> {
             Access::PrivateExecutable => 0o700,
         },
     );
-    let file = options.write(true).create_new(true).open(&path)?;
-    adopt_owner(path.as_ref());
+    let file = options.write(true).create_new(true).open(path)?;
+    adopt_owner(path);
     Ok(file)
 }
 
 /// What root creates in someone's home belongs to that someone.
 #[cfg(unix)]
-fn adopt_owner(path: &Path) {
+fn adopt_owner(path: &Utf8Path) {
     use std::os::unix::fs::{MetadataExt, lchown};
     let folder = path
         .parent()
@@ -140,7 +141,7 @@ fn adopt_owner(path: &Path) {
 }
 
 #[cfg(not(unix))]
-fn adopt_owner(_: &Path) {}
+fn adopt_owner(_: &Utf8Path) {}
 
 #[cfg(unix)]
 fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
