@@ -9,6 +9,7 @@ use crate::hook;
 use crate::report::{Format, Mode};
 use crate::run::Selection;
 use crate::system::environment::Places;
+use crate::system::finding;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,9 +22,13 @@ Examples:
 
 Exit status: 0 success; 1 drift (--check), an unmet rule or a tool not offered (doctor); 2 error.";
 
-/// Keeps the configuration of Pi, DSH and Claude Code in the state that one TOML policy describes.
+fn about() -> String {
+    let harnesses = finding::all_of(&HarnessName::ALL.map(HarnessName::title));
+    format!("Keeps the configuration of {harnesses} in the state that one TOML policy describes")
+}
+
 #[derive(Debug, Parser)]
-#[command(name = "reconcile", bin_name = "reconcile", version, after_help = EXAMPLES)]
+#[command(name = "reconcile", bin_name = "reconcile", version, about = about(), after_help = EXAMPLES)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,

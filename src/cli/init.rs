@@ -46,7 +46,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     let found: Vec<_> = names.filter(|name| only.is_empty() || only.contains(name)).collect();
     let none = found.is_empty().then(|| {
         Finding::warning(Code::NoHarness, "found no harness to write the policy for")
-            .help("start one once, or name its folder with --pi-dir, --dsh-dir or --claude-dir")
+            .help(format!("start one once, or name its folder with {}", crate::run::folder_options()))
     });
     let (policy, mut findings) = match (options.from_live, none) {
         (true, Some(none)) => return Err(none.level(Level::Error)),

@@ -15,7 +15,7 @@ use crate::system::{disk, wait};
 pub const MAX_SIZE: u64 = 256 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum Fate {
     Ok,
     Empty,
     DaemonTimeout,
@@ -24,7 +24,7 @@ pub enum Outcome {
     SkippedInitRunning,
 }
 
-impl Outcome {
+impl Fate {
     fn key(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -53,7 +53,7 @@ fn path(state: &Utf8Path) -> Utf8PathBuf {
     state.join("prefetch.log")
 }
 
-pub fn append(state: &Utf8Path, outcome: Outcome, took: Duration, folder: &Utf8Path) -> io::Result<()> {
+pub fn append(state: &Utf8Path, outcome: Fate, took: Duration, folder: &Utf8Path) -> io::Result<()> {
     let time = humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH));
     let line = format!("{time}\t{}\t{}ms\t{}\n", outcome.key(), took.as_millis(), escaped(folder));
     records::create_folder(state)?;
@@ -84,7 +84,7 @@ pub fn summarise(state: &Utf8Path, root: &Utf8Path) -> Prefetches {
             *summary.outcomes.entry(outcome.to_owned()).or_default() += 1;
             summary.last = Some(format!("{time} {outcome}"));
             times.extend(
-                took.trim_end_matches("ms").parse::<u64>().ok().filter(|_| outcome == Outcome::Ok.key()),
+                took.trim_end_matches("ms").parse::<u64>().ok().filter(|_| outcome == Fate::Ok.key()),
             );
         }
     }

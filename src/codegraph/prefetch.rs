@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::daemon::{self, Failure};
 use super::database::Condition;
 use super::due::Due;
-use super::log::{self, Outcome};
+use super::log::{self, Fate};
 use super::records::Records;
 use super::site::{Search, Site};
 use crate::report::gist;
@@ -37,19 +37,19 @@ fn within(
         Condition::Foreign => return None,
         Condition::Whole => {
             match daemon::explore(&site, &query, patience.saturating_sub(started.elapsed())) {
-                Ok(answer) if answer.says_something() => cut(&answer.text, limit).ok_or(Outcome::Empty),
-                Ok(answer) if !answer.is_error => Err(Outcome::Empty),
-                Ok(_) | Err(Failure::Broken(_)) => Err(Outcome::DaemonError),
-                Err(Failure::TimedOut) => Err(Outcome::DaemonTimeout),
-                Err(Failure::NoDaemon) => Err(Outcome::SkippedNoDaemon),
+                Ok(answer) if answer.says_something() => cut(&answer.text, limit).ok_or(Fate::Empty),
+                Ok(answer) if !answer.is_error => Err(Fate::Empty),
+                Ok(_) | Err(Failure::Broken(_)) => Err(Fate::DaemonError),
+                Err(Failure::TimedOut) => Err(Fate::DaemonTimeout),
+                Err(Failure::NoDaemon) => Err(Fate::SkippedNoDaemon),
             }
         }
         // A daemon would answer from half an index, and not say so.
-        _ if is_being_built(environment, &site) => Err(Outcome::SkippedInitRunning),
-        _ => Err(Outcome::SkippedNoDaemon),
+        _ if is_being_built(environment, &site) => Err(Fate::SkippedInitRunning),
+        _ => Err(Fate::SkippedNoDaemon),
     };
-    let outcome = answer.as_ref().err().copied().unwrap_or(Outcome::Ok);
-    if outcome == Outcome::SkippedNoDaemon && site.condition() == Condition::Whole {
+    let outcome = answer.as_ref().err().copied().unwrap_or(Fate::Ok);
+    if outcome == Fate::SkippedNoDaemon && site.condition() == Condition::Whole {
         let warm_only = Upkeep { create: Create::Never, sync: false, ..upkeep };
         Due::at(environment, &site, warm_only, None).start(environment).ok();
     }

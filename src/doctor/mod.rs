@@ -117,13 +117,11 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let gate = Gate::new(run, &plan, &files);
     let can_start = |harness: HarnessName, server: &Server| {
         let Some(launch) = Launch::of(server, project) else { return Ok(()) };
-        let program = programs.locate(&launch)?;
-        if gate.admits(harness, server) {
-            programs.check_version(&launch, &program)?;
+        let mut obstacle = programs.obstacle(&launch, gate.admits(harness, server));
+        if obstacle.is_none() && checkup.specialist.knows(&launch) {
+            obstacle = checkup.specialist.obstacle(&launch);
         }
-        let obstacle =
-            checkup.special(server, project).and_then(|launch| checkup.specialist.obstacle(&launch));
-        obstacle.map_or(Ok(()), Err)
+        obstacle.map_or(Ok(()), |finding| Err(finding.server(&server.name)))
     };
     let startable = servers
         .iter()
@@ -177,11 +175,11 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
 
 /// Whether a finding would only repeat a cause.
 fn covers(cause: &Finding, finding: &Finding) -> bool {
-    let same_file = finding.path.is_some() && finding.path == cause.path;
-    (same_file && finding.level == Level::Error)
-        || (finding.code == cause.code
-            && cause.message.starts_with(&finding.message)
-            && (same_file || finding.path.is_none()))
+    if finding.path.is_none() {
+        return finding.code == cause.code && finding.program.is_some() && finding.program == cause.program;
+    }
+    let is_same_fault = finding.code == cause.code && finding.server == cause.server;
+    finding.path == cause.path && (finding.level == Level::Error || is_same_fault)
 }
 
 fn offers(run: &Run, files: &Files) -> Vec<(Place, Result<Server, Finding>)> {

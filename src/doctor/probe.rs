@@ -128,7 +128,7 @@ impl Probes {
                     .help("ask the harness itself for the server's tools")
             }
         };
-        finding.at(&server.file)
+        finding.at(&server.file).server(name)
     }
 }
 

@@ -25,8 +25,19 @@ impl<'a> Programs<'a> {
         Self { requires, limit, versions: RefCell::default() }
     }
 
-    /// The program that the server would run. Starts nothing.
-    pub fn locate(&self, launch: &Launch) -> Result<PathBuf, Finding> {
+    /// Why the server's program would not do. A requirement is held against the copy that the server
+    /// would run, and only if the doctor `may_start` that.
+    pub fn obstacle(&self, launch: &Launch, may_start: bool) -> Option<Finding> {
+        let path = match self.locate(launch) {
+            Ok(path) if may_start => path,
+            located => return located.err(),
+        };
+        let (name, program) = self.required(launch)?;
+        let mismatch = self.mismatch(name, program, &path)?;
+        (mismatch.code == Code::ProgramVersion).then(|| mismatch.at(&launch.server.file))
+    }
+
+    fn locate(&self, launch: &Launch) -> Result<PathBuf, Finding> {
         let (server, command) = (&launch.server.name, launch.command);
         if !launch.cwd.is_dir() {
             let message = format!("the {server} server cannot start in {}, which is no folder", launch.cwd);
@@ -48,7 +59,8 @@ impl<'a> Programs<'a> {
                 }
                 _ => "install it, or correct the server's `command`".to_owned(),
             };
-            return Err(Finding::warning(Code::ProgramMissing, message).at(&launch.server.file).help(help));
+            let finding = Finding::warning(Code::ProgramMissing, message).program(command);
+            return Err(finding.at(&launch.server.file).help(help));
         };
         Ok(path)
     }
@@ -59,15 +71,6 @@ impl<'a> Programs<'a> {
 
     fn required(&self, launch: &Launch) -> Option<&(String, Program)> {
         self.requires.iter().find(|(name, _)| launch.runs(name))
-    }
-
-    /// A requirement on a server's program is held against the copy that the server would run.
-    pub fn check_version(&self, launch: &Launch, path: &Path) -> Result<(), Finding> {
-        let outdated = self.required(launch).and_then(|(name, program)| self.mismatch(name, program, path));
-        match outdated.filter(|finding| finding.code == Code::ProgramVersion) {
-            Some(finding) => Err(finding.at(&launch.server.file)),
-            None => Ok(()),
-        }
     }
 
     /// What is wrong with the required programs on PATH, whether or not a server runs them.
@@ -100,6 +103,7 @@ impl<'a> Programs<'a> {
             Some(command) => format!("install a version that fits: {command}"),
             None => "install a version that fits".to_owned(),
         };
-        (!wanted.matches(version)).then(|| Finding::warning(Code::ProgramVersion, message).help(help))
+        (!wanted.matches(version))
+            .then(|| Finding::warning(Code::ProgramVersion, message).program(shown).help(help))
     }
 }

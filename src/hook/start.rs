@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_millis(700);
 const LONGEST_CAUSE: usize = 240;
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct Opening {
     pub notice: Option<String>,
     pub is_warning: bool,
     pub work: Option<Started>,
@@ -23,9 +23,9 @@ pub struct Outcome {
     pub builds: bool,
 }
 
-pub fn run(call: &Call) -> Outcome {
+pub fn run(call: &Call) -> Opening {
     if call.input.source.as_deref().is_some_and(|source| matches!(source, "reload" | "compact")) {
-        return Outcome::default();
+        return Opening::default();
     }
     let mut run = match Run::new(&call.environment, call.selection, Purpose::Converge) {
         Ok(run) => run,
@@ -40,7 +40,7 @@ pub fn run(call: &Call) -> Outcome {
     run.harnesses.retain(|harness| is_repaired(&harness.name()));
     if run.was_restored(call.harness) || (!managed.contains(&call.harness) && was_removed(&run, call.harness))
     {
-        return Outcome::default();
+        return Opening::default();
     }
     let plan = run.apply(PATIENCE);
     let due = codegraph::due(&run, &[call.harness]);
@@ -49,7 +49,7 @@ pub fn run(call: &Call) -> Outcome {
     findings.extend(due.findings.iter().cloned());
     let work = due.start(&call.environment).map_err(|finding| findings.push(finding)).ok().flatten();
     let builds = work.is_some() && due.steps.iter().any(|step| step.builds());
-    Outcome { work, builds, ..summarise(call, &plan.changes, findings) }
+    Opening { work, builds, ..summarise(call, &plan.changes, findings) }
 }
 
 /// A harness that has been running since before its hook was pruned still calls it.
@@ -63,7 +63,7 @@ fn was_removed(run: &Run, harness: HarnessName) -> bool {
     edits.any(|edit| edit.is_glue && edit.action == Action::Add)
 }
 
-fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Outcome {
+fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Opening {
     let is_registered = |finding: &Finding| {
         finding.code == Code::ServerMissing
             && call.input.servers.iter().any(|server| finding.server.as_ref() == Some(server))
@@ -77,7 +77,7 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Out
     });
     finding::sort(&mut findings);
     findings.sort_by_key(|finding| (finding.level, finding.code != Code::ProgramMissing));
-    findings.dedup_by(|a, b| a.code == Code::ProgramMissing && a.code == b.code && a.help == b.help);
+    findings.dedup_by(|a, b| a.code == Code::ProgramMissing && a.code == b.code && a.program == b.program);
     let mut parts = Vec::new();
     if !changes.is_empty() {
         let late = changes.iter().any(|change| {
@@ -107,7 +107,7 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Out
     parts.extend(findings.first().map(|finding| in_one_line(call, finding)));
     parts.extend((findings.len() > 1).then(|| format!("run `reconcile` for {} more", findings.len() - 1)));
     let notice = (!parts.is_empty()).then(|| format!("reconcile: {}", parts.join("; ")));
-    Outcome { notice, is_warning: !findings.is_empty(), ..Outcome::default() }
+    Opening { notice, is_warning: !findings.is_empty(), ..Opening::default() }
 }
 
 fn in_one_line(call: &Call, finding: &Finding) -> String {

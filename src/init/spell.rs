@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::harness::HarnessName;
 use crate::policy::toml_file::{dotted, inline};
 use crate::report::{escape, printable};
 use crate::rules::values::{Part, Template};
@@ -44,12 +43,4 @@ pub fn template(parts: &[Part]) -> Option<String> {
     };
     let text: String = joined.iter().map(spell).collect();
     Template::try_from(text.clone()).is_ok_and(|read| read.parts() == joined).then_some(text)
-}
-
-pub fn titles(harnesses: &[HarnessName]) -> String {
-    let titles: Vec<_> = harnesses.iter().map(|harness| harness.title()).collect();
-    match titles.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        _ => titles.concat(),
-    }
 }

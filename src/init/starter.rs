@@ -1,7 +1,7 @@
 //! The policy that `init` writes: it changes nothing by itself, and shows one rule of each common kind.
 
-use super::spell;
 use crate::harness::{HarnessName, claude};
+use crate::system::finding;
 
 /// Whose policy it is to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub fn policy(found: &[HarnessName], audience: Audience) -> String {
     let found = if found.is_empty() { &HarnessName::ALL[..] } else { found };
     let mut text = format!(
         "# A reconcile policy for {}.\n# `reconcile` shows what it would change, and `reconcile --apply` makes it so.\nversion = 1\n",
-        spell::titles(found)
+        finding::all_of(&found.iter().map(|harness| harness.title()).collect::<Vec<_>>())
     );
     text.extend((audience == Audience::User).then_some(EXTENDS));
     text += SERVER;

@@ -77,7 +77,7 @@ impl Loader<'_> {
         // A fetched file has no path here, but a report without snippets still has to name it.
         let place = (!matches!(source, Source::Builtin(_))).then(|| source.to_string().into());
         let file = TomlFile::new(Code::Policy, source.to_string(), place, source.read(self.from)?)?;
-        let (typed, tree) = file.parse::<PolicyFile>(VERSION)?;
+        let (typed, tree) = file.parse::<PolicyFile>(VERSION, "`reconcile schema` describes every key")?;
         if typed.version.is_none_or(|version| version == 0) {
             let finding =
                 file.error_at(&["version"], "the policy does not say which version of the format it uses");

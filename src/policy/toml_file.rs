@@ -30,7 +30,12 @@ impl TomlFile {
     }
 
     /// Checks the file's `version`, then its keys against `T`. Returns it typed and as a plain tree.
-    pub fn parse<T: DeserializeOwned>(&self, version: u32) -> Result<(T, Map<String, Value>), Finding> {
+    /// `help` is for a key or a value that does not fit the type.
+    pub fn parse<T: DeserializeOwned>(
+        &self,
+        version: u32,
+        help: &str,
+    ) -> Result<(T, Map<String, Value>), Finding> {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let remedy = error.span().and_then(|span| pasted::remedy(&self.text, span.start));
             self.explain(&error, remedy.as_deref().unwrap_or("correct the TOML syntax"))
@@ -44,7 +49,7 @@ impl TomlFile {
             return Err(self.error_at(&["version"], message).help("upgrade reconcile"));
         }
         let typed = T::deserialize(Deserializer::from(table));
-        Ok((typed.map_err(|error| self.explain(&error, "`reconcile schema` describes every key"))?, tree))
+        Ok((typed.map_err(|error| self.explain(&error, help))?, tree))
     }
 
     /// The span of a key or an array's member, or of the nearest table around it. Found only when there
@@ -186,11 +191,15 @@ pub fn dotted(keys: &[impl AsRef<str>]) -> String {
 
 /// Advice for a name that is not among the known ones.
 pub fn nearest(name: &str, known: &[&str]) -> String {
-    let likeness = |other: &&str| strsim::jaro_winkler(&name.to_lowercase(), other);
-    let all = known.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(best) if likeness(best) > 0.7 => format!("did you mean `{best}`?"),
-        Some(_) => format!("use one of {all}"),
-        None => "delete it".to_owned(),
+    if known.is_empty() {
+        return "delete it".to_owned();
     }
+    guess(name, known).unwrap_or_else(|| format!("use one of `{}`", known.join("`, `")))
+}
+
+/// The same, but only if one of them is probably meant.
+pub fn guess(name: &str, known: &[&str]) -> Option<String> {
+    let likeness = |other: &&str| strsim::jaro_winkler(&name.to_lowercase(), other);
+    let best = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    (likeness(best) > 0.7).then(|| format!("did you mean `{best}`?"))
 }

@@ -22,7 +22,7 @@ pub struct JsonDiagnosis {
     format_version: u32,
     /// The user's policy; null if the run stopped before choosing one.
     policy: Option<String>,
-    /// Sorted by harness (pi, dsh, claude), then by profile, agent and tool.
+    /// Sorted by harness, in the order that --help lists them, then by profile, agent and tool.
     offers: Vec<Offer>,
     /// What is not the cause of any offer. Sorted by level, then by place.
     findings: Vec<json::Finding>,

@@ -189,7 +189,9 @@ impl<'de> Visitor<'de> for RequirementVisitor {
 impl Program {
     pub fn locate(&self, name: &str) -> Result<std::path::PathBuf, Finding> {
         crate::system::process::find(name).ok_or_else(|| {
-            Finding::warning(Code::ProgramMissing, format!("{name} is not on PATH")).help(self.remedy())
+            Finding::warning(Code::ProgramMissing, format!("{name} is not on PATH"))
+                .program(name)
+                .help(self.remedy())
         })
     }
 

@@ -26,6 +26,7 @@ use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding, RuleId};
 
 pub use part::{Part, plan};
+pub use surroundings::folder_options;
 
 /// What the user can say about a run, besides its places.
 #[derive(Clone, Debug, Default, clap::Args)]

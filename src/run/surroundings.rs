@@ -169,6 +169,6 @@ impl Run<'_> {
     }
 }
 
-fn folder_options() -> String {
+pub fn folder_options() -> String {
     finding::either(&HarnessName::ALL.map(|name| format!("--{}", name.option())))
 }

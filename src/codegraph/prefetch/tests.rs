@@ -157,7 +157,7 @@ fn the_log_keeps_its_newest_lines_within_its_size() {
     let scene = Scene::new();
     let (state, folder) = (&scene.environment.state, scene.site.root.join("a\tb\n".repeat(200)));
     for took in 0..600 {
-        log::append(state, Outcome::Ok, Duration::from_millis(took), &folder).unwrap();
+        log::append(state, Fate::Ok, Duration::from_millis(took), &folder).unwrap();
         assert!(state.join("prefetch.log").metadata().unwrap().len() <= log::MAX_SIZE);
     }
     let log = scene.log();

@@ -8,7 +8,7 @@ use super::guard::Terms;
 use super::language::Lane;
 use super::lean_ctx::LeanCtx;
 use super::record::Record;
-use super::report::{Outcome, Report, Verdict};
+use super::report::{Account, Report, Verdict};
 use super::{Checkout, fails, preflight, prompt, refuse_in_child};
 use crate::delegate::pi::{self, Model, Pi};
 use crate::system::finding::{Code, Finding};
@@ -50,7 +50,7 @@ impl Checkout<'_> {
             let wave: Vec<_> = wave.into_iter().filter(|lane| dispatcher.admit(lane, &mut report)).collect();
             if let Err(error) = dispatcher.wave(&wave, &mut report) {
                 report.findings.push(error);
-                report.briefs.extend(wave.iter().map(|lane| Outcome::new(lane, Verdict::Rejected)));
+                report.briefs.extend(wave.iter().map(|lane| Account::new(lane, Verdict::Rejected)));
             }
         }
         report.briefs.sort_by_key(|outcome| lanes.iter().position(|lane| lane.path == outcome.path));
@@ -65,7 +65,7 @@ impl Dispatcher<'_> {
 
     /// Whether a lane whose turn has come can start. The lanes before it may have changed its files.
     fn admit(&self, lane: &Lane, report: &mut Report) -> bool {
-        let is_awaited = |outcome: &&Outcome| lane.prerequisites().any(|path| path == outcome.path);
+        let is_awaited = |outcome: &&Account| lane.prerequisites().any(|path| path == outcome.path);
         let failed =
             report.briefs.iter().filter(is_awaited).find(|outcome| outcome.verdict != Verdict::Accepted);
         let (verdict, mut findings) = match failed.and_then(|outcome| outcome.path.file_name()) {
@@ -78,7 +78,7 @@ impl Dispatcher<'_> {
         };
         findings.retain(|finding| fails(std::slice::from_ref(finding)));
         let is_admitted = findings.is_empty();
-        report.briefs.extend((!is_admitted).then(|| Outcome::new(lane, verdict)));
+        report.briefs.extend((!is_admitted).then(|| Account::new(lane, verdict)));
         report.findings.extend(findings);
         is_admitted
     }
@@ -116,7 +116,7 @@ impl Dispatcher<'_> {
             report.findings.extend(transcript.failure);
             let answer = transcript.said.iter().rfind(|reply| !reply.trim().is_empty());
             let answer = answer.map(|answer| pi::cap(answer.trim(), None));
-            Outcome { agent_id: Some(id), answer, blocked: transcript.blocked, ..Outcome::new(lane, verdict) }
+            Account { agent_id: Some(id), answer, blocked: transcript.blocked, ..Account::new(lane, verdict) }
         };
         let outcomes = lanes.iter().zip(ended).map(outcome).collect();
         self.checkout.judge(&record, lanes, outcomes, report)

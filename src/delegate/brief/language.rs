@@ -190,12 +190,7 @@ impl Lane {
     pub fn parse(path: &Utf8Path, bytes: Vec<u8>) -> Result<Self, Finding> {
         let file = TomlFile::new(Code::BriefInvalid, path.to_string(), Some(path.to_owned()), bytes)?;
         refuse_files_in_write_policy(&file)?;
-        let (brief, _) = file.parse::<Brief>(VERSION).map_err(|finding| match finding.help.as_deref() {
-            Some(help) if help.starts_with("`reconcile schema`") => {
-                finding.help("`reconcile schema brief` describes every key")
-            }
-            _ => finding,
-        })?;
+        let (brief, _) = file.parse::<Brief>(VERSION, "`reconcile schema brief` describes every key")?;
         if brief.version == 0 {
             return Err(file.error_at(&["version"], "there is no version 0").help("write `version = 1`"));
         }

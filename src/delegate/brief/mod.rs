@@ -30,7 +30,7 @@ use language::Lane;
 use lean_ctx::LeanCtx;
 use prompt::Prompt;
 use record::Record;
-use report::{Outcome, Report, Verdict};
+use report::{Account, Report, Verdict};
 
 /// The git checkout that briefs are about.
 pub struct Checkout<'a> {
@@ -80,7 +80,7 @@ impl<'a> Checkout<'a> {
         let prompt = Some(Prompt { brief, root, id: &id, lean_ctx: lean_ctx.as_ref(), is_recorded }.render());
         let record = record.map(|record| record.id);
         report.briefs =
-            vec![Outcome { prompt, record, agent_id: Some(id), ..Outcome::new(&lane, Verdict::Ready) }];
+            vec![Account { prompt, record, agent_id: Some(id), ..Account::new(&lane, Verdict::Ready) }];
         Ok(report)
     }
 
@@ -108,7 +108,7 @@ impl<'a> Checkout<'a> {
         let others =
             if findings.iter().any(|found| fails(found)) { Verdict::Skipped } else { Verdict::Ready };
         let verdicts = findings.iter().map(|found| if fails(found) { Verdict::Rejected } else { others });
-        let briefs = lanes.iter().zip(verdicts).map(|(lane, verdict)| Outcome::new(lane, verdict)).collect();
+        let briefs = lanes.iter().zip(verdicts).map(|(lane, verdict)| Account::new(lane, verdict)).collect();
         Report { briefs, findings: findings.concat() }
     }
 }

@@ -13,12 +13,13 @@ use crate::system::finding::{self, Finding, Level};
 
 #[derive(Default)]
 pub struct Report {
-    pub briefs: Vec<Outcome>,
+    pub briefs: Vec<Account>,
     pub findings: Vec<Finding>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Outcome {
+#[schemars(rename = "Outcome")]
+pub struct Account {
     /// The brief's file.
     #[schemars(with = "String")]
     pub path: Utf8PathBuf,
@@ -55,12 +56,12 @@ pub enum Verdict {
 #[schemars(title = "reconcile brief report")]
 pub struct JsonBriefs {
     format_version: u32,
-    briefs: Vec<Outcome>,
+    briefs: Vec<Account>,
     /// Sorted by level, then by place.
     findings: Vec<json::Finding>,
 }
 
-impl Outcome {
+impl Account {
     pub fn new(lane: &Lane, verdict: Verdict) -> Self {
         Self {
             path: lane.path.clone(),

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 
 use super::language::{self, Lane};
 use super::record::Record;
-use super::report::{Outcome, Report, Verdict};
+use super::report::{Account, Report, Verdict};
 use super::scope::{self, Scope};
 use super::snapshot::Snapshot;
 use super::{Checkout, fails, gate, removals};
@@ -29,7 +29,7 @@ impl Checkout<'_> {
             let asked = lanes.iter().filter(|lane| paths.contains(&lane.path));
             match id.filter(|id| *id != record.id) {
                 None => {
-                    let outcomes = asked.map(|lane| Outcome::new(lane, Verdict::Ready)).collect();
+                    let outcomes = asked.map(|lane| Account::new(lane, Verdict::Ready)).collect();
                     self.judge(&record, &lanes, outcomes, &mut report)?;
                 }
                 // Its gate is not to be trusted either, so none is run.
@@ -38,7 +38,7 @@ impl Checkout<'_> {
                         format!("the record is {}, not {id}: someone has made a new one since", record.id);
                     let finding = Finding::unmet(Code::RecordReplaced, message).at(&paths[0]);
                     report.findings.push(finding.help("review the brief and the work with `git diff`"));
-                    report.briefs.extend(asked.map(|lane| Outcome::new(lane, Verdict::Rejected)));
+                    report.briefs.extend(asked.map(|lane| Account::new(lane, Verdict::Rejected)));
                 }
             }
         }
@@ -50,7 +50,7 @@ impl Checkout<'_> {
         &self,
         record: &Record,
         lanes: &[&Lane],
-        mut outcomes: Vec<Outcome>,
+        mut outcomes: Vec<Account>,
         report: &mut Report,
     ) -> Result<(), Finding> {
         let root = self.root.as_path();

@@ -9,7 +9,7 @@ use super::folder::{self, Record};
 use super::models::{Models, Wish};
 use super::tmux::Tmux;
 use super::view::View;
-use super::{Answer, Outcome, Role, Setting, Step, Watcher, Work, words};
+use super::{Answer, Answers, Role, Setting, Step, Watcher, Work, words};
 use crate::delegate::pi::{self, Model};
 use crate::report::Voice;
 use crate::run::Selection;
@@ -124,11 +124,11 @@ impl Call {
         let mut preview = Preview::default();
         let outcome = super::run(&work, &self.setting(view, environment), environment, &mut preview);
         match outcome {
-            Outcome { failure: Some(finding), .. } if preview.heading.is_empty() => Err(finding),
-            Outcome { answers, failure: Some(finding) } => {
+            Answers { failure: Some(finding), .. } if preview.heading.is_empty() => Err(finding),
+            Answers { answers, failure: Some(finding) } => {
                 Ok(Reply::Failure(self.report(&in_words(&finding, voice), answers.last())))
             }
-            Outcome { answers, failure: None } => Ok(Reply::Answer(self.report("", answers.last()))),
+            Answers { answers, failure: None } => Ok(Reply::Answer(self.report("", answers.last()))),
         }
     }
 

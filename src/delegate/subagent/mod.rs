@@ -141,15 +141,15 @@ pub trait Watcher {
 }
 
 /// The answers of the steps that finished, and why the next did not.
-pub struct Outcome {
+pub struct Answers {
     pub answers: Vec<Answer>,
     pub failure: Option<Finding>,
 }
 
-pub fn run(work: &Work, setting: &Setting, environment: &Environment, watcher: &mut dyn Watcher) -> Outcome {
+pub fn run(work: &Work, setting: &Setting, environment: &Environment, watcher: &mut dyn Watcher) -> Answers {
     let mut answers = Vec::new();
     let failure = run_steps(work, setting, environment, watcher, &mut answers).err();
-    Outcome { answers, failure }
+    Answers { answers, failure }
 }
 
 fn run_steps(

@@ -72,7 +72,7 @@ impl Pins {
         const REMEDY: &str =
             "bring the lock file back from version control, or delete it and run `reconcile update`";
         let (typed, _) = file
-            .parse::<LockFile>(VERSION)
+            .parse::<LockFile>(VERSION, REMEDY)
             .map_err(|finding| if is_newer(file) { finding } else { finding.help(REMEDY) })?;
         let mut pins = BTreeMap::new();
         for (index, Pin { git, rev, commit }) in typed.pin.into_iter().enumerate() {

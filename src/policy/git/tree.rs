@@ -8,7 +8,7 @@ use camino::Utf8Path;
 
 use super::{Repositories, Repository, is_id, short};
 use crate::policy::source::{MAX_SKILL_FILES, Skill};
-use crate::policy::toml_file::nearest;
+use crate::policy::toml_file::guess;
 use crate::rules::SourceFile;
 use crate::system::disk::hexadecimal;
 use crate::system::finding::{Code, Finding};
@@ -154,10 +154,9 @@ impl GitPath {
             };
             let Some(entry) = entries.iter().find(|entry| entry.name == name) else {
                 let names: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
-                let advice = Some(nearest(&name, &names)).filter(|advice| advice.starts_with("did"));
-                return Err(missing(
-                    advice.unwrap_or_else(|| "check the path, and that the file is committed".into()),
-                ));
+                let advice =
+                    guess(&name, &names).unwrap_or("check the path, and that the file is committed".into());
+                return Err(missing(advice));
             };
             match entry.kind {
                 Kind::Submodule => {

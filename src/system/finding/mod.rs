@@ -3,6 +3,7 @@
 mod code;
 mod rule_id;
 
+use std::borrow::Borrow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -54,6 +55,8 @@ pub struct Details {
     pub rival: Option<RuleId>,
     /// The name of the server that it is about.
     pub server: Option<String>,
+    /// The name or the path of the program that it is about.
+    pub program: Option<String>,
     pub snippets: Vec<Snippet>,
 }
 
@@ -79,6 +82,7 @@ impl Finding {
             rule: None,
             rival: None,
             server: None,
+            program: None,
             snippets: Vec::new(),
         }))
     }
@@ -153,6 +157,11 @@ impl Finding {
         self
     }
 
+    pub fn program(mut self, name: impl ToString) -> Self {
+        self.0.program = Some(name.to_string());
+        self
+    }
+
     pub fn snippet(mut self, snippet: Snippet) -> Self {
         self.0.snippets.push(snippet);
         self
@@ -187,9 +196,20 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// "a", "a or b", "a, b or c".
-pub fn either(choices: &[impl std::borrow::Borrow<str>]) -> String {
-    match choices {
-        [others @ .., last] if !others.is_empty() => format!("{} or {}", others.join(", "), last.borrow()),
-        _ => choices.concat(),
+pub fn either(choices: &[impl Borrow<str>]) -> String {
+    listed(choices, "or")
+}
+
+/// "a", "a and b", "a, b and c".
+pub fn all_of(names: &[impl Borrow<str>]) -> String {
+    listed(names, "and")
+}
+
+fn listed(words: &[impl Borrow<str>], before_last: &str) -> String {
+    match words {
+        [others @ .., last] if !others.is_empty() => {
+            format!("{} {before_last} {}", others.join(", "), last.borrow())
+        }
+        _ => words.concat(),
     }
 }
