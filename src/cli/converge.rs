@@ -20,6 +20,7 @@ pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
     let (heading, choice, plan, index) = match Run::new(&context.environment, context.selection, purpose) {
         Ok(run) => {
             let mut plan = if mode.writes() { run.apply(PATIENCE) } else { run.plan() };
+            plan.findings.extend(run.changed_since_trusted());
             let index = upkeep(context, &run, &mut plan, mode, ground);
             (Some(run.heading()), Some(run.choice.clone()), plan, index)
         }

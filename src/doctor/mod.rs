@@ -166,6 +166,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
         servers.iter().filter_map(|(harness, server)| Some((*harness, checkup.special(server, project)?)));
     findings.extend(checkup.specialist.clashes(&special.collect::<Vec<_>>()));
     findings.extend(run.missing_harnesses());
+    findings.extend(run.changed_since_trusted());
     findings.extend(programs.remarks(&gate).into_iter().chain(run.inert.clone()));
     let causes = || verdicts.iter().filter_map(|verdict| verdict.cause.as_ref());
     findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));

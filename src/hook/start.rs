@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Call;
 use crate::codegraph::{self, Started};
-use crate::engine::plan::{Action, Change, Purpose, Reason};
+use crate::document::Slot;
+use crate::engine::plan::{Action, Change, Edit, Purpose, Reason};
 use crate::harness::HarnessName;
 use crate::harness::claude::{self, ClaudeHooks};
 use crate::run::Run;
@@ -78,36 +79,47 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Ope
     finding::sort(&mut findings);
     findings.sort_by_key(|finding| (finding.level, finding.code != Code::ProgramMissing));
     findings.dedup_by(|a, b| a.code == Code::ProgramMissing && a.code == b.code && a.program == b.program);
-    let mut parts = Vec::new();
-    if !changes.is_empty() {
-        let late = changes.iter().any(|change| {
-            change.harness == call.harness.key() && !(call.harness.spec().reads_after_hook)(&change.file)
-        });
-        let when = if late {
-            format!(", which {} picks up at its next start", call.harness.title())
-        } else {
-            String::new()
-        };
-        let what = if let [only] = changes {
-            call.voice.plain(only.file.path.as_str())
-        } else {
-            count(changes.len(), "file")
-        };
-        parts.push(format!("repaired {what}{when}"));
-        let pruned = changes
-            .iter()
-            .flat_map(|change| &change.edits)
-            .filter(|edit| edit.reason == Reason::Prune)
-            .count();
-        parts.extend(
-            (pruned > 0)
-                .then(|| format!("took back {} that the policy no longer wants", count(pruned, "edit"))),
+    let mut parts = repairs(call, changes);
+    let is_unguarded = call.harness == claude::NAME && changes.iter().any(narrows_permissions);
+    if is_unguarded {
+        parts.push(
+            "this session runs without the repaired permissions, deny rules included, so restart it"
+                .to_owned(),
         );
     }
     parts.extend(findings.first().map(|finding| in_one_line(call, finding)));
     parts.extend((findings.len() > 1).then(|| format!("run `reconcile` for {} more", findings.len() - 1)));
     let notice = (!parts.is_empty()).then(|| format!("reconcile: {}", parts.join("; ")));
-    Opening { notice, is_warning: !findings.is_empty(), ..Opening::default() }
+    Opening { notice, is_warning: is_unguarded || !findings.is_empty(), ..Opening::default() }
+}
+
+fn repairs(call: &Call, changes: &[Change]) -> Vec<String> {
+    let mut repaired = match changes {
+        [] => return Vec::new(),
+        [only] => format!("repaired {}", call.voice.plain(only.file.path.as_str())),
+        _ => format!("repaired {}", count(changes.len(), "file")),
+    };
+    let mut own = changes.iter().filter(|change| change.harness == call.harness.key());
+    if own.any(|change| !(call.harness.spec().reads_after_hook)(&change.file)) {
+        repaired += &format!(", which {} picks up at its next start", call.harness.title());
+    }
+    let edits = changes.iter().flat_map(|change| &change.edits);
+    match edits.filter(|edit| edit.reason == Reason::Prune).count() {
+        0 => vec![repaired],
+        pruned => {
+            vec![repaired, format!("took back {} that the policy no longer wants", count(pruned, "edit"))]
+        }
+    }
+}
+
+/// Claude Code has read its permissions before it runs a hook. Only a new `allow` is safe to go without.
+fn narrows_permissions(change: &Change) -> bool {
+    let narrows = |edit: &Edit| {
+        let (Slot::Key { path } | Slot::Member { path, .. }) = &edit.slot else { return false };
+        let only_allows = *path == ["permissions", "allow"] && edit.action == Action::Add;
+        path.first().is_some_and(|key| key == "permissions") && edit.reason == Reason::Rule && !only_allows
+    };
+    change.harness == claude::NAME.key() && change.edits.iter().any(narrows)
 }
 
 fn in_one_line(call: &Call, finding: &Finding) -> String {

@@ -2,11 +2,13 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::draft::{Entry, Form};
-use super::spell;
+use super::draft::{Entry, Section};
+use super::{secrecy, spell};
 use crate::harness::HarnessName;
 use crate::harness::live::{Agent, Live};
 use crate::rules::pattern::Pattern;
+
+const SECRET: &str = "an entry of its list may hold a secret";
 
 /// An agent with neither a list nor a denial has nothing to describe.
 pub fn entries(harness: HarnessName, live: &Live) -> Vec<Entry> {
@@ -18,38 +20,55 @@ pub fn entries(harness: HarnessName, live: &Live) -> Vec<Entry> {
 
 fn entry(harness: HarnessName, name: &str, agents: &[&Agent]) -> Entry {
     let mut entry =
-        Entry::new("agents", harness, name, agents.iter().map(|agent| agent.file.clone()).collect());
-    let tools = shared(agents, |agent| agent.tools.as_deref().unwrap_or_default());
+        Entry::new(Section::Agents, harness, name, agents.iter().map(|agent| agent.file.clone()).collect());
+    let mut tools = shared(agents, |agent| agent.tools.as_deref().unwrap_or_default());
     let mut denied = shared(agents, |agent| &agent.denied);
     // A policy reads these as globs, and refuses a broken one, or a rule that takes back what it grants.
     denied.retain(|name| {
         Pattern::try_from((*name).to_owned()).is_ok_and(|glob| !tools.iter().any(|tool| glob.matches(tool)))
     });
-    let is_whole = |agent: &&Agent| {
-        agent.partial.is_none()
-            && agent.tools.as_ref().is_some_and(|own| own.iter().all(|tool| tools.contains(&&**tool)))
-    };
-    let line = |key: &str, names: &[&str]| spell::pair(&["tools", key], names);
-    let selector = spell::pair(&["match"], [spell::glob(name)]);
-    let form = |lines: &[&Option<String>]| -> Form {
-        std::iter::once(&selector).chain(lines.iter().copied().flatten()).cloned().collect()
-    };
-    let why = agents.iter().find_map(|agent| agent.partial).unwrap_or(match agents.iter().all(is_whole) {
-        true => "that would change a file",
-        false => "the agents of this name have different lists",
-    });
-    let exactly = agents.iter().all(is_whole).then(|| line("exactly", &tools));
-    let add = (!tools.is_empty()).then(|| format!("{} # not `exactly`: {why}", line("add", &tools)));
-    let remove = (!denied.is_empty()).then(|| line("remove", &denied));
-    for (list, remove) in [(&exactly, &remove), (&exactly, &None), (&add, &remove), (&add, &None)] {
-        entry.forms.extend(list.is_some().then(|| form(&[list, remove])));
+    let mut head = vec![spell::pair(&["match"], [spell::glob(name)])];
+    let mut partial = agents.iter().find_map(|agent| agent.partial);
+    if !agents.iter().all(|agent| is_whole(agent, &tools)) {
+        partial.get_or_insert("the agents of this name have different lists");
     }
-    entry.forms.extend(remove.is_some().then(|| form(&[&remove])));
+    if withhold_secrets(&mut tools) {
+        partial = Some(SECRET);
+    }
+    if withhold_secrets(&mut denied) {
+        head.push(spell::comment("a denied tool is left out: it may hold a secret"));
+        entry.excuse = SECRET;
+    }
+
+    let line = |key: &str, names: &[&str]| spell::pair(&["tools", key], names);
+    let why = partial.unwrap_or("that would change a file");
+    let exactly = partial.is_none().then(|| line("exactly", &tools));
+    let add = (!tools.is_empty()).then(|| format!("{} # not `exactly`: {why}", line("add", &tools)));
+    let remove = Vec::from_iter((!denied.is_empty()).then(|| line("remove", &denied)));
+    for list in [exactly, add].into_iter().flatten() {
+        let form = [head.clone(), vec![list]].concat();
+        entry.forms.extend([[form.clone(), remove.clone()].concat(), form]);
+    }
+    if !remove.is_empty() {
+        entry.forms.push([head, remove].concat());
+    }
     entry.forms.dedup();
-    if entry.forms.is_empty() {
+    if entry.forms.is_empty() && entry.excuse != SECRET {
         entry.excuse = why;
     }
     entry
+}
+
+/// Whether the agent has a list, and nothing in it besides these tools.
+fn is_whole(agent: &Agent, tools: &[&str]) -> bool {
+    agent.tools.as_ref().is_some_and(|own| own.iter().all(|tool| tools.contains(&tool.as_str())))
+}
+
+/// True if there was one.
+fn withhold_secrets(tools: &mut Vec<&str>) -> bool {
+    let all = tools.len();
+    tools.retain(|tool| !secrecy::is_in_tool(tool));
+    tools.len() < all
 }
 
 fn shared<'a>(agents: &[&'a Agent], list: impl Fn(&'a Agent) -> &'a [String]) -> Vec<&'a str> {

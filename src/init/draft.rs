@@ -19,10 +19,22 @@ version = 1
 /// The lines of a rule.
 pub type Form = Vec<String>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    Mcp,
+    Agents,
+}
+
+impl Section {
+    fn id(self, name: &str) -> RuleId {
+        RuleId::new(&[if self == Self::Mcp { "mcp" } else { "agents" }, name])
+    }
+}
+
 /// One server or agent of one harness.
 #[derive(Clone)]
 pub struct Entry {
-    pub section: &'static str,
+    pub section: Section,
     pub harness: HarnessName,
     pub name: String,
     pub files: Vec<Utf8PathBuf>,
@@ -57,13 +69,13 @@ pub struct Rule {
 }
 
 impl Entry {
-    pub fn new(section: &'static str, harness: HarnessName, name: &str, files: Vec<Utf8PathBuf>) -> Self {
+    pub fn new(section: Section, harness: HarnessName, name: &str, files: Vec<Utf8PathBuf>) -> Self {
         let excuse = "any rule for it would change it, or could not be met";
         Self { section, harness, name: name.to_owned(), files, forms: Vec::new(), own: Vec::new(), excuse }
     }
 
     pub fn absence(&self) -> String {
-        let kind = if self.section == "mcp" { "server" } else { "agent" };
+        let kind = if self.section == Section::Mcp { "server" } else { "agent" };
         format!("{}'s {kind} {} is left out: {}", self.harness.title(), self.name, self.excuse)
     }
 }
@@ -91,10 +103,8 @@ impl Draft {
             let plain = if words.is_empty() { "agent".to_owned() } else { words.join("-") };
             let of_harness = format!("{plain}-{}", entry.harness.key());
             let numbered = (2..).map(|number| format!("{of_harness}-{number}"));
-            let mut ids = [plain, of_harness.clone()]
-                .into_iter()
-                .chain(numbered)
-                .map(|name| RuleId::new(&[entry.section, &name]));
+            let mut ids =
+                [plain, of_harness.clone()].into_iter().chain(numbered).map(|name| entry.section.id(&name));
             rules.extend(ids.find(|id| taken.insert(id.clone())).map(|id| Rule { id, entries: vec![index] }));
         }
         rules
@@ -124,7 +134,7 @@ impl Draft {
         let entries: Vec<_> = rule.entries.iter().map(|&index| &self.entries[index]).collect();
         let harnesses: Vec<_> = entries.iter().map(|entry| entry.harness.key()).collect();
         let first = entries[0];
-        let is_renamed = first.section == "mcp" && rule.id != RuleId::new(&[first.section, &first.name]);
+        let is_renamed = first.section == Section::Mcp && rule.id != first.section.id(&first.name);
         let mut lines = vec![format!("[{}]", rule.id), spell::pair(&["harness"], harnesses)];
         lines.extend(is_renamed.then(|| spell::pair(&["server"], first.name.as_str())));
         lines.extend(first.forms.iter().take(1).flatten().cloned());

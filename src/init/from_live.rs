@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::draft::{Base, Draft};
+use super::draft::{Base, Draft, Section};
 use super::{agents, servers};
 use crate::engine::ledger::Ledger;
 use crate::engine::plan::{Plan, Purpose, Reason};
@@ -104,7 +104,7 @@ impl Scene<'_> {
             load(self.in_force()).or_else(|| load(Source::Builtin(builtin::DEFAULT.to_owned())))?;
         draft.entries.retain(|entry| {
             let mut rules = policy.rules(entry.harness).mcp.iter();
-            entry.section != "mcp" || !rules.any(|rule| rule.declares() && rule.server() == entry.name)
+            entry.section != Section::Mcp || !rules.any(|rule| rule.declares() && rule.server() == entry.name)
         });
         let in_home = source.path().and_then(|path| path.strip_prefix(&self.environment.home).ok());
         let name = in_home.map_or_else(|| source.to_string(), |path| format!("~/{path}"));

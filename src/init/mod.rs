@@ -3,6 +3,7 @@
 mod agents;
 mod draft;
 pub mod from_live;
+mod secrecy;
 mod servers;
 mod spell;
 pub mod starter;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::draft::{Entry, Form};
-use super::spell;
+use super::draft::{Entry, Form, Section};
+use super::{secrecy, spell};
 use crate::harness::HarnessName;
 use crate::harness::live::{Live, Server};
 use crate::policy::toml_file::dotted;
@@ -40,7 +40,7 @@ pub fn entries(harness: HarnessName, live: &Live) -> Vec<Entry> {
 }
 
 fn entry(harness: HarnessName, server: &Server) -> Entry {
-    let mut entry = Entry::new("mcp", harness, &server.name, vec![server.file.clone()]);
+    let mut entry = Entry::new(Section::Mcp, harness, &server.name, vec![server.file.clone()]);
     entry.own = server.own.iter().map(|(path, value)| spell::pair(path, value.clone())).collect();
     match form(server) {
         Ok(mut form) if !server.enabled => {
@@ -91,7 +91,8 @@ fn launch(server: &Server, key: &str, value: &Value) -> Result<Value, &'static s
         parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect()
     };
     let words: Vec<_> = read.iter().map(bare).collect();
-    let has_secret = |word: &String| secrets::masked(word) != *word || (key == "args" && is_doubtful(word));
+    let has_secret =
+        |word: &String| secrets::masked(word) != *word || (key == "args" && secrecy::is_in_argument(word));
     if words.iter().any(has_secret) || secrets::masked_arguments(&words) != words {
         return Err(SECRET);
     }
@@ -103,18 +104,6 @@ fn launch(server: &Server, key: &str, value: &Value) -> Result<Value, &'static s
         (_, text) if text.trim().is_empty() || (key == "url" && !is_address(&text)) => Err(INEXPRESSIBLE),
         (_, text) => Ok(text.into()),
     }
-}
-
-/// A policy is shared, so an argument that might be a secret stays out of it.
-fn is_doubtful(argument: &str) -> bool {
-    argument.split_whitespace().filter(|word| !word.contains("://")).any(|word| {
-        let (name, value) = word.split_once('=').unwrap_or(("", word));
-        let sets_a_variable = name.starts_with(char::is_uppercase) && !name.contains(char::is_lowercase);
-        // The `=` may be the padding of base64.
-        (sets_a_variable && value.len() > 1)
-            || secrets::is_doubtful(value)
-            || (!sets_a_variable && secrets::is_doubtful(name))
-    })
 }
 
 /// No look tells a password from a setting, so only references are kept.

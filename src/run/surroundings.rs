@@ -7,6 +7,7 @@ use crate::engine::Rulebook;
 use crate::engine::ledger::Ledger;
 use crate::engine::plan::{Plan, Purpose};
 use crate::harness::{self, HarnessName};
+use crate::policy::project::{self, trust};
 use crate::policy::{Source, Why};
 use crate::system::finding::{self, Code, Finding, Level, RuleId};
 
@@ -129,6 +130,23 @@ impl Run<'_> {
             findings.push(finding.help("move the state folder with XDG_STATE_HOME instead"));
         }
         findings
+    }
+
+    /// To name a project's policy is consent, but the user may be repeating what `trust` advised for
+    /// an earlier text. A check applies nothing, and must not fail in one checkout and pass in another.
+    pub fn changed_since_trusted(&self) -> Option<Finding> {
+        let project = self.project.as_ref().filter(|_| self.purpose == Purpose::Converge)?;
+        let root = &project.bounds.root;
+        let trusted = trust::fingerprint(&self.environment.state, root).ok()??;
+        if project::root_of(&self.choice.source, self.environment).is_none()
+            || trusted == project.policy.fingerprint()
+        {
+            return None;
+        }
+        let message =
+            "this policy has changed since you trusted it, and is used as it reads now because you named it";
+        let help = "read it with `reconcile trust`; `--restore` with the same --policy takes its edits back";
+        Some(Finding::warning(Code::Untrusted, message).at(&root.join(project::FILE)).help(help))
     }
 
     /// No error, as between layers: the project is not the user's to correct.

@@ -95,6 +95,22 @@ fn the_plugin_acts_only_where_the_settings_have_lost_the_hook() {
 }
 
 #[test]
+fn a_session_that_started_without_its_deny_rules_is_told_so() {
+    const WARNING: &str = "runs without the repaired permissions";
+    let rule =
+        |list| format!("[session]\n[settings.a]\nkey = ['permissions', '{list}']\nadd = ['Read(.env)']");
+    for (list, is_told) in [("deny", true), ("ask", true), ("allow", false)] {
+        let home = Home::new();
+        home.folder(".claude").policy(&rule(list)).apply();
+        assert_eq!(standby(home.write(SETTINGS, "{}")).contains(WARNING), is_told, "{list}");
+
+        home.edit(SETTINGS, "Read(.env)", "Read(other)");
+        let notice = &hook(&home, "claude", "start", json!({"source": "startup"})).json()["systemMessage"];
+        assert_eq!(notice.as_str().unwrap().contains(WARNING), is_told, "{list}");
+    }
+}
+
+#[test]
 fn the_plugin_tells_of_settings_that_claude_code_ignores() {
     let home = Home::new();
     home.folder(".claude").policy("[session]").apply();

@@ -59,6 +59,25 @@ fn a_policy_is_inert_until_trusted_and_then_governs_only_its_project() {
 }
 
 #[test]
+fn naming_a_policy_that_has_changed_since_it_was_trusted_gives_a_warning() {
+    const WARNING: &str = "has changed since you trusted it";
+    let home = home("extends = ['base.toml']");
+    home.write("shop/base.toml", format!("version = 1\n{CLEAN}"));
+    let named = |mode| inside(&home, "shop", &[mode, "--policy", "reconcile.toml"]).exits(0);
+    named("--plan").never_says(WARNING);
+    inside(&home, "shop", &["trust"]).exits(0);
+    named("--apply").never_says(WARNING);
+
+    home.write("shop/base.toml", format!("version = 1\n{CLEAN}{BLOCK}"));
+    for mode in ["--plan", "--apply", "doctor"] {
+        named(mode).says(WARNING);
+    }
+    named("--check").never_says(WARNING);
+    inside(&home, "shop", &["trust"]).exits(0).never_says(WARNING);
+    named("--apply").never_says(WARNING);
+}
+
+#[test]
 fn any_change_to_the_policy_or_what_it_uses_needs_trust_again() {
     let home = home("extends = ['base.toml']\n[skills.tips]\nsource = 'tips'");
     home.write("shop/base.toml", "version = 1\n").write("shop/tips/SKILL.md", "tips\n");

@@ -17,7 +17,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 pub use known::Known;
-pub use looks::is_doubtful;
+pub use looks::{is_doubtful, is_secret_name};
 use pieces::{Piece, Reader, Role};
 pub use values::{masked_arguments, masked_value};
 pub use words::masked_as;

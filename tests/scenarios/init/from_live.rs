@@ -162,3 +162,28 @@ fn a_projects_policy_describes_the_projects_files() {
     assert!(policy.contains("[mcp.shared]") && !policy.contains("mine"), "{policy}");
     home.run(&["--check", "--policy", "shop/reconcile.toml"]).exits(0);
 }
+
+#[test]
+fn a_secret_in_a_list_of_tools_stays_behind() {
+    for tool in [
+        "Bash(PGPASSWORD=hush psql:*)",
+        "Bash(PGPASSWORD=x psql:*)",
+        "Bash(deploy --token ghp_hush56789012)",
+        "Bash(mysql -phush)",
+        "Bash(redis-cli -a hush1234 *)",
+        "Bash(psql postgres://me:hush@localhost/db)",
+    ] {
+        let home = Home::new();
+        let kept = "Read, Bash(python3:*), Bash(git diff:*)";
+        home.write(".claude/agents/a.md", agent("a", &format!("tools: {kept}, {tool}")));
+        home.write(".claude/agents/b.md", agent("b", &format!("disallowedTools: Write, {tool}")));
+        home.write(".claude/agents/c.md", agent("c", &format!("disallowedTools: {tool}")));
+        for format in ["text", "json"] {
+            let run = home.run(&["init", "--from-live", "--stdout", "--format", format]).exits(0);
+            run.never_says("hush").never_says("PGPASSWORD").says("agent c is left out: an entry");
+        }
+        let agents = &describe(&home)["agents"];
+        assert_eq!(agents["a"]["tools"], json!({"add": Vec::from_iter(kept.split(", "))}), "{tool}");
+        assert_eq!(agents["b"]["tools"], json!({"remove": ["Write"]}), "{tool}");
+    }
+}
