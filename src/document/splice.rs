@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+/// Texts are compared this many bytes at a time. Byte by byte, a debug build takes minutes over 50 MB.
+const BLOCK: usize = 4096;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Splice {
     pub at: usize,
@@ -39,9 +42,9 @@ impl Splice {
     }
 
     pub fn between(from: &str, to: &str) -> Self {
-        let at = from.floor_char_boundary(count_equal(from.bytes(), to.bytes()));
+        let at = from.floor_char_boundary(equal_start(from.as_bytes(), to.as_bytes()));
         let (from, to) = (&from[at..], &to[at..]);
-        let len = from.ceil_char_boundary(from.len() - count_equal(from.bytes().rev(), to.bytes().rev()));
+        let len = from.ceil_char_boundary(from.len() - equal_end(from.as_bytes(), to.as_bytes()));
         let tail = from.len() - len;
         Self { at, len, text: to[..to.len() - tail].to_owned() }
     }
@@ -57,7 +60,17 @@ impl Splice {
     }
 }
 
-/// How many bytes are equal before the first that differs.
-fn count_equal(a: impl Iterator<Item = u8>, b: impl Iterator<Item = u8>) -> usize {
+fn equal_start(a: &[u8], b: &[u8]) -> usize {
+    let skipped = BLOCK * count_equal(a.chunks_exact(BLOCK), b.chunks_exact(BLOCK));
+    skipped + count_equal(a[skipped..].iter(), b[skipped..].iter())
+}
+
+fn equal_end(a: &[u8], b: &[u8]) -> usize {
+    let skipped = BLOCK * count_equal(a.rchunks_exact(BLOCK), b.rchunks_exact(BLOCK));
+    skipped + count_equal(a.iter().rev().skip(skipped), b.iter().rev().skip(skipped))
+}
+
+/// How many items are equal before the first that differs.
+fn count_equal<T: PartialEq>(a: impl Iterator<Item = T>, b: impl Iterator<Item = T>) -> usize {
     a.zip(b).take_while(|(a, b)| a == b).count()
 }
