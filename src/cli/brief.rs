@@ -6,7 +6,6 @@ use super::{Context, Status};
 use crate::delegate::brief::report::Report;
 use crate::delegate::brief::{Checkout, guard};
 use crate::delegate::pi::Model;
-use crate::report::Format;
 use crate::system::finding::Level;
 
 #[derive(Debug, clap::Subcommand)]
@@ -49,7 +48,7 @@ pub enum BriefCommand {
 pub fn run(context: &Context, command: &BriefCommand) -> Status {
     let console = context.console;
     let announce = |line: &str| {
-        if console.voice.format == Format::Text && !console.voice.quiet {
+        if console.voice.is_chatty() {
             console.aside(console.voice.plain(line) + "\n");
         }
     };

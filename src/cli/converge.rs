@@ -28,14 +28,8 @@ pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
     };
     let choice = choice.filter(|_| purpose != Purpose::Restore);
     let has_options = context.selection.has_options(&context.environment);
-    let report = Report {
-        plan: &plan,
-        mode,
-        heading,
-        policy: choice.map(|choice| choice.source.to_string()),
-        has_options,
-        index,
-    };
+    let policy = choice.map(|choice| choice.source.to_string());
+    let report = Report { plan: &plan, mode, heading, policy, has_options, index };
     let drift = matches!(mode, Mode::Check { .. }) && !plan.changes.is_empty();
     let of_files = if drift { Status::Failure } else { Status::Success };
     let status = Status::of(&plan.findings, mode.failing_level()).max(of_files);

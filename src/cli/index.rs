@@ -18,6 +18,11 @@ use crate::report::{Format, github, text};
 use crate::run::Run;
 use crate::system::finding::{Code, Finding, Level};
 
+const FOR_TEAMMATES: [&str; 2] = [
+    "A teammate needs codegraph on PATH, and Claude Code asks them to approve its server.",
+    "Their clone gets an index from `codegraph init`, or from reconcile once they have applied a policy with [index].",
+];
+
 #[derive(Debug, Subcommand)]
 pub enum IndexCommand {
     /// Show the index, its daemon, the work that is due and how prefetches went
@@ -94,16 +99,14 @@ fn status(context: &Context) -> Result<Status, Finding> {
     let outcomes: Vec<_> = log.outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
     let median =
         log.median_ms.map(|median| format!("; an answer takes {median} ms (median)")).unwrap_or_default();
+    let prefetches = if outcomes.is_empty() { "none".to_owned() } else { outcomes.join(", ") + &median };
     let rows = [
         ("Project", Some(status.root)),
         ("Index", Some(index)),
         ("Server", Some(server)),
         ("Work", Some(work)),
         ("Last failure", status.failure),
-        (
-            "Prefetches",
-            Some(if outcomes.is_empty() { "none".to_owned() } else { outcomes.join(", ") + &median }),
-        ),
+        ("Prefetches", Some(prefetches)),
         ("Last prefetch", log.last.map(|last| format!("{last} ({})", log.log))),
     ];
     let lines =
@@ -143,13 +146,7 @@ fn adopt(context: &Context) -> Result<Status, Finding> {
     }
     let mut lines = vec![format!("{root} has opted in. Commit these two files:")];
     lines.extend(files.iter().map(|file| format!("  {}", file.strip_prefix(root).unwrap_or(file))));
-    lines.push(
-        "A teammate needs codegraph on PATH, and Claude Code asks them to approve its server.".to_owned(),
-    );
-    lines.push(
-        "Their clone gets an index from `codegraph init`, or from reconcile once they have applied a policy with [index]."
-            .to_owned(),
-    );
+    lines.extend(FOR_TEAMMATES.map(str::to_owned));
     Ok(say(context, lines, &findings))
 }
 

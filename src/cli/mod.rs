@@ -108,13 +108,8 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
         Some(Command::Hook { .. }) => Status::Success,
         Some(Command::Schema { of }) => context.console.say(schema(*of)),
         Some(Command::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(
-                *shell,
-                &mut without_hidden(&Arguments::command()),
-                "reconcile",
-                &mut script,
-            );
+            let (mut command, mut script) = (without_hidden(&Arguments::command()), Vec::new());
+            clap_complete::generate(*shell, &mut command, "reconcile", &mut script);
             context.console.say(String::from_utf8_lossy(&script))
         }
     })

@@ -10,24 +10,20 @@ use crate::system::finding::{self, Level};
 pub fn run(context: &Context) -> Status {
     let Context { environment, selection, console } = context;
     let run = Run::new(environment, selection, Purpose::Converge);
-    let mut report = match &run {
+    let mut report = PolicyReport::default();
+    match &run {
         Ok(run) => {
             let project = run.project.as_ref().map(|project| &project.policy);
-            let policies = match project::root_of(&run.choice.source, environment) {
-                Some(_) => [project, None],
-                None => [Some(&run.policy), project],
+            (report.policy, report.project) = match project::root_of(&run.choice.source, environment) {
+                Some(_) => (project, None),
+                None => (Some(&run.policy), project),
             };
-            let findings = policies.iter().flatten().flat_map(|policy| &policy.findings).chain(&run.inert);
-            let findings = findings.cloned().chain(run.locked_index()).collect();
-            PolicyReport { heading: Some(run.heading()), policy: policies[0], project: policies[1], findings }
+            report.heading = Some(run.heading());
+            let own = report.policy.iter().chain(&report.project).flat_map(|policy| &policy.findings);
+            report.findings = own.chain(&run.inert).cloned().chain(run.locked_index()).collect();
         }
-        Err(refusal) => PolicyReport {
-            heading: None,
-            policy: None,
-            project: None,
-            findings: vec![refusal.finding.clone()],
-        },
-    };
+        Err(refusal) => report.findings.push(refusal.finding.clone()),
+    }
     finding::sort(&mut report.findings);
     console.print(&report.render(&console.voice)).max(Status::of(&report.findings, Level::Error))
 }

@@ -12,7 +12,7 @@ use crate::engine::plan::Purpose;
 use crate::policy::Policy;
 use crate::policy::project::{self, FILE, trust};
 use crate::report::policy::PolicyReport;
-use crate::report::{Format, Mode, Report, printable};
+use crate::report::{Mode, Report, printable};
 use crate::rules::values::Program;
 use crate::run::{Run, Selection};
 use crate::system::environment::Environment;
@@ -43,11 +43,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
             .help("run this inside the project, or pass --project")
     })?;
     let tell = |text: &str| {
-        if console.voice.format == Format::Text && !console.voice.quiet {
-            console.say(format!("{text}\n"))
-        } else {
-            Status::Success
-        }
+        if console.voice.is_chatty() { console.say(format!("{text}\n")) } else { Status::Success }
     };
     if options.revoke {
         trust::record(&environment.state, &root, None, PATIENCE)?;
@@ -73,8 +69,8 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     };
     let mut output = report.render(&console.voice);
     // The plan alone would omit a command that the clone's files already hold.
-    if console.voice.format == Format::Text && !console.voice.quiet {
-        let rules = PolicyReport { heading: None, policy, project: None, findings: Vec::new() };
+    if console.voice.is_chatty() {
+        let rules = PolicyReport { policy, ..PolicyReport::default() };
         output.stdout = format!("{}\n{}", rules.render(&console.voice).stdout, output.stdout);
     }
     let status = console.print(&output).max(Status::of(&plan.findings, Level::Error));

@@ -31,13 +31,10 @@ pub fn run(context: &Context, options: &Options) -> Status {
                     (run.project, run.inert) = (None, None);
                 }
                 let mut plan = run.plan();
-                let lock = match plan.is_void() {
-                    true => None,
-                    false => pin(&run, options, &mut plan.findings).unwrap_or_else(|finding| {
-                        plan = Plan::failed(finding);
-                        None
-                    }),
-                };
+                let lock = pin(&run, options, &mut plan).unwrap_or_else(|finding| {
+                    plan = Plan::failed(finding);
+                    None
+                });
                 plan.findings.extend(about_the_project(&run, lock.as_ref()));
                 finding::sort(&mut plan.findings);
                 (Some(run.heading()), Some(run.choice), plan, lock)
@@ -55,9 +52,9 @@ pub fn run(context: &Context, options: &Options) -> Status {
 }
 
 /// The cache comes first, so that no hook finds a pin without its commit.
-fn pin(run: &Run, options: &Options, findings: &mut Vec<Finding>) -> Result<Option<Lock>, Finding> {
+fn pin(run: &Run, options: &Options, plan: &mut Plan) -> Result<Option<Lock>, Finding> {
     let (source, new) = (&run.choice.source, run.fetched.pins.clone());
-    let Some(path) = pins::path(source) else { return Ok(None) };
+    let Some(path) = pins::path(source).filter(|_| !plan.is_void()) else { return Ok(None) };
     let old = match Pins::replaceable(source) {
         Err(_) if new.0.is_empty() => return Ok(None),
         old => old?,
@@ -71,7 +68,7 @@ fn pin(run: &Run, options: &Options, findings: &mut Vec<Finding>) -> Result<Opti
         return Err(finding.at(&path).help("replace the link with a file"));
     }
     if !options.plan {
-        findings.extend(run.fetched.keep(run.environment));
+        plan.findings.extend(run.fetched.keep(run.environment));
     }
     if written {
         fetch::write_pins(&path, &new)?;
@@ -92,12 +89,9 @@ fn about_the_project(run: &Run, lock: Option<&Lock>) -> Option<Finding> {
     };
     let root = &project.bounds.root;
     let trusted = trust::fingerprint(&run.environment.state, root).ok().flatten()?;
-    (lock?.written && trusted != project.policy.fingerprint()).then(|| {
-        Finding::warning(
-            Code::Untrusted,
-            "with its new pins, this project's policy needs to be trusted again",
-        )
-        .at(&root.join(FILE))
-        .help("`reconcile trust` shows what it would do, and trusts it")
-    })
+    if !lock?.written || trusted == project.policy.fingerprint() {
+        return None;
+    }
+    let message = "with its new pins, this project's policy needs to be trusted again";
+    Some(Finding::warning(Code::Untrusted, message).at(&root.join(FILE)).help(trust::REMEDY))
 }

@@ -33,15 +33,11 @@ pub struct Adoption {
 impl Adoption {
     /// Finds what would stop the adoption, before anything is written.
     pub fn prepare(environment: &Environment) -> Result<Self, Finding> {
-        let site =
-            Search::new(&environment.project, Some(&environment.home)).for_adoption().ok_or_else(|| {
-                Finding::error(
-                    Code::IndexRefused,
-                    "a home folder, and any folder above one, is never indexed",
-                )
-                .at(&environment.project)
-                .help("change to the project, or name it with --project")
-            })?;
+        let Some(site) = Search::new(environment).for_adoption() else {
+            let message = "a home folder, and any folder above one, is never indexed";
+            let finding = Finding::error(Code::IndexRefused, message).at(&environment.project);
+            return Err(finding.help("change to the project, or name it with --project"));
+        };
         warnings(plan(&site, &Ledger::default()))?;
         let upkeep = Upkeep { create: Create::OptIn, sync: false, warm: false, prefetch: false };
         let due = Due::at(environment, &site, upkeep, None);
@@ -109,11 +105,8 @@ struct OptIn {
 impl OptIn {
     fn of(site: &Site) -> Self {
         let sentinel = site.root.join(folder::folder_name(None)).join(".gitignore");
-        Self {
-            root: site.root.clone(),
-            files: [sentinel, site.root.join(".mcp.json")],
-            policy: Policy::default(),
-        }
+        let files = [sentinel, site.root.join(".mcp.json")];
+        Self { root: site.root.clone(), files, policy: Policy::default() }
     }
 
     /// CodeGraph writes it, except into a folder of another name.
@@ -135,10 +128,8 @@ impl OptIn {
             return Ok(());
         }
         if !file.real.starts_with(&self.root) || file.read_only {
-            let finding = Finding::error(
-                Code::IndexRefused,
-                "the file is read-only, or a link that leaves the project",
-            );
+            let message = "the file is read-only, or a link that leaves the project";
+            let finding = Finding::error(Code::IndexRefused, message);
             return Err(finding.at(&file.path).help("make it a plain file that you can write to"));
         }
         let server = json!({ "type": "stdio", "command": "codegraph", "args": ["serve", "--mcp"], "alwaysLoad": true });

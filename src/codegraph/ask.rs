@@ -12,7 +12,7 @@ use crate::system::finding::{Code, Finding};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn ask(environment: &Environment, query: &str) -> Result<Answer, Finding> {
-    let site = Search::new(&environment.project, Some(&environment.home)).existing().ok_or_else(|| {
+    let site = Search::new(environment).existing().ok_or_else(|| {
         Finding::error(Code::NoIndex, "this project has no CodeGraph index")
             .at(&environment.project)
             .help("change to a project, and run `reconcile index adopt` there")

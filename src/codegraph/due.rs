@@ -46,7 +46,7 @@ pub fn due(run: &Run, harnesses: &[HarnessName]) -> Due {
         return Due { root: run.environment.project.clone(), ..Due::default() };
     };
     upkeep.warm &= !rules().any(asks_for_direct_mode);
-    let search = Search::new(&run.environment.project, Some(&run.environment.home));
+    let search = Search::new(run.environment);
     let existing = search.existing();
     let own = (upkeep.create == Create::Manifest).then(|| search.with_manifest(existing.as_ref())).flatten();
     match own.or(existing) {

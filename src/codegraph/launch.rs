@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use super::due::Due;
 use super::event::{Event, Step};
-use super::records::{self, Records};
-use super::site::Site;
+use super::records;
 use super::spelling::System;
 use super::worker::Greeting;
 use crate::harness::HarnessName;
@@ -25,7 +24,7 @@ pub struct Started {
 impl Due {
     /// None if nothing is due, or if another worker is at it.
     pub fn start(&self, environment: &Environment) -> Result<Option<Started>, Finding> {
-        if self.steps.is_empty() || self.records(environment).is_locked() {
+        if self.steps.is_empty() || super::is_at_work(&environment.state, &self.root) {
             return Ok(None);
         }
         self.spawn(environment).map_err(|error| {
@@ -40,33 +39,27 @@ impl Due {
         mut waiting: impl FnMut(),
         mut progress: impl FnMut(&Event),
     ) -> Vec<Finding> {
-        let mut findings = Vec::new();
         while !self.steps.is_empty() {
             match self.start(environment) {
                 Err(finding) => return vec![finding],
                 Ok(Some(started)) => {
-                    started.follow(|event| match event.is_failure() {
-                        true => findings.push(
-                            Finding::unmet(Code::IndexFailed, event.to_string())
-                                .at(&self.root)
-                                .help("remove the cause, then run again"),
-                        ),
-                        false => progress(&event),
+                    let mut findings = Vec::new();
+                    started.follow(|event| {
+                        if !event.is_failure() {
+                            return progress(&event);
+                        }
+                        let finding = Finding::unmet(Code::IndexFailed, event.to_string());
+                        findings.push(finding.at(&self.root).help("remove the cause, then run again"));
                     });
-                    break;
+                    return findings;
                 }
                 Ok(None) => waiting(),
             }
-            let records = self.records(environment);
-            while records.is_locked() {
+            while super::is_at_work(&environment.state, &self.root) {
                 thread::sleep(Duration::from_millis(50));
             }
         }
-        findings
-    }
-
-    fn records(&self, environment: &Environment) -> Records {
-        Records::of(&environment.state, &Site::at(&self.root))
+        Vec::new()
     }
 
     fn spawn(&self, environment: &Environment) -> io::Result<Option<Started>> {
@@ -79,18 +72,12 @@ impl Due {
         for name in environment.distrusted.keys() {
             command.env_remove(name);
         }
-        let given = &environment.given;
-        let places = [
-            ("--state-dir", Some(&environment.state)),
-            ("--project", Some(&environment.project)),
-            ("--home", given.home.as_ref()),
-        ];
-        command
-            .args(places.into_iter().filter_map(|(option, path)| Some([option, path?.as_str()])).flatten());
+        command.args(["--state-dir", environment.state.as_str(), "--project", environment.project.as_str()]);
+        command.args(environment.given.home.iter().map(|home| format!("--home={home}")));
         for harness in HarnessName::ALL {
-            command.args(
-                harness.given_folder(environment).map(|folder| format!("--{}={folder}", harness.option())),
-            );
+            if let Some(folder) = harness.given_folder(environment) {
+                command.arg(format!("--{}={folder}", harness.option()));
+            }
         }
         match System::THIS.can_work_in(neutral.as_str()) {
             true => command.current_dir(neutral),

@@ -9,12 +9,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::records;
+use crate::report::json::spelled;
 use crate::system::{disk, wait};
 
 /// On reaching this, the older half goes.
 pub const MAX_SIZE: u64 = 256 * 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Fate {
     Ok,
     Empty,
@@ -22,19 +24,6 @@ pub enum Fate {
     DaemonError,
     SkippedNoDaemon,
     SkippedInitRunning,
-}
-
-impl Fate {
-    fn key(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Empty => "empty",
-            Self::DaemonTimeout => "daemon-timeout",
-            Self::DaemonError => "daemon-error",
-            Self::SkippedNoDaemon => "skipped-no-daemon",
-            Self::SkippedInitRunning => "skipped-init-running",
-        }
-    }
 }
 
 /// The logged prefetches of one project.
@@ -55,7 +44,7 @@ fn path(state: &Utf8Path) -> Utf8PathBuf {
 
 pub fn append(state: &Utf8Path, outcome: Fate, took: Duration, folder: &Utf8Path) -> io::Result<()> {
     let time = humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH));
-    let line = format!("{time}\t{}\t{}ms\t{}\n", outcome.key(), took.as_millis(), escaped(folder));
+    let line = format!("{time}\t{}\t{}ms\t{}\n", spelled(outcome), took.as_millis(), escaped(folder));
     records::create_folder(state)?;
     let mut file = records::open_or_create(&path(state))?;
     // A line is not worth holding a subagent up for.
@@ -84,7 +73,7 @@ pub fn summarise(state: &Utf8Path, root: &Utf8Path) -> Prefetches {
             *summary.outcomes.entry(outcome.to_owned()).or_default() += 1;
             summary.last = Some(format!("{time} {outcome}"));
             times.extend(
-                took.trim_end_matches("ms").parse::<u64>().ok().filter(|_| outcome == Fate::Ok.key()),
+                took.trim_end_matches("ms").parse::<u64>().ok().filter(|_| outcome == spelled(Fate::Ok)),
             );
         }
     }

@@ -23,7 +23,7 @@ pub mod status;
 mod warm;
 pub mod worker;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 use crate::system::environment::Environment;
 pub use due::{Due, due};
@@ -31,15 +31,16 @@ pub use launch::Started;
 pub use modes::Modes;
 pub use prefetch::prefetch;
 
-/// The root of the index that serves this folder, if it is whole.
-pub fn usable(project: &Utf8Path) -> Option<Utf8PathBuf> {
-    let site = site::Search::new(project, None).existing()?;
-    (site.condition() == database::Condition::Whole).then_some(site.root)
+/// Whether a whole index serves the project.
+pub fn is_usable(environment: &Environment) -> bool {
+    site::Search::new(environment)
+        .existing()
+        .is_some_and(|site| site.condition() == database::Condition::Whole)
 }
 
 /// Whether a worker is making an index for a project that has none to use yet.
 pub fn is_being_built(environment: &Environment) -> bool {
-    let search = site::Search::new(&environment.project, Some(&environment.home));
+    let search = site::Search::new(environment);
     let existing = search.existing();
     let own = search.with_manifest(existing.as_ref());
     own.into_iter().chain(existing).any(|site| {

@@ -32,7 +32,7 @@ fn within(
 ) -> Option<String> {
     let started = Instant::now();
     let query = Some(gist(task, LONGEST_QUERY)).filter(|query| upkeep.prefetch && !query.is_empty())?;
-    let site = Search::new(&environment.project, Some(&environment.home)).existing()?;
+    let site = Search::new(environment).existing()?;
     let answer = match site.condition() {
         Condition::Foreign => return None,
         Condition::Whole => {

@@ -9,8 +9,9 @@ use super::database::{self, Condition};
 use super::folder::{self, MAX_RECORD, Mode, Writer};
 use super::spelling::{self, System};
 use crate::system::disk::{self, Links};
+use crate::system::environment::{self, Environment};
 use crate::system::finding::{Code, Finding};
-use crate::system::{environment, git};
+use crate::system::git;
 
 pub const DATABASE: &str = "codegraph.db";
 /// CodeGraph's own lock, which holds the pid of whoever is writing.
@@ -146,10 +147,13 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// The user's own home is out of bounds even when a run is given another.
-    pub fn new(start: &'a Utf8Path, home: Option<&Utf8Path>) -> Self {
-        let own = environment::own_home();
-        let other = home.filter(|home| Some(*home) != own.as_deref());
-        let homes = own.as_deref().into_iter().chain(other).map(disk::canonical).collect();
+    pub fn new(environment: &'a Environment) -> Self {
+        let start = &environment.project;
+        let homes = environment::own_home()
+            .iter()
+            .chain([&environment.home])
+            .map(|home| disk::canonical(home))
+            .collect();
         let this = Self { start, homes, repository: None };
         let repository = this.folders().find(|folder| git::is_top(folder));
         Self { repository, ..this }

@@ -41,7 +41,7 @@ pub enum Server {
 }
 
 pub fn status(environment: &Environment, due: &Due) -> IndexStatus {
-    let existing = Search::new(&environment.project, Some(&environment.home)).existing();
+    let existing = Search::new(environment).existing();
     // Work may be due on an index that does not exist yet.
     let site = existing.filter(|_| due.steps.is_empty()).unwrap_or_else(|| Site::at(&due.root));
     let records = Records::of(&environment.state, &site);

@@ -47,11 +47,7 @@ pub struct Diagnosis {
 
 #[derive(Debug)]
 pub struct Verdict {
-    pub harness: HarnessName,
-    pub profile: Option<String>,
-    /// None for the main session.
-    pub agent: Option<String>,
-    pub tool: String,
+    pub place: Place,
     /// None if the tool is offered.
     pub cause: Option<Finding>,
 }
@@ -91,12 +87,13 @@ impl Checkup<'_> {
 }
 
 /// One row of the table. The fields are in the order of sorting.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Place {
-    harness: HarnessName,
-    profile: Option<String>,
-    agent: Option<String>,
-    tool: String,
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub harness: HarnessName,
+    pub profile: Option<String>,
+    /// None for the main session.
+    pub agent: Option<String>,
+    pub tool: String,
 }
 
 pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
@@ -148,8 +145,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
                 _ => cause,
             }
         });
-        let Place { harness, profile, agent, tool } = place;
-        Verdict { harness, profile, agent, tool, cause }
+        Verdict { place, cause }
     };
     let verdicts: Vec<_> = live.into_iter().map(verdict).collect();
 

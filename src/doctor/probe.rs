@@ -104,30 +104,29 @@ impl Probes {
 
     fn finding(&self, server: &Server, failure: &Failure) -> Finding {
         let name = &server.name;
-        let finding = match failure {
+        let (code, what, help) = match failure {
             Failure::Broken(what, said) => {
-                let quote =
-                    quote(said, &server.transport).map(|line| format!(": {line}")).unwrap_or_default();
-                Finding::warning(Code::ServerFailed, format!("the {name} server {what}{quote}")).help(
-                    match server.transport {
-                        Transport::Http { .. } => "check that the server is up, and its `url` and `headers`",
-                        _ => "run the server's command yourself to see all that it says",
-                    },
-                )
+                let quote = quote(said, &server.transport).map(|line| format!(": {line}"));
+                let help = match server.transport {
+                    Transport::Http { .. } => "check that the server is up, and its `url` and `headers`",
+                    _ => "run the server's command yourself to see all that it says",
+                };
+                (Code::ServerFailed, format!("{what}{}", quote.unwrap_or_default()), help)
             }
             Failure::TimedOut => {
-                let seconds = self.limit.as_secs_f64();
-                Finding::warning(
+                let what = format!("listed no tools within {} s", self.limit.as_secs_f64());
+                (
                     Code::ServerTimeout,
-                    format!("the {name} server listed no tools within {seconds} s"),
+                    what,
+                    "check that it is an MCP server, or give it longer with --timeout",
                 )
-                .help("check that it is an MCP server, or give it longer with --timeout")
             }
             Failure::Unasked(why) => {
-                Finding::warning(Code::ServerNotProbed, format!("the {name} server was not probed: {why}"))
-                    .help("ask the harness itself for the server's tools")
+                let help = "ask the harness itself for the server's tools";
+                (Code::ServerNotProbed, format!("was not probed: {why}"), help)
             }
         };
+        let finding = Finding::warning(code, format!("the {name} server {what}")).help(help);
         finding.at(&server.file).server(name)
     }
 }

@@ -30,15 +30,14 @@ pub fn index_notice(
     said: &dyn Fn(&str) -> bool,
     tools: impl FnOnce() -> Vec<&'static str>,
 ) -> Option<String> {
-    upkeep.and_then(|_| codegraph::usable(&environment.project)).filter(|_| !said(INDEX_TAG))?;
-    let tools: Vec<_> = tools().iter().map(|tool| format!("`{tool}`")).collect();
-    (!tools.is_empty()).then(|| {
-        format!(
-            "{INDEX_TAG} This project has a CodeGraph index. File searches do not show it, so do not look for it. \
-             For any question about the code's structure or behaviour, call {} first, before searching or reading files.",
-            tools.join(" or ")
-        )
-    })
+    if upkeep.is_none() || !codegraph::is_usable(environment) || said(INDEX_TAG) {
+        return None;
+    }
+    let tools = Some(tools()).filter(|tools| !tools.is_empty())?.join("` or `");
+    Some(format!(
+        "{INDEX_TAG} This project has a CodeGraph index. File searches do not show it, so do not look for it. \
+         For any question about the code's structure or behaviour, call `{tools}` first, before searching or reading files."
+    ))
 }
 
 pub fn building_notice(environment: &Environment, said: &dyn Fn(&str) -> bool) -> Option<String> {
@@ -65,11 +64,9 @@ pub fn reminders(
         let path = loaded(&skill.name).filter(|_| !said(&tag))?;
         let content = disk::read(&path, 16 * MEGABYTE).ok()?;
         let is_ours = skill.files.iter().any(|file| file.path == "SKILL.md" && file.bytes == content);
+        let name = &skill.name;
         is_ours.then(|| {
-            format!(
-                "{tag} Read the {} skill ({path}) before you start, and follow it where it applies.",
-                skill.name
-            )
+            format!("{tag} Read the {name} skill ({path}) before you start, and follow it where it applies.")
         })
     });
     reminders.collect()

@@ -66,12 +66,9 @@ fn prompted(call: &Call) -> Option<()> {
             && (!needs_listing || arguments.lists(EXPLORE))
             && (is_registered || harness.standing(&files, None, EXPLORE).is_some())
     };
-    let holds_explore = || is_active(EXPLORE) || is_expected();
     let held = || -> Vec<_> {
-        [(EXPLORE, holds_explore()), ("codegraph", is_active("codegraph"))]
-            .into_iter()
-            .filter_map(|(tool, held)| held.then_some(tool))
-            .collect()
+        let is_held = |tool: &&str| is_active(tool) || (*tool == EXPLORE && is_expected());
+        [EXPLORE, "codegraph"].into_iter().filter(is_held).collect()
     };
     let mut parts: Vec<_> = context::index_notice(environment, upkeep, &said, held).into_iter().collect();
     if upkeep.is_some() && (!input.child || !held().is_empty()) {

@@ -123,12 +123,7 @@ fn narrows_permissions(change: &Change) -> bool {
 }
 
 fn in_one_line(call: &Call, finding: &Finding) -> String {
-    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let place = finding
-        .path
-        .as_ref()
-        .map(|path| format!("{}{line}: ", call.voice.plain(path.as_str())))
-        .unwrap_or_default();
+    let place = finding.place().map(|place| call.voice.plain(&place) + ": ").unwrap_or_default();
     let cause: String = call.voice.words(&finding.message).chars().take(LONGEST_CAUSE).collect();
     let help = finding.help.as_ref().map(|help| format!(" ({})", call.voice.plain(help))).unwrap_or_default();
     format!("{place}{cause}{help}")

@@ -86,10 +86,6 @@ impl Policy {
         self.layers.iter().map(|layer| &layer.source)
     }
 
-    pub fn has_section(&self, name: &str) -> bool {
-        self.tree.contains_key(name)
-    }
-
     /// The ids of the locked rules that are in force and name this harness.
     pub fn locked_for(&self, harness: HarnessName) -> Vec<String> {
         let mut ids = Vec::new();

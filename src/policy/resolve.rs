@@ -65,10 +65,8 @@ impl Policy {
         let is_unfit =
             |suffix: &str| suffix.is_empty() || suffix.contains(['/', '\\', '\0']) || loadable(suffix);
         if backup.beside.as_deref().is_some_and(is_unfit) {
-            let finding = Finding::error(
-                Code::Policy,
-                "`beside` must be a suffix for a file's name that no harness loads",
-            );
+            let message = "`beside` must be a suffix for a file's name that no harness loads";
+            let finding = Finding::error(Code::Policy, message);
             return Err(self.point(finding.help("use one like \".bak\""), &["backup", "beside"], "here"));
         }
         Ok(backup)
@@ -80,21 +78,13 @@ impl Policy {
             |rule: &Table| !rule.is_empty() && rule.keys().all(|key| key == "enabled" || key == "locked");
         let mut findings = Vec::new();
         for &section in NAMED_SECTIONS {
-            for (name, _) in self.section(section).filter(|(_, rule)| is_idle(rule)) {
-                let known: Vec<_> = self
-                    .section(section)
-                    .filter(|(_, rule)| !is_idle(rule))
-                    .map(|(name, _)| name.as_str())
-                    .collect();
-                let finding = Finding::warning(
-                    Code::RuleUnmatched,
-                    format!("no layer declares the rule {section}.{name}"),
-                );
-                findings.push(self.point(
-                    finding.help(toml_file::nearest(name, &known)),
-                    &[section, name],
-                    "here",
-                ));
+            let (idle, real): (Vec<_>, Vec<_>) = self.section(section).partition(|(_, rule)| is_idle(rule));
+            let known: Vec<_> = real.iter().map(|(name, _)| name.as_str()).collect();
+            for (name, _) in idle {
+                let message = format!("no layer declares the rule {section}.{name}");
+                let finding =
+                    Finding::warning(Code::RuleUnmatched, message).help(toml_file::nearest(name, &known));
+                findings.push(self.point(finding, &[section, name], "here"));
             }
         }
         findings
@@ -180,10 +170,8 @@ impl Resolver<'_> {
             if let Some(nested) =
                 own.keys().find(|key| is_harness(key) || matches!(key.as_str(), "harness" | "locked"))
             {
-                let finding = Finding::error(
-                    Code::Policy,
-                    format!("`{nested}` cannot stand inside `{}`", harness.key()),
-                );
+                let message = format!("`{nested}` cannot stand inside `{}`", harness.key());
+                let finding = Finding::error(Code::Policy, message);
                 let keys = [keys, &[harness.key(), nested]].concat();
                 return Err(self.policy.point(finding.help("move it up into the rule"), &keys, "here"));
             }

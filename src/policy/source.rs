@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::io::Error;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
@@ -146,16 +147,14 @@ impl Source {
             Self::Git(folder) => return folder.skill(from),
             Self::File(folder) => folder,
         };
-        let failed = |path: &Utf8Path, error: std::io::Error| Finding::io("read the skill", path, &error);
+        let failed = |path: &Utf8Path, error: Error| Finding::io("read the skill", path, &error);
         let mut skill = Skill::default();
         let walk = WalkDir::new(folder).follow_links(true).into_iter();
         for entry in walk.filter_entry(|entry| !is_skipped(entry.file_name())) {
-            let entry = entry.map_err(|error| {
-                failed(
-                    folder,
-                    error.into_io_error().unwrap_or_else(|| std::io::Error::other("its links form a loop")),
-                )
-            })?;
+            let cause = |error: walkdir::Error| {
+                error.into_io_error().unwrap_or(Error::other("its links form a loop"))
+            };
+            let entry = entry.map_err(|error| failed(folder, cause(error)))?;
             if entry.file_type().is_dir() {
                 continue;
             }
@@ -165,12 +164,8 @@ impl Source {
                 disk::open(&path, disk::Links::Follow).and_then(|file| disk::read_open(file, MAX_SKILL));
             let (bytes, metadata) = read.map_err(|error| failed(&path, error))?;
             let path = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-            let file = SourceFile {
-                path,
-                bytes,
-                executable: disk::is_executable(&metadata),
-                private: disk::is_private(&metadata),
-            };
+            let (executable, private) = (disk::is_executable(&metadata), disk::is_private(&metadata));
+            let file = SourceFile { path, bytes, executable, private };
             skill.add(file).map_err(|finding| finding.at(folder))?;
         }
         Ok(skill.sorted())

@@ -78,10 +78,10 @@ impl DoctorReport<'_> {
 
     fn json(&self, voice: &Voice) -> String {
         let offer = |verdict: &Verdict| Offer {
-            harness: verdict.harness.key(),
-            profile: verdict.profile.clone(),
-            agent: verdict.agent.clone(),
-            tool: verdict.tool.clone(),
+            harness: verdict.place.harness.key(),
+            profile: verdict.place.profile.clone(),
+            agent: verdict.place.agent.clone(),
+            tool: verdict.place.tool.clone(),
             offered: verdict.cause.is_none(),
             cause: verdict.cause.as_ref().map(|cause| json::Finding::new(cause, voice)),
         };
@@ -132,13 +132,13 @@ impl DoctorReport<'_> {
 
 fn table(verdicts: &[&Verdict], causes: &Causes, voice: &Voice) -> String {
     let cells = |verdict: &Verdict| {
-        let profile = verdict.profile.as_deref().unwrap_or("-");
-        let agent = verdict.agent.as_deref().unwrap_or("(main session)");
-        [verdict.harness.key(), profile, agent, &verdict.tool].map(|cell| voice.plain(cell))
+        let profile = verdict.place.profile.as_deref().unwrap_or("-");
+        let agent = verdict.place.agent.as_deref().unwrap_or("(main session)");
+        [verdict.place.harness.key(), profile, agent, &verdict.place.tool].map(|cell| voice.plain(cell))
     };
     let titles = ["HARNESS", "PROFILE", "AGENT", "TOOL"].map(str::to_owned);
     let rows: Vec<_> = verdicts.iter().map(|verdict| cells(verdict)).collect();
-    let has_profiles = verdicts.iter().any(|verdict| verdict.profile.is_some());
+    let has_profiles = verdicts.iter().any(|verdict| verdict.place.profile.is_some());
     let width = |column: usize| rows.iter().chain([&titles]).map(|row| row[column].chars().count()).max();
     let columns: Vec<_> = (0..titles.len())
         .filter(|&column| column != 1 || has_profiles)
@@ -161,12 +161,11 @@ fn explanation(number: usize, cause: &Finding, voice: &Voice) -> String {
     let label = format!("[{number}]");
     let indent = " ".repeat(label.len());
     let mut text = format!("{RED}{label}{RED:#} {}\n", voice.words(&cause.message));
-    if let Some(path) = &cause.path {
-        let line = cause.line.map(|line| format!(":{line}")).unwrap_or_default();
-        text += &format!("{indent} {BOLD}file:{BOLD:#} {}{line}\n", voice.plain(path.as_str()));
+    if let Some(place) = cause.place() {
+        text += &format!("{indent} {BOLD}file:{BOLD:#} {}\n", voice.plain(&place));
     }
-    text.extend(
-        cause.help.as_ref().map(|help| format!("{indent} {BOLD}help:{BOLD:#} {}\n", voice.plain(help))),
-    );
+    if let Some(help) = &cause.help {
+        text += &format!("{indent} {BOLD}help:{BOLD:#} {}\n", voice.plain(help));
+    }
     text
 }

@@ -2,8 +2,9 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::json::spelled;
 use super::{Mode, Report, Voice, printable};
-use crate::engine::plan::{Action, Reason};
+use crate::engine::plan::Reason;
 use crate::system::finding::{Finding, Level};
 use crate::system::{disk, git};
 
@@ -18,13 +19,8 @@ pub fn render(report: &Report, voice: &Voice) -> String {
         // What is appended has no line yet, and GitHub shows nothing past the last one.
         let last = change.file.text().lines().count().max(1);
         for edit in &change.edits {
-            let verb = match edit.action {
-                Action::Add => "add",
-                Action::Remove => "remove",
-                Action::Change => "change",
-            };
             let why = if edit.reason == Reason::Prune { " (no longer wanted)" } else { "" };
-            let message = format!("{verb} {}{why}", voice.slot(&edit.slot));
+            let message = format!("{} {}{why}", spelled(edit.action), voice.slot(&edit.slot));
             let place = (&*change.file.path, Some(edit.line.min(last)));
             text += &annotation(level, Some(place), &edit.rule.to_string(), &message, voice);
         }

@@ -113,6 +113,11 @@ pub fn render(report: &Report, voice: &Voice) -> String {
     pretty(&JsonReport::new(report, voice))
 }
 
+/// A variant's name as serde spells it, which is also its name in text.
+pub fn spelled(variant: impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
 pub fn pretty(value: &impl Serialize) -> String {
     escape::in_json(&serde_json::to_string_pretty(value).unwrap_or_default()) + "\n"
 }

@@ -128,6 +128,11 @@ impl Report<'_> {
 }
 
 impl Voice {
+    /// Whether a person is reading, who has not asked for quiet.
+    pub fn is_chatty(&self) -> bool {
+        self.format == Format::Text && !self.quiet
+    }
+
     /// Text that may quote anyone's value.
     pub fn masked(&self, text: &str) -> String {
         if self.mask { secrets::masked(text) } else { text.to_owned() }

@@ -13,6 +13,7 @@ use crate::policy::{Policy, Source};
 use crate::rules::NAMED_SECTIONS;
 use crate::system::finding::{Finding, Level};
 
+#[derive(Default)]
 pub struct PolicyReport<'a> {
     pub heading: Option<String>,
     pub policy: Option<&'a Policy>,

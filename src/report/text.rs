@@ -111,7 +111,7 @@ pub fn finding(finding: &Finding, voice: &Voice) -> String {
     };
     let mut text = format!(
         "{style}{}:{style:#} {}{}\n",
-        finding.level.key(),
+        super::json::spelled(finding.level),
         voice.plain(&place),
         voice.words(&finding.message)
     );

@@ -12,7 +12,7 @@ const TAKEN_COMMANDS: &str = "\
     bug chain changelog clone compact copy export fork hotkeys import login logout mcp model name new \
     quit reload resume scoped-models session settings share subagents thinking tree trust";
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct RoleRule {
     /// What is added to the subagent's system prompt.

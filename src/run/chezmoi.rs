@@ -58,12 +58,8 @@ pub fn require_plain_plan(environment: &Environment, choice: &Choice, plan: &Pla
             let Ok(inside) = change.file.path.strip_prefix(folder) else { continue };
             if change.document.exists() && inside.iter().any(|name| name.starts_with('.') || is_encoded(name))
             {
-                return Err(refusal(
-                    choice,
-                    source,
-                    &change.file.path,
-                    "chezmoi would not install this under its name",
-                ));
+                let cause = "chezmoi would not install this under its name";
+                return Err(refusal(choice, source, &change.file.path, cause));
             }
         }
     }

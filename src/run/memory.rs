@@ -35,11 +35,8 @@ pub(super) fn require_chosen(
     if !environment.in_hook || choice.why != Why::Default || was_applied {
         return Ok(());
     }
-    let finding = Finding::warning(
-        Code::NoPolicy,
-        "no policy has been applied on this machine, so nothing was changed",
-    )
-    .help("run `reconcile --apply`");
+    let message = "no policy has been applied on this machine, so nothing was changed";
+    let finding = Finding::warning(Code::NoPolicy, message).help("run `reconcile --apply`");
     // Whoever has restored wants no reminder from a hook that is left.
     Err(if memory.restored.is_empty() { finding } else { finding.level(Level::Note) })
 }
@@ -96,10 +93,12 @@ impl Run<'_> {
     /// Whether options point the run away from folders that hold edits of ours. Their hooks must not
     /// take up the policy of a checkout.
     pub(super) fn is_a_visit(&self) -> bool {
-        let is_moved = |harness: &dyn Harness| harness.name().given_folder(self.environment).is_some();
+        let is_moved = |harness: &&dyn Harness| harness.name().given_folder(self.environment).is_some();
         self.harnesses
             .iter()
-            .any(|harness| is_moved(harness.as_ref()) && self.has_edits_elsewhere(harness.as_ref()))
+            .map(Box::as_ref)
+            .filter(is_moved)
+            .any(|harness| self.has_edits_elsewhere(harness))
     }
 
     fn has_edits_elsewhere(&self, harness: &dyn Harness) -> bool {
@@ -120,7 +119,7 @@ impl Run<'_> {
 
     /// The harnesses in whose folders we have made edits.
     pub fn managed(&self) -> Vec<HarnessName> {
-        let has_claims = |harness: &dyn Harness| {
+        let has_claims = |harness: &&dyn Harness| {
             let folders = harness.folders();
             let mut owners = self.ledger.claims().map(|claim| &claim.owner);
             owners.any(|owner| {
@@ -128,10 +127,6 @@ impl Run<'_> {
                     && owner.folders.first().is_some_and(|folder| folders.contains(&folder.as_path()))
             })
         };
-        self.harnesses
-            .iter()
-            .filter(|harness| has_claims(harness.as_ref()))
-            .map(|harness| harness.name())
-            .collect()
+        self.harnesses.iter().map(Box::as_ref).filter(has_claims).map(Harness::name).collect()
     }
 }

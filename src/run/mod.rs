@@ -28,6 +28,8 @@ use crate::system::finding::{Code, Finding, RuleId};
 pub use part::{Part, plan};
 pub use surroundings::folder_options;
 
+const INDEX: &[&str] = &["index"];
+
 /// What the user can say about a run, besides its places.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Selection {
@@ -65,6 +67,12 @@ pub struct Run<'a> {
 pub struct Refusal {
     pub choice: Option<Choice>,
     pub finding: Finding,
+}
+
+impl From<Finding> for Refusal {
+    fn from(finding: Finding) -> Self {
+        Self { choice: None, finding }
+    }
 }
 
 impl Refusal {
@@ -108,28 +116,27 @@ impl<'a> Run<'a> {
         purpose: Purpose,
         commits: Commits,
     ) -> Result<Self, Refusal> {
-        project::variables::require_own_places(environment)
-            .map_err(|finding| Refusal { choice: None, finding })?;
-        let ledger = Ledger::load(&environment.state, ledger_v1::upgrade).or_else(|finding| {
-            match (purpose, finding.code) {
-                // A check needs no state, and that of a checkout may be its owner's alone.
-                (Purpose::Check, Code::Io) if environment.given.home.is_some() => Ok(Ledger::default()),
-                _ => Err(finding),
+        project::variables::require_own_places(environment)?;
+        let ledger = match Ledger::load(&environment.state, ledger_v1::upgrade) {
+            // A check needs no state, and that of a checkout may be its owner's alone.
+            Err(finding)
+                if finding.code == Code::Io
+                    && purpose == Purpose::Check
+                    && environment.given.home.is_some() =>
+            {
+                Ledger::default()
             }
-        });
-        let ledger = ledger.map_err(|finding| Refusal { choice: None, finding })?;
-        let choice = memory::choose(environment, selection, &ledger.memory);
-        memory::require_chosen(environment, &choice, &ledger)
-            .map_err(|finding| Refusal { choice: None, finding })?;
-        if purpose != Purpose::Restore {
-            chezmoi::require_plain_names(environment, &choice)
-                .map_err(|finding| Refusal { choice: None, finding })?;
-        }
-        let load = || {
-            fetch::load(&choice, environment, commits)
-                .map_err(|finding| Refusal { choice: Some(choice.clone()), finding })
+            loaded => loaded?,
         };
-        let (policy, fetched) = (purpose != Purpose::Restore).then(load).transpose()?.unzip();
+        let choice = memory::choose(environment, selection, &ledger.memory);
+        memory::require_chosen(environment, &choice, &ledger)?;
+        let (mut policy, mut fetched) = (None, Fetched::default());
+        if purpose != Purpose::Restore {
+            chezmoi::require_plain_names(environment, &choice)?;
+            let loaded = fetch::load(&choice, environment, commits)
+                .map_err(|finding| Refusal { choice: Some(choice.clone()), finding })?;
+            (policy, fetched) = (Some(loaded.0), loaded.1);
+        }
         let (only, mut inert) = (&selection.harness, None);
         let (policy, harnesses, project) = match project::root_of(&choice.source, environment) {
             // To name a project's policy is to agree to it, for this run and that project alone.
@@ -147,7 +154,7 @@ impl<'a> Run<'a> {
                 (policy, harness::find(environment, alone.as_deref().unwrap_or(only)), project.ok().flatten())
             }
         };
-        let (policy, fetched) = (policy.unwrap_or_default(), fetched.unwrap_or_default());
+        let policy = policy.unwrap_or_default();
         Ok(Self {
             environment,
             choice,
@@ -164,15 +171,11 @@ impl<'a> Run<'a> {
 
     /// The user's policy, then the project's.
     pub fn parts(&self) -> Vec<Part<'_>> {
-        let project = self.project.iter().map(|project| Part {
-            policy: &project.policy,
-            harnesses: &project.harnesses,
-            bounds: Some(&project.bounds),
-        });
-        [Part { policy: &self.policy, harnesses: &self.harnesses, bounds: None }]
-            .into_iter()
-            .chain(project)
-            .collect()
+        let mut parts = vec![Part { policy: &self.policy, harnesses: &self.harnesses, bounds: None }];
+        if let Some(Project { policy, harnesses, bounds }) = &self.project {
+            parts.push(Part { policy, harnesses, bounds: Some(bounds) });
+        }
+        parts
     }
 
     /// Every harness with the rules for it, once for each policy that governs it.
@@ -184,13 +187,13 @@ impl<'a> Run<'a> {
 
     /// A project's `[index]` takes the place of the user's, unless that is locked.
     pub fn upkeep(&self, harness: HarnessName) -> Option<Upkeep> {
-        let speaks =
-            self.project.as_ref().map(|project| &project.policy).filter(|policy| policy.has_section("index"));
-        speaks
-            .filter(|_| !self.policy.is_locked(&RuleId::new(&["index"])))
-            .unwrap_or(&self.policy)
-            .rules(harness)
-            .upkeep()
+        let of_project = self.projects_index().filter(|_| !self.policy.is_locked(&RuleId::new(INDEX)));
+        of_project.unwrap_or(&self.policy).rules(harness).upkeep()
+    }
+
+    /// The project's policy, if it has an `[index]`.
+    fn projects_index(&self) -> Option<&Policy> {
+        Some(&self.project.as_ref()?.policy).filter(|policy| policy.origins(INDEX).next().is_some())
     }
 
     pub fn requires(&self) -> Vec<(String, Program)> {

@@ -48,11 +48,8 @@ impl Part<'_> {
             if rule.selects() && !rule.optional && !matched.contains(&rule.id) {
                 let help = "check its `match`, `holds` and `starts_with`, or mark it `optional = true`";
                 let finding = Finding::warning(Code::RuleUnmatched, format!("{} matches nothing", rule.id));
-                findings.push(self.policy.point_at_rule(
-                    finding.rule(&rule.id).help(help),
-                    &rule.id,
-                    "this rule",
-                ));
+                let finding = finding.rule(&rule.id).help(help);
+                findings.push(self.policy.point_at_rule(finding, &rule.id, "this rule"));
             }
         }
         findings

@@ -2,23 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use super::{Run, checked_alone};
+use super::{INDEX, Run, checked_alone};
 use crate::engine::Rulebook;
 use crate::engine::ledger::Ledger;
 use crate::engine::plan::{Plan, Purpose};
 use crate::harness::{self, HarnessName};
+use crate::policy::Why;
 use crate::policy::project::{self, trust};
-use crate::policy::{Source, Why};
 use crate::system::finding::{self, Code, Finding, Level, RuleId};
 
 impl Run<'_> {
     pub(super) fn with_surroundings(&self, mut plan: Plan) -> Plan {
         plan.findings.extend(self.missing_harnesses());
-        plan.findings.extend(
-            [self.inert.clone(), self.locked_index(), self.passed_over(), self.lost_ledger()]
-                .into_iter()
-                .flatten(),
-        );
+        plan.findings.extend(self.inert.clone());
+        plan.findings.extend(self.locked_index());
+        plan.findings.extend(self.passed_over());
+        plan.findings.extend(self.lost_ledger());
         plan.findings.extend(self.nothing_to_check(&plan));
         plan.findings.extend(self.folders_only(&plan));
         plan.findings.extend(self.missing_programs());
@@ -29,14 +28,14 @@ impl Run<'_> {
 
     fn lost_ledger(&self) -> Option<Finding> {
         let (state, backups) = (&self.environment.state, self.environment.state.join("backups"));
-        (self.purpose == Purpose::Restore && backups.exists() && !state.join(Ledger::FILE).exists()).then(
-            || {
-                let finding = Finding::warning(
-                    Code::Ledger,
-                    "there are backups but no ledger, so earlier edits cannot be taken back",
-                );
-                finding.at(&backups).help("compare each file with its backup here")
-            },
+        if self.purpose != Purpose::Restore || !backups.exists() || state.join(Ledger::FILE).exists() {
+            return None;
+        }
+        let message = "there are backups but no ledger, so earlier edits cannot be taken back";
+        Some(
+            Finding::warning(Code::Ledger, message)
+                .at(&backups)
+                .help("compare each file with its backup here"),
         )
     }
 
@@ -78,27 +77,18 @@ impl Run<'_> {
         let only = &self.selection.harness;
         let level = if self.purpose == Purpose::Check { Level::Error } else { Level::Warning };
         let help = &format!("start the harness once, or name its folder with {}", folder_options());
-        let asked = |name: &HarnessName| {
-            only.contains(name) || (only.is_empty() && name.given_folder(self.environment).is_some())
-        };
-        let missing = HarnessName::ALL
-            .into_iter()
-            .filter(asked)
-            .filter(|name| self.governed().all(|(found, _)| found.name() != *name));
-        let mut messages: Vec<_> = missing
-            .map(|name| {
-                let place = name
-                    .given_folder(self.environment)
-                    .map(|folder| format!(" at {folder}"))
-                    .unwrap_or_default();
-                format!("there is no folder of {}{place}, so it is skipped", name.title())
-            })
-            .collect();
+        let mut messages = Vec::new();
+        for name in HarnessName::among(only) {
+            let folder = name.given_folder(self.environment);
+            let is_asked_for = !only.is_empty() || folder.is_some();
+            if is_asked_for && self.governed().all(|(found, _)| found.name() != name) {
+                let place = folder.map(|folder| format!(" at {folder}")).unwrap_or_default();
+                messages.push(format!("there is no folder of {}{place}, so it is skipped", name.title()));
+            }
+        }
         if messages.is_empty() && self.governed().next().is_none() {
-            messages.push(format!(
-                "found no folder of {}",
-                finding::either(&HarnessName::ALL.map(HarnessName::title))
-            ));
+            let titles = finding::either(&HarnessName::ALL.map(HarnessName::title));
+            messages.push(format!("found no folder of {titles}"));
         }
         messages.into_iter().map(|message| Finding::new(level, Code::NoHarness, message).help(help)).collect()
     }
@@ -109,25 +99,19 @@ impl Run<'_> {
         let glued =
             rules.filter(|(name, rules)| name.spec().conventions.has_runners || rules.session.is_some());
         let programs: BTreeSet<_> = glued.filter_map(|(_, rules)| harness::glue::program(rules)).collect();
-        let is_found = |program: &str| match program.starts_with("~/") {
-            true => which::which(self.environment.expand(program)).is_ok(),
-            false => which::which(program).is_ok(),
-        };
-        let missing = |program: &&str| {
-            let finding = Finding::warning(
-                Code::HookUnreachable,
-                format!("the session hooks call {program}, which is not on PATH"),
-            );
-            finding.help("install it there, or give its path as `command` in [session]")
-        };
-        let mut findings: Vec<_> =
-            programs.iter().filter(|program| !is_found(program)).map(missing).collect();
+        let unreachable = |message: &str| Finding::warning(Code::HookUnreachable, message);
+        let mut findings = Vec::new();
+        for &program in &programs {
+            let path =
+                if program.starts_with("~/") { self.environment.expand(program) } else { program.into() };
+            if which::which(path).is_err() {
+                let finding = unreachable(&format!("the session hooks call {program}, which is not on PATH"));
+                findings.push(finding.help("install it there, or give its path as `command` in [session]"));
+            }
+        }
         if self.environment.given.state_dir.is_some() && !programs.is_empty() {
-            let finding = Finding::warning(
-                Code::HookUnreachable,
-                "the session hooks do not know of --state-dir, so they use another ledger and may choose another policy",
-            );
-            findings.push(finding.help("move the state folder with XDG_STATE_HOME instead"));
+            let message = "the session hooks do not know of --state-dir, so they use another ledger and may choose another policy";
+            findings.push(unreachable(message).help("move the state folder with XDG_STATE_HOME instead"));
         }
         findings
     }
@@ -151,39 +135,31 @@ impl Run<'_> {
 
     /// No error, as between layers: the project is not the user's to correct.
     pub fn locked_index(&self) -> Option<Finding> {
-        let project = &self.project.as_ref().filter(|project| project.policy.has_section("index"))?.policy;
-        let locker = self
-            .policy
-            .origins(&["index", "locked"])
-            .last()
-            .filter(|_| self.policy.is_locked(&RuleId::new(&["index"])))?;
-        let differs =
-            HarnessName::ALL.iter().any(|&harness| project.rules(harness).upkeep() != self.upkeep(harness));
-        let finding = Finding::note(
-            Code::RuleLocked,
-            format!("the project's [index] is not used, because {locker} locks yours"),
-        );
-        differs.then(|| project.point_at_rule(finding, &RuleId::new(&["index"]), "here"))
+        let project = self.projects_index()?;
+        let locker = self.policy.origins(&["index", "locked"]).last()?;
+        // Without the lock, the project's is the one in use.
+        if HarnessName::ALL.iter().all(|&harness| project.rules(harness).upkeep() == self.upkeep(harness)) {
+            return None;
+        }
+        let message = format!("the project's [index] is not used, because {locker} locks yours");
+        Some(project.point_at_rule(Finding::note(Code::RuleLocked, message), &RuleId::new(INDEX), "here"))
     }
 
     fn passed_over(&self) -> Option<Finding> {
         if self.choice.why == Why::Given && self.purpose == Purpose::Converge && self.is_a_visit() {
-            let finding = Finding::note(
-                Code::Outranked,
-                "this policy is not remembered, because other folders of these harnesses follow another",
-            );
-            return Some(finding.help("name it again next time"));
+            let message =
+                "this policy is not remembered, because other folders of these harnesses follow another";
+            return Some(Finding::note(Code::Outranked, message).help("name it again next time"));
         }
         let own = self.environment.user_policy();
-        let is_used = || self.policy.sources().any(|source| *source == Source::File(own.clone()));
-        (self.choice.why == Why::Remembered && self.purpose != Purpose::Restore && !is_used() && own.exists())
-            .then(|| {
-                let finding = Finding::note(
-                    Code::Outranked,
-                    "this policy is not used, because another was last applied with --policy",
-                );
-                finding.at(&own).help(format!("to use it, run `reconcile --apply --policy {own}`"))
-            })
+        let is_used = self.policy.sources().any(|source| source.path() == Some(&own));
+        if self.choice.why != Why::Remembered || self.purpose == Purpose::Restore || is_used || !own.exists()
+        {
+            return None;
+        }
+        let message = "this policy is not used, because another was last applied with --policy";
+        let help = format!("to use it, run `reconcile --apply --policy {own}`");
+        Some(Finding::note(Code::Outranked, message).at(&own).help(help))
     }
 }
 

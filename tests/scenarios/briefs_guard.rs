@@ -16,7 +16,7 @@ const ECHO: &str =
 fn ask(repo: &Repo, tool: &str, input: Value, said: &str) -> Value {
     let brief = json!({
         "task": "t", "allowed_files": ["src/a.js"], "allowed_new_files": ["lib/new.js"], "shell": true,
-        "commands": ["make test", "make a && make b", "pytest ...", "node ..."],
+        "commands": ["make test", "make a && make b", "pytest ...", "node ...", "env ..."],
         "gate_command": "make lint", "gate_owner": "child",
     });
     let root = repo.home.path("repo");
@@ -66,8 +66,31 @@ fn a_command_must_be_listed_and_nothing_may_be_chained_to_it() {
     answers(&repo, "bash", "command", false, &[
         "", "make", "make test all", "make a", "make test; touch x", "make test && make lint", "pytest\ntouch x",
         "pytest | tee x", "pytest > x", "pytest $(touch x)", "pytest \"`touch x`\"", "pytest *", "pytest &", "pytestx",
-        "A=1 pytest", "node -e 1",
+        "A=1 pytest", "pytest; b", "pytest && b", "pytest {b,c}", "pytest ~", "pytest 'b",
     ]);
+}
+
+#[test]
+fn an_interpreter_may_run_a_script_but_no_inline_code() {
+    let repo = Repo::new();
+    let scripts =
+        ["node --test a.js", "env python3 -m pytest -c setup.cfg", "env sh check.sh", "env grep -e x"];
+    answers(&repo, "bash", "command", true, &scripts);
+    let inline =
+        ["node -e x", "node --eval=x", "env python3.12 -c x", "env /bin/sh -ec x", "env perl -0pi -e x"];
+    answers(&repo, "bash", "command", false, &inline);
+}
+
+#[test]
+fn an_echo_may_be_laid_out_in_any_way_but_must_give_the_briefs_limits() {
+    let repo = Repo::new();
+    let write = |said: &str| ask(&repo, "write", json!({"path": "src/a.js"}), said);
+    let inline = "I have **allowed_files**: [`src/a.js`], shell = true; gate_owner=child, \
+                  write_policy=\"no_new_files\", git_status_checked=true.";
+    assert_eq!(write(inline)["allow"], true);
+    assert_eq!(write(&ECHO.replace(' ', "\n"))["allow"], true);
+    let other = write(&ECHO.replace("a.js", "a.js, z.js").replace("shell=true", "shell=false"));
+    assert!(other["reason"].as_str().unwrap().ends_with("Missing: allowed_files=src/a.js; shell=true"));
 }
 
 #[test]

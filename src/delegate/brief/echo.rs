@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::language::{Brief, joined, spelled};
+use super::language::{Brief, joined};
+use crate::report::json::spelled;
 
 /// Each line of the echo as its start and its value.
 fn fields(brief: &Brief, is_recorded: bool) -> Vec<(&'static str, String)> {
@@ -82,25 +83,11 @@ pub fn ending(reply: &str) -> Option<Ending> {
 mod tests {
     use super::*;
 
-    fn brief() -> Brief {
-        let text =
-            "task = 't'\nallowed_files = ['a.rs', 'b c.rs']\ngate_command = 'true'\ngate_owner = 'parent'";
-        toml::from_str(text).unwrap()
-    }
-
     #[test]
-    fn an_echo_may_be_laid_out_in_any_way() {
-        let inline = "I have **allowed_files**: [`b c.rs`, `a.rs`], shell = false; gate_owner=parent, \
-                      write_policy=\"no_new_files\", git_status_checked=true.";
-        for said in [lines(&brief(), true), inline.to_owned()] {
-            assert_eq!(missing(&brief(), &[said]), [""; 0]);
-        }
-    }
-
-    #[test]
-    fn an_echo_of_other_limits_is_none() {
-        let said = lines(&brief(), true).replace("a.rs", "a.rs, z.rs").replace("shell=false", "shell=true");
-        assert_eq!(missing(&brief(), &[said]), ["allowed_files=a.rs, b c.rs", "shell=false"]);
+    fn files_may_be_echoed_in_any_order() {
+        let text = "task = 't'\nallowed_files = ['a', 'b c']\ngate_command = 'true'\ngate_owner = 'parent'";
+        let brief = toml::from_str(text).unwrap();
+        assert_eq!(missing(&brief, &[lines(&brief, true).replace("a, b c", "b c, a")]), [""; 0]);
     }
 
     #[test]

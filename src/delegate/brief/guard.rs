@@ -4,10 +4,11 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::language::{Brief, Tool, spelled};
+use super::language::{Brief, Tool};
 use super::lean_ctx::{self, LeanCtx, Use};
 use super::{echo, shell};
 use crate::harness::glue;
+use crate::report::json::spelled;
 use crate::system::{disk, environment};
 
 /// How `guard.js` starts the result of a call that it has blocked.

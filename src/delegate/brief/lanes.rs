@@ -53,7 +53,7 @@ impl Checkout<'_> {
                 report.briefs.extend(wave.iter().map(|lane| Account::new(lane, Verdict::Rejected)));
             }
         }
-        report.briefs.sort_by_key(|outcome| lanes.iter().position(|lane| lane.path == outcome.path));
+        report.briefs.sort_by_key(|account| lanes.iter().position(|lane| lane.path == account.path));
         Ok(report)
     }
 }
@@ -65,10 +65,10 @@ impl Dispatcher<'_> {
 
     /// Whether a lane whose turn has come can start. The lanes before it may have changed its files.
     fn admit(&self, lane: &Lane, report: &mut Report) -> bool {
-        let is_awaited = |outcome: &&Account| lane.prerequisites().any(|path| path == outcome.path);
+        let is_awaited = |account: &&Account| lane.prerequisites().any(|path| path == account.path);
         let failed =
-            report.briefs.iter().filter(is_awaited).find(|outcome| outcome.verdict != Verdict::Accepted);
-        let (verdict, mut findings) = match failed.and_then(|outcome| outcome.path.file_name()) {
+            report.briefs.iter().filter(is_awaited).find(|account| account.verdict != Verdict::Accepted);
+        let (verdict, mut findings) = match failed.and_then(|account| account.path.file_name()) {
             Some(name) => {
                 let finding =
                     Finding::unmet(Code::LaneSkipped, format!("not started, since {name} was not accepted"));
@@ -90,35 +90,27 @@ impl Dispatcher<'_> {
         }
         let (root, state, pi) = (&self.checkout.root, self.checkout.state(), &self.pi);
         let record = Record::make(root, state, lanes)?;
-        let ended: Vec<(String, Transcript)> = thread::scope(|scope| {
-            let start = |&lane: &&'_ Lane| {
+        let mut accounts = Vec::new();
+        thread::scope(|scope| {
+            let mut children = Vec::new();
+            for lane in lanes {
                 let (id, model) = (prompt::fresh_id(&lane.brief), self.model(lane));
                 (self.announce)(&format!("{}: started {id}", lane.name()));
-                let terms = Terms {
-                    brief: lane.brief.clone(),
-                    root: root.clone(),
-                    id,
-                    lean_ctx: self.lean_ctx.clone(),
-                };
-                let path = lane.path.clone();
-                scope.spawn(move || {
-                    (terms.id.clone(), child::dispatch(pi, model.as_ref(), &path, &terms, state))
-                })
-            };
-            let children: Vec<_> = lanes.iter().map(start).collect();
-            let end = |child: thread::ScopedJoinHandle<_>| {
-                child.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            };
-            children.into_iter().map(end).collect()
+                let (brief, lean_ctx) = (lane.brief.clone(), self.lean_ctx.clone());
+                let terms = Terms { brief, root: root.clone(), id: id.clone(), lean_ctx };
+                let dispatch = move || child::dispatch(pi, model.as_ref(), &lane.path, &terms, state);
+                children.push((lane, id, scope.spawn(dispatch)));
+            }
+            for (lane, id, child) in children {
+                let Transcript { said, blocked, failure, .. } =
+                    child.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                let verdict = if failure.is_some() { Verdict::Rejected } else { Verdict::Ready };
+                report.findings.extend(failure);
+                let answer = said.iter().rfind(|reply| !reply.trim().is_empty());
+                let answer = answer.map(|answer| pi::cap(answer.trim(), None));
+                accounts.push(Account { agent_id: Some(id), answer, blocked, ..Account::new(lane, verdict) });
+            }
         });
-        let outcome = |(lane, (id, transcript)): (&&Lane, (String, Transcript))| {
-            let verdict = if transcript.failure.is_some() { Verdict::Rejected } else { Verdict::Ready };
-            report.findings.extend(transcript.failure);
-            let answer = transcript.said.iter().rfind(|reply| !reply.trim().is_empty());
-            let answer = answer.map(|answer| pi::cap(answer.trim(), None));
-            Account { agent_id: Some(id), answer, blocked: transcript.blocked, ..Account::new(lane, verdict) }
-        };
-        let outcomes = lanes.iter().zip(ended).map(outcome).collect();
-        self.checkout.judge(&record, lanes, outcomes, report)
+        self.checkout.judge(&record, lanes, accounts, report)
     }
 }

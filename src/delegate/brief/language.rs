@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::policy::toml_file::TomlFile;
+use crate::report::json::spelled;
 use crate::system::disk::{self, MEGABYTE};
 use crate::system::finding::{Code, Finding, Level};
 
@@ -108,11 +109,6 @@ pub enum Tool {
     Edit,
     Write,
     Bash,
-}
-
-/// A value as a brief spells it.
-pub fn spelled(value: impl Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
 /// A file's path from the root of the repository.

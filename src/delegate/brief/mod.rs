@@ -54,7 +54,7 @@ impl<'a> Checkout<'a> {
                 lanes.iter().find_map(|lane| Record::load(&self.root, self.state(), &lane.path).ok()?);
             let record = Record::make(&self.root, self.state(), &lanes)?;
             report.findings.extend(earlier.and_then(|earlier| record.supersedes(&earlier)));
-            report.briefs.iter_mut().for_each(|outcome| outcome.record = Some(record.id.clone()));
+            report.briefs.iter_mut().for_each(|account| account.record = Some(record.id.clone()));
         }
         Ok(report)
     }

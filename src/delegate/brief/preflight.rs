@@ -2,7 +2,7 @@
 
 use camino::{Utf8Component, Utf8Path};
 
-use super::language::{Lane, Listed, Owner, Tool};
+use super::language::{Lane, Owner, Tool};
 use super::{lean_ctx, shell};
 use crate::delegate::pi::Model;
 use crate::rules::values::is_identifier;
@@ -107,26 +107,18 @@ impl Inspection<'_> {
             let script = words.get(usize::from(shell::interpreter(&words[0]).is_some()));
             if let Some(script) = script.filter(|script| brief.owns(script.trim_start_matches("./"))) {
                 let message = format!("the gate runs {script}, which the child may rewrite");
-                self.warn(
-                    "gate_command",
-                    Code::GateEditable,
-                    message,
-                    "keep the gate out of the child's files",
-                );
+                let help = "keep the gate out of the child's files";
+                self.warn("gate_command", Code::GateEditable, message, help);
             }
         }
     }
 
     fn paths(&mut self, lanes: &[&Lane], root: &Utf8Path) {
         let (brief, awaited) = (&self.lane.brief, self.lane.awaited(lanes));
-        let keyed =
-            |key, paths: &'_ [Listed]| paths.iter().map(|path| (key, path.clone())).collect::<Vec<_>>();
-        let listed = [
-            keyed("allowed_files", &brief.allowed_files),
-            keyed("allowed_new_files", &brief.allowed_new_files),
-        ];
-        for (key, listed) in listed.concat() {
-            let (name, path) = (&*listed, root.join(&*listed));
+        let existing = brief.allowed_files.iter().map(|name| ("allowed_files", &**name));
+        let new = brief.allowed_new_files.iter().map(|name| ("allowed_new_files", &**name));
+        for (key, name) in existing.chain(new) {
+            let path = root.join(name);
             if let Err((fault, help)) = place(name, root, lanes) {
                 self.reject(key, Code::BriefPath, format!("`{name}` {fault}"), &help);
             } else if key == "allowed_new_files" {

@@ -5,8 +5,9 @@ use std::hash::{BuildHasher, RandomState};
 use camino::Utf8Path;
 
 use super::echo;
-use super::language::{Brief, Owner, WritePolicy, joined, spelled};
+use super::language::{Brief, Owner, WritePolicy, joined};
 use super::lean_ctx::LeanCtx;
+use crate::report::json::spelled;
 
 pub struct Prompt<'a> {
     pub brief: &'a Brief,
@@ -53,69 +54,55 @@ impl Prompt<'_> {
 
     fn files(&self) -> String {
         let brief = self.brief;
-        let listed =
-            |lead: &str, paths: &[_]| (!paths.is_empty()).then(|| format!("{lead}: {}", joined(paths)));
-        let deletion = match brief.write_policy {
-            WritePolicy::NoNewFiles => "Do not change, delete or rename any other file.",
+        let mut text = String::new();
+        if !brief.allowed_files.is_empty() {
+            text += &format!("- Read and edit only: {}\n", joined(&brief.allowed_files));
+        }
+        match &brief.allowed_new_files[..] {
+            [] => text += "- Create no files.\n",
+            new => text += &format!("- Create only: {}\n", joined(new)),
+        }
+        text += match brief.write_policy {
+            WritePolicy::NoNewFiles => "- Do not change, delete or rename any other file.\n",
             WritePolicy::EditOnly => {
-                "Do not change any other file, and do not delete or rename any file at all."
+                "- Do not change any other file, and do not delete or rename any file at all.\n"
             }
         };
-        bullets([
-            listed("Read and edit only", &brief.allowed_files),
-            listed("Create only", &brief.allowed_new_files).or(Some("Create no files.".to_owned())),
-            Some(deletion.to_owned()),
-            listed("The parent has vetted these, so start here", &brief.vetted_paths),
-            brief
-                .search_hint
-                .as_ref()
-                .map(|hint| format!("If they do not answer it, search once, narrowly: {hint}")),
-            Some("Read a file with the native read tool just before you edit it.".to_owned()),
-            Some(
-                "Others may be at work in this checkout. Leave their uncommitted changes as they are."
-                    .to_owned(),
-            ),
-        ])
+        if !brief.vetted_paths.is_empty() {
+            text +=
+                &format!("- The parent has vetted these, so start here: {}\n", joined(&brief.vetted_paths));
+        }
+        if let Some(hint) = &brief.search_hint {
+            text += &format!("- If they do not answer it, search once, narrowly: {hint}\n");
+        }
+        text + "- Read a file with the native read tool just before you edit it.\n\
+                - Others may be at work in this checkout. Leave their uncommitted changes as they are.\n"
     }
 
     fn capabilities(&self) -> String {
         let brief = self.brief;
-        let when = |is_so: bool, text: &str| is_so.then(|| text.to_owned());
-        let commands: String =
-            brief.commands.iter().map(|command| format!("\n  - `{}`", command.trim())).collect();
-        let effects = brief.side_effects.iter().map(|(step, owner)| match owner {
-            Owner::Child => Some(format!("Yours to do: {step}")),
-            Owner::Parent => Some(format!("The parent's to do, not yours: {step}")),
-        });
-        let lines = [
-            Some(format!(
-                "Tools: {}. You have no MCP tools, and you do not delegate.",
-                brief.tool_names().join(", ")
-            )),
-            when(!brief.shell, "Shell: off. The parent runs every command."),
-            when(
-                brief.shell,
-                &format!(
-                    "Shell: on, for these commands only. A final `...` stands for plain arguments.{commands}"
-                ),
-            ),
-            when(
-                brief.shell,
-                "One command per call. No chaining, pipes, redirections, substitutions or globs, unless a command is \
-                 listed with them. No inline programs such as `node -e` or `python -c`. Where a tool can answer, use the tool.",
-            ),
-            when(
-                brief.git,
-                "Git: on. Stage and commit your own files only, by name. Stay on this branch, and only add to its history.",
-            ),
-            when(!brief.git, "Git: off. Do not stage, commit, stash or check out."),
-            Some(format!("Network: {}.", if brief.network { "on" } else { "off" })),
-            when(
-                true,
-                "If a call is blocked or keeps failing, do not try variants of it. Change your method, or stop.",
-            ),
-        ];
-        bullets(lines.into_iter().chain(effects))
+        let tools = brief.tool_names().join(", ");
+        let mut text = format!("- Tools: {tools}. You have no MCP tools, and you do not delegate.\n");
+        if brief.shell {
+            text += "- Shell: on, for these commands only. A final `...` stands for plain arguments.\n";
+            text.extend(brief.commands.iter().map(|command| format!("  - `{}`\n", command.trim())));
+            text += "- One command per call. No chaining, pipes, redirections, substitutions or globs, unless a command is \
+                     listed with them. No inline programs such as `node -e` or `python -c`. Where a tool can answer, use the tool.\n";
+        } else {
+            text += "- Shell: off. The parent runs every command.\n";
+        }
+        text += if brief.git {
+            "- Git: on. Stage and commit your own files only, by name. Stay on this branch, and only add to its history.\n"
+        } else {
+            "- Git: off. Do not stage, commit, stash or check out.\n"
+        };
+        text += if brief.network { "- Network: on.\n" } else { "- Network: off.\n" };
+        text += "- If a call is blocked or keeps failing, do not try variants of it. Change your method, or stop.\n";
+        text.extend(brief.side_effects.iter().map(|(step, owner)| match owner {
+            Owner::Child => format!("- Yours to do: {step}\n"),
+            Owner::Parent => format!("- The parent's to do, not yours: {step}\n"),
+        }));
+        text
     }
 
     fn lean_ctx(&self) -> String {
@@ -136,17 +123,14 @@ impl Prompt<'_> {
     }
 
     fn report(&self) -> String {
-        let lines = [
-            "Say what you changed, and what you saw for yourself. Mark a diagnosis that you have not reproduced as unverified.",
-            "Put findings of lasting value in the report, and in no memory store: the parent files them in its wiki.",
-            "End with a line that reads DONE. If the task cannot be done within this brief, end with a line that starts with ABORT and gives the reason.",
-        ];
-        let count =
-            self.brief.metric.as_ref().map(|metric| format!("Take every count from this evidence: {metric}"));
-        bullets([count].into_iter().chain(lines.map(|line| Some(line.to_owned()))))
+        let count = self
+            .brief
+            .metric
+            .iter()
+            .map(|metric| format!("- Take every count from this evidence: {metric}\n"));
+        count.collect::<String>()
+            + "- Say what you changed, and what you saw for yourself. Mark a diagnosis that you have not reproduced as unverified.\n\
+               - Put findings of lasting value in the report, and in no memory store: the parent files them in its wiki.\n\
+               - End with a line that reads DONE. If the task cannot be done within this brief, end with a line that starts with ABORT and gives the reason.\n"
     }
-}
-
-fn bullets(lines: impl IntoIterator<Item = Option<String>>) -> String {
-    lines.into_iter().flatten().map(|line| format!("- {line}\n")).collect()
 }

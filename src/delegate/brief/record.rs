@@ -1,6 +1,6 @@
 //! What the preflight keeps for verification: the checkout as it was, and the briefs as they read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -80,12 +80,9 @@ impl Record {
 
     /// What was changed before this record was made can no longer be held against a child.
     pub fn supersedes(&self, earlier: &Self) -> Option<Finding> {
-        let digest =
-            |record: &Self, name: &String| record.snapshot.files.get(name).map(|entry| entry.digest.clone());
-        let names: std::collections::BTreeSet<_> =
-            self.snapshot.files.keys().chain(earlier.snapshot.files.keys()).collect();
-        let changed: Vec<_> =
-            names.into_iter().filter(|name| digest(self, name) != digest(earlier, name)).collect();
+        let (old, new) = (&earlier.snapshot, &self.snapshot);
+        let names: BTreeSet<_> = old.files.keys().chain(new.files.keys()).collect();
+        let changed: Vec<_> = names.into_iter().filter(|name| old.digest(name) != new.digest(name)).collect();
         let message = format!(
             "this replaces the record {}, so the changes to {} since then will not be judged",
             earlier.id,
@@ -119,12 +116,8 @@ fn place(root: &Utf8Path, state: &Utf8Path, brief: &Utf8Path) -> Utf8PathBuf {
 
 fn forget_old(folder: &Utf8Path) {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
-        let age = entry
-            .metadata()
-            .and_then(|metadata| metadata.modified())
-            .ok()
-            .and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
+        let written = entry.metadata().and_then(|metadata| metadata.modified());
+        if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
             fs::remove_file(entry.path()).ok();
         }
     }

@@ -5,8 +5,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::gate::Gate;
-use super::language::{Lane, spelled};
+use super::language::Lane;
 use super::scope::{Action, Change};
+use crate::report::json::spelled;
 use crate::report::text::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::report::{Format, Output, Voice, github, json, printable};
 use crate::system::finding::{self, Finding, Level};
@@ -17,7 +18,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 #[schemars(rename = "Outcome")]
 pub struct Account {
     /// The brief's file.
@@ -39,13 +40,14 @@ pub struct Account {
     pub gate: Option<Gate>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// It passed the preflight.
     Ready,
     /// The work is in scope, and the gate passed.
     Accepted,
+    #[default]
     Rejected,
     /// It was not started, because of another brief.
     Skipped,
@@ -63,17 +65,7 @@ pub struct JsonBriefs {
 
 impl Account {
     pub fn new(lane: &Lane, verdict: Verdict) -> Self {
-        Self {
-            path: lane.path.clone(),
-            verdict,
-            record: None,
-            agent_id: None,
-            prompt: None,
-            answer: None,
-            blocked: Vec::new(),
-            changes: Vec::new(),
-            gate: None,
-        }
+        Self { path: lane.path.clone(), verdict, ..Self::default() }
     }
 
     /// Masks what other programs have said.
@@ -121,9 +113,9 @@ impl Account {
 impl Report {
     pub fn render(mut self, voice: &Voice) -> Output {
         finding::sort(&mut self.findings);
-        self.briefs.iter_mut().for_each(|outcome| outcome.mask(voice));
+        self.briefs.iter_mut().for_each(|account| account.mask(voice));
         let findings = self.findings.iter();
-        let prompt = self.briefs.iter().find_map(|outcome| outcome.prompt.clone());
+        let prompt = self.briefs.iter().find_map(|account| account.prompt.clone());
         match (voice.format, prompt) {
             (Format::Json, _) => json::pretty(&JsonBriefs {
                 format_version: json::FORMAT_VERSION,
@@ -132,25 +124,22 @@ impl Report {
             })
             .into(),
             // The prompt is all of standard output, so that it can be piped.
-            (_, Some(prompt)) => Output {
-                stdout: prompt,
-                stderr: findings
-                    .filter(|_| !voice.quiet)
-                    .map(|finding| text::finding(finding, voice))
-                    .collect(),
-            },
+            (_, Some(prompt)) => {
+                let said = findings.filter(|_| !voice.quiet).map(|finding| text::finding(finding, voice));
+                Output { stdout: prompt, stderr: said.collect() }
+            }
             (Format::Github, None) => {
                 findings.map(|finding| github::finding(finding, voice)).collect::<String>().into()
             }
             (Format::Text, None) => {
                 let shown =
-                    self.briefs.iter().filter(|outcome| !voice.quiet || outcome.verdict == Verdict::Rejected);
+                    self.briefs.iter().filter(|account| !voice.quiet || account.verdict == Verdict::Rejected);
                 let findings = findings.filter(|finding| !voice.quiet || finding.level <= Level::Unmet);
                 let (errors, others): (Vec<_>, Vec<_>) =
                     findings.partition(|finding| finding.level == Level::Error);
                 let said = |finding| text::finding(finding, voice);
                 let sections: Vec<_> =
-                    shown.map(|outcome| outcome.text(voice)).chain(others.into_iter().map(said)).collect();
+                    shown.map(|account| account.text(voice)).chain(others.into_iter().map(said)).collect();
                 Output { stdout: sections.join("\n"), stderr: errors.into_iter().map(said).collect() }
             }
         }

@@ -75,7 +75,7 @@ impl Scope<'_> {
 
     /// gentle-pi writes to `.gitignore` whenever Pi starts, before the child has done anything.
     fn is_gentle_pis(&self, name: &str) -> bool {
-        let old = self.before.files.get(name).map(|entry| entry.digest.as_str());
+        let old = self.before.digest(name);
         let is_plain = self.after.files.get(name).is_some_and(|entry| entry.kind != Kind::Link);
         is_plain && !self.is_owned(name) && ignores::gained_only_gentle_lines(&self.root.join(name), old)
     }
@@ -90,10 +90,8 @@ impl Scope<'_> {
         let kind = |snapshot: &Snapshot| snapshot.files.get(name).map(|entry| entry.kind);
         let is_special = matches!(kind(after), Some(Kind::Link | Kind::Other));
         let twin = |action, here: &Snapshot, there: &Snapshot| {
-            let digest =
-                |snapshot: &Snapshot, name: &str| snapshot.files.get(name).map(|it| it.digest.clone());
             let mut others = changes.iter().filter(|other| other.action == action);
-            others.find(|other| digest(there, &other.path) == digest(here, name)).map(|other| &other.path)
+            others.find(|other| there.digest(&other.path) == here.digest(name)).map(|other| &other.path)
         };
         let deleted = || match twin(Action::Created, before, after) {
             Some(new) => format!("was renamed to {new}"),
@@ -155,16 +153,12 @@ impl Scope<'_> {
                 let committers = self.lanes.iter().filter(|lane| lane.brief.git);
                 let foreign =
                     |lane: &&Lane| files.iter().filter(|file| !lane.brief.owns(file)).collect::<Vec<_>>();
+                let id = &commit.id;
                 match committers.map(foreign).min_by_key(Vec::len) {
-                    None => reject(format!(
-                        "the commit {} ({}) was made, and git is off",
-                        commit.id,
-                        some(&files)
-                    )),
+                    None => reject(format!("the commit {id} ({}) was made, and git is off", some(&files))),
                     Some(foreign) if foreign.is_empty() => {}
                     Some(foreign) => reject(format!(
-                        "the commit {} holds files from outside its brief: {}",
-                        commit.id,
+                        "the commit {id} holds files from outside its brief: {}",
                         some(&foreign)
                     )),
                 }

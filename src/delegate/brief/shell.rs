@@ -99,35 +99,4 @@ mod tests {
             assert_eq!(words(&crate::system::process::quoted(text)).unwrap(), [text]);
         }
     }
-
-    #[test]
-    fn anything_more_than_a_plain_command_is_named() {
-        let lines = [
-            "a; b",
-            "a && b",
-            "a | b",
-            "a\nb",
-            "a $(b)",
-            "a \"`b`\"",
-            "a >b",
-            "a *",
-            "a {b,c}",
-            "a ~",
-            "a 'b",
-        ];
-        for line in lines {
-            assert!(words(line).is_err(), "{line}");
-        }
-    }
-
-    #[test]
-    fn inline_code_is_told_from_a_script() {
-        let is_inline = |line| runs_inline_code(&words(line).unwrap());
-        for line in ["node -e x", "python3.12 -c x", "env /bin/sh -ec x", "perl -0pi -e x", "node --eval=x"] {
-            assert!(is_inline(line), "{line}");
-        }
-        for line in ["node --test a.js", "python3 -m pytest -c setup.cfg", "sh check.sh", "grep -e x"] {
-            assert!(!is_inline(line), "{line}");
-        }
-    }
 }

@@ -189,6 +189,10 @@ impl Snapshot {
         Ok(changed)
     }
 
+    pub fn digest(&self, name: &str) -> Option<&str> {
+        Some(&self.files.get(name)?.digest)
+    }
+
     /// Whether git ignored this file, which was there already as far as anyone can tell.
     pub fn ignores(&self, name: &str) -> bool {
         let mut folders = name.match_indices('/').map(|(end, _)| &name[..=end]);
@@ -232,13 +236,8 @@ fn stamp(metadata: &Metadata) -> String {
     #[cfg(unix)]
     let stamp = {
         use std::os::unix::fs::MetadataExt;
-        format!(
-            "{stamp} {} {} {}.{}",
-            metadata.mode(),
-            metadata.ino(),
-            metadata.ctime(),
-            metadata.ctime_nsec()
-        )
+        let changed = format!("{}.{}", metadata.ctime(), metadata.ctime_nsec());
+        format!("{stamp} {} {} {changed}", metadata.mode(), metadata.ino())
     };
     stamp
 }

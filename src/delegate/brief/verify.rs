@@ -29,8 +29,8 @@ impl Checkout<'_> {
             let asked = lanes.iter().filter(|lane| paths.contains(&lane.path));
             match id.filter(|id| *id != record.id) {
                 None => {
-                    let outcomes = asked.map(|lane| Account::new(lane, Verdict::Ready)).collect();
-                    self.judge(&record, &lanes, outcomes, &mut report)?;
+                    let accounts = asked.map(|lane| Account::new(lane, Verdict::Ready)).collect();
+                    self.judge(&record, &lanes, accounts, &mut report)?;
                 }
                 // Its gate is not to be trusted either, so none is run.
                 Some(id) => {
@@ -45,23 +45,23 @@ impl Checkout<'_> {
         Ok(report)
     }
 
-    /// Turns each outcome that is still `Ready` into a verdict. `lanes` are all those of the record.
+    /// Turns each account that is still `Ready` into a verdict. `lanes` are all those of the record.
     pub(super) fn judge(
         &self,
         record: &Record,
         lanes: &[&Lane],
-        mut outcomes: Vec<Account>,
+        mut accounts: Vec<Account>,
         report: &mut Report,
     ) -> Result<(), Finding> {
         let root = self.root.as_path();
         let reconfigured = reconfigured(root, record)?;
         if !reconfigured.is_empty() {
             // The gate may call git, and so run whatever the configuration names now.
-            for outcome in &mut outcomes {
-                outcome.record = Some(record.id.clone());
-                outcome.verdict = Verdict::Rejected;
+            for account in &mut accounts {
+                account.record = Some(record.id.clone());
+                account.verdict = Verdict::Rejected;
             }
-            report.briefs.extend(outcomes);
+            report.briefs.extend(accounts);
             report.findings.extend(reconfigured);
             return Ok(());
         }
@@ -76,20 +76,20 @@ impl Checkout<'_> {
         findings.extend(removals::review(root, record, &changes));
         let is_in_scope = !fails(&findings);
 
-        for outcome in &mut outcomes {
-            let Some(lane) = lanes.iter().find(|lane| lane.path == outcome.path) else { continue };
-            outcome.record = Some(record.id.clone());
-            outcome.changes =
+        for account in &mut accounts {
+            let Some(lane) = lanes.iter().find(|lane| lane.path == account.path) else { continue };
+            account.record = Some(record.id.clone());
+            account.changes =
                 changes.iter().filter(|change| lane.brief.owns(&change.path)).cloned().collect();
-            if outcome.verdict == Verdict::Ready {
+            if account.verdict == Verdict::Ready {
                 let (gate, failure) = gate::run(lane, root)?;
-                outcome.verdict =
+                account.verdict =
                     if is_in_scope && gate.passed { Verdict::Accepted } else { Verdict::Rejected };
-                outcome.gate = Some(gate);
+                account.gate = Some(gate);
                 findings.extend(failure);
             }
         }
-        if outcomes.iter().any(|outcome| outcome.gate.is_some()) {
+        if accounts.iter().any(|account| account.gate.is_some()) {
             let written = Scope { before: &after, after: &take(&after)?, ..scope }.changes();
             let names: Vec<_> = written.iter().map(|change| &change.path).collect();
             let finding =
@@ -97,7 +97,7 @@ impl Checkout<'_> {
             let help = "check that no edit was lost to it. Have git ignore what is only output, or another verification counts it as the child's";
             findings.extend((!names.is_empty()).then(|| finding.help(help)));
         }
-        report.briefs.extend(outcomes);
+        report.briefs.extend(accounts);
         report.findings.extend(findings);
         Ok(())
     }

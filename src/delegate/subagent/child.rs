@@ -115,13 +115,13 @@ impl Child<'_> {
                 "You are one step of a chain. Its steps share the folder {path}, which is deleted after the last."
             )
         });
-        let role = self.step.role.as_ref().map(|role| fill(&role.prompt));
+        let role = self.step.role.as_ref().map(|role| fill(role.rule.prompt.as_deref().unwrap_or_default()));
         let instructions: Vec<_> = [STANDING.to_owned()].into_iter().chain(chain).chain(role).collect();
         json!({
             "version": VERSION,
             "task": fill(&self.step.task),
             "instructions": instructions.join("\n\n"),
-            "listsTools": self.step.role.as_ref().is_some_and(|role| role.tools.is_some()),
+            "listsTools": self.step.role.as_ref().is_some_and(|role| role.rule.tools.is_some()),
         })
     }
 
@@ -139,9 +139,11 @@ impl Child<'_> {
         command.args(self.step.model.iter().flat_map(|model| model.arguments()));
         // With neither, Pi would wait for an answer to its dialog.
         command.arg(if self.setting.trusted { "--approve" } else { "--no-approve" });
-        match self.step.role.as_ref().and_then(|role| role.tools.as_deref()) {
+        match self.step.role.as_ref().and_then(|role| role.rule.tools.as_deref()) {
             Some([]) => command.arg("--no-tools"),
-            Some(tools) => command.args(["--tools", &tools.join(",")]),
+            Some(tools) => {
+                command.args(["--tools", &tools.iter().map(|tool| &**tool).collect::<Vec<_>>().join(",")])
+            }
             None => &mut command,
         };
         command.args(["--exclude-tools", SUBAGENT_TOOL, "--extension"]).arg(folder.path.join("child.js"));

@@ -39,11 +39,8 @@ pub struct Record {
 
 impl Record {
     pub fn title(&self) -> String {
-        format!(
-            "{} {}",
-            self.role.as_deref().unwrap_or("subagent"),
-            self.id.get(..SHORT_ID).unwrap_or_default()
-        )
+        let short = self.id.get(..SHORT_ID).unwrap_or_default();
+        format!("{} {short}", self.role.as_deref().unwrap_or("subagent"))
     }
 
     /// Its line in a list.

@@ -34,9 +34,7 @@ const CHAIN_DIR: &str = "{chain_dir}";
 #[derive(Clone, Debug)]
 pub struct Role {
     pub name: String,
-    prompt: String,
-    tools: Option<Vec<String>>,
-    model: Option<String>,
+    rule: RoleRule,
 }
 
 impl Role {
@@ -55,12 +53,7 @@ impl Role {
 
     fn all(environment: &Environment, selection: &Selection) -> Result<Vec<Self>, Finding> {
         let run = Run::new(environment, selection, Purpose::Converge).map_err(|refusal| refusal.finding)?;
-        let role = |rule: &Rule<RoleRule>| Self {
-            name: rule.name.clone(),
-            prompt: rule.prompt.clone().unwrap_or_default(),
-            tools: rule.tools.as_ref().map(|tools| tools.iter().map(|tool| tool.to_string()).collect()),
-            model: rule.model.clone(),
-        };
+        let role = |rule: &Rule<RoleRule>| Self { name: rule.name.clone(), rule: rule.body.clone() };
         Ok(run.policy.rules(harness::pi::NAME).roles.iter().map(role).collect())
     }
 }
@@ -79,7 +72,7 @@ impl Step {
                 Finding::error(Code::EmptyTask, "the task is empty").help("say what the subagent is to do")
             );
         }
-        let model = models.choose(wish, role.as_ref().and_then(|role| role.model.as_deref()))?;
+        let model = models.choose(wish, role.as_ref().and_then(|role| role.rule.model.as_deref()))?;
         Ok(Self { task: task.to_owned(), role, model })
     }
 

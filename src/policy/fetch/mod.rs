@@ -57,6 +57,18 @@ struct Fetcher<'a> {
     fetched: RefCell<Fetched>,
 }
 
+impl Fetcher<'_> {
+    fn download_pinned(&self, repository: &Repository, commit: &str) -> Result<Download, Finding> {
+        match Download::new(repository, commit, self.environment) {
+            Err(finding) if finding.code == Code::GitRevision => Err(finding.help(format!(
+                "the repository's history may have been rewritten; {} pins a commit that it has",
+                self.cached.update_command()
+            ))),
+            download => download,
+        }
+    }
+}
+
 impl Repositories for Fetcher<'_> {
     fn commit(&self, repository: &Repository) -> Result<String, Finding> {
         if self.commits == Commits::Pinned {
@@ -83,17 +95,7 @@ impl Repositories for Fetcher<'_> {
             Entry::Occupied(download) => download.into_mut(),
             Entry::Vacant(place) => match self.cached.find(repository, id)? {
                 Some(object) => return Ok(object),
-                None => {
-                    place.insert(Download::new(repository, commit, self.environment).map_err(|finding| {
-                        match finding.code {
-                        Code::GitRevision => finding.help(format!(
-                            "the repository's history may have been rewritten; {} pins a commit that it has",
-                            self.cached.update_command()
-                        )),
-                        _ => finding,
-                    }
-                    })?)
-                }
+                None => place.insert(self.download_pinned(repository, commit)?),
             },
         };
         let object = download.object(repository, id)?;

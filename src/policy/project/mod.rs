@@ -80,7 +80,7 @@ impl Project {
         let inert = |why: &str| {
             Finding::warning(Code::Untrusted, format!("this project's policy is not applied, because {why}"))
                 .at(&file)
-                .help("`reconcile trust` shows what it would do, and trusts it")
+                .help(trust::REMEDY)
         };
         let trusted =
             trust::fingerprint(&environment.state, root)?.ok_or_else(|| inert("it is not trusted yet"))?;

@@ -10,6 +10,7 @@ use crate::engine::apply::state::State;
 use crate::system::disk::{self, MEGABYTE};
 use crate::system::finding::{Code, Finding};
 
+pub const REMEDY: &str = "`reconcile trust` shows what it would do, and trusts it";
 const FILE: &str = "trust.json";
 const VERSION: u32 = 1;
 

@@ -27,17 +27,6 @@ pub enum Level {
     Note,
 }
 
-impl Level {
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Error => "error",
-            Self::Unmet => "unmet",
-            Self::Warning => "warning",
-            Self::Note => "note",
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Finding(Box<Details>);
 
@@ -120,6 +109,12 @@ impl Finding {
         let text = error.to_string();
         let cause = text.split(" (os error").next().unwrap_or_default();
         Self::error(Code::Io, format!("cannot {action}: {cause}")).at(path).help(help)
+    }
+
+    /// `FILE:LINE`, or as much of that as is known.
+    pub fn place(&self) -> Option<String> {
+        let path = self.0.path.as_ref()?;
+        Some(self.0.line.map_or_else(|| path.to_string(), |line| format!("{path}:{line}")))
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
