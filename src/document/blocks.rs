@@ -9,7 +9,7 @@ use super::front_matter::body_start;
 use super::{Edited, Fault, Hint, lines, pasted, text};
 
 /// Each removal scans the text again.
-const MAX_MARKERS: usize = 200;
+const MAX_BLOCKS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -66,10 +66,10 @@ pub fn scan(text: &str, starts: &[&str], end: &str) -> Result<Scan, Fault> {
                     marker.strip_prefix("<!-- ").is_some_and(|name| name.starts_with(family))
                 }),
         );
-        if markers > MAX_MARKERS {
+        if markers > 2 * MAX_BLOCKS {
             return Err(Fault::malformed(
                 line.start,
-                format!("the file has more than the limit of {MAX_MARKERS} markers for {end}"),
+                format!("the file has more than the limit of {MAX_BLOCKS} blocks for {end}"),
                 "delete the repeated blocks",
             ));
         }

@@ -49,9 +49,11 @@ impl Scene<'_> {
         let alone = Draft { entries, base: None };
         let mut best = self.settle(alone.clone())?;
         // Hooks, skills and literal values of ours are not described, so their policy has to stay.
-        if !best.1.changes.is_empty() && self.bounds.is_none() {
+        // So has one with roles, which no file describes even once they are applied.
+        let has_roles = self.has_roles();
+        if (has_roles || !best.1.changes.is_empty()) && self.bounds.is_none() {
             let built_on = self.on_previous(alone).and_then(|draft| self.settle(draft).ok());
-            best = built_on.filter(|(_, plan)| edits(plan) < edits(&best.1)).unwrap_or(best);
+            best = built_on.filter(|(_, plan)| has_roles || edits(plan) < edits(&best.1)).unwrap_or(best);
         }
         let (draft, plan) = best;
         let absent = draft.entries.iter().filter(|entry| entry.forms.is_empty());
@@ -95,6 +97,11 @@ impl Scene<'_> {
 
     fn in_force(&self) -> Source {
         Choice::new(self.environment, None, self.ledger.memory.policy.as_deref()).source
+    }
+
+    fn has_roles(&self) -> bool {
+        Policy::load(&self.in_force(), self.environment)
+            .is_ok_and(|policy| self.harnesses.iter().any(|it| !policy.rules(it.name()).roles.is_empty()))
     }
 
     /// The draft on top of the policy that is in force, which goes on declaring its own servers.

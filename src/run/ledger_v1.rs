@@ -1,14 +1,15 @@
 //! Reads a ledger of version 1, which held every content itself. The next write stores version 2.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::document::{Format, Hint, Slot, Splice};
-use crate::engine::ledger::{Claim, Earlier, Holdings, Ledger, Mark, Memory, Record, WayBack};
+use crate::document::{Document, Format, Hint, Slot, Splice};
+use crate::engine::apply::first_backup;
+use crate::engine::ledger::{Claim, Earlier, Holdings, Ledger, Mark, Memory, Record, WayBack, company};
 use crate::engine::{Files, Lock, OnDelete, Owner};
 use crate::system::disk;
 use crate::system::finding::RuleId;
@@ -82,24 +83,24 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, 
     Value::deserialize(deserializer).map(Some)
 }
 
-pub fn upgrade(bytes: &[u8]) -> serde_json::Result<Ledger> {
+pub fn upgrade(bytes: &[u8], state: &Utf8Path) -> serde_json::Result<Ledger> {
     let OldLedger { memory, folders, files, dormant } = serde_json::from_slice(bytes)?;
-    let files =
-        files.into_iter().chain(dormant).map(|(real, old)| (real.clone(), record(real.as_ref(), old)));
-    Ok(Ledger { memory, folders, files: files.collect(), ..Ledger::default() })
+    let upgraded = |(real, old): (String, _)| (real.clone(), record(real.as_ref(), old, state));
+    let files = files.into_iter().chain(dormant).map(upgraded).collect();
+    Ok(Ledger { memory, folders, files, ..Ledger::default() })
 }
 
-fn record(real: &Utf8Path, old: OldRecord) -> Record {
+fn record(real: &Utf8Path, old: OldRecord, state: &Utf8Path) -> Record {
     let OldRecord { path, format, locks, backed_up, done, pending } = old;
-    let file = Files::default().read(if real.exists() { real } else { &path }, format);
-    let text = file.as_ref().map_or("", |file| file.text());
+    let live = read(if real.exists() { real } else { &path }, format);
+    let backup = first_backup(state, real);
     let lock = |old| match old {
         OldLock::GentleAssets(path) => Lock::JsonFile(path),
         OldLock::Same(lock) => lock,
     };
     Record {
-        done: holdings(done, format, text),
-        pending: pending.map(|pending| holdings(pending, format, text)),
+        done: holdings(done, &live, &backup),
+        pending: pending.map(|pending| holdings(pending, &live, &backup)),
         locks: locks.into_iter().map(lock).collect(),
         path,
         format,
@@ -107,7 +108,13 @@ fn record(real: &Utf8Path, old: OldRecord) -> Record {
     }
 }
 
-fn holdings(old: OldHoldings, format: Format, text: &str) -> Holdings {
+fn read(path: &Utf8Path, format: Format) -> Rc<Document> {
+    let file = Files::default().read(path, format);
+    file.map_or_else(|_| Rc::new(Document::new(format, None)), |file| file.document.clone())
+}
+
+fn holdings(old: OldHoldings, live: &Rc<Document>, backup: &Utf8Path) -> Holdings {
+    let (text, format) = (live.text(), live.format());
     let rewind = old.rewind.filter(|rewind| rewind.digest == disk::digest(text.as_bytes()));
     let original = rewind.as_ref().and_then(|rewind| {
         let step = |text: String, splice: &Splice| Splice::apply_all(vec![splice.clone()], &text);
@@ -115,12 +122,8 @@ fn holdings(old: OldHoldings, format: Format, text: &str) -> Holdings {
     });
     let mut way_back =
         WayBack { original: original.map(|it| Splice::between(text, &it)), ..WayBack::default() };
-    let claimed: HashSet<_> = old.claims.iter().filter_map(|claim| claim.slot.entry()).collect();
     let mut claims = Vec::new();
     for old in old.claims {
-        if let Some((list, neighbour)) = neighbour(&old).filter(|entry| !claimed.contains(entry)) {
-            way_back.company.entry(list).or_default().push(Mark::of(&neighbour));
-        }
         claims.push(Claim {
             wrote: old.wrote.as_ref().map(Mark::of),
             replaced: old.prior.is_some(),
@@ -134,6 +137,11 @@ fn holdings(old: OldHoldings, format: Format, text: &str) -> Holdings {
         });
         way_back.earlier.extend(old.prior.map(|value| (old.slot, Earlier { value, hint: old.hint })));
     }
+    if claims.iter().any(Claim::took_away) {
+        // Version 1 did not record the lists. If others have written since, only the backup shows them.
+        let edited = if rewind.is_some() { live.clone() } else { read(backup, format) };
+        way_back.company = company(&edited, claims.iter());
+    }
     Holdings {
         way_back: way_back.to_blob(&claims, format),
         left: rewind.map(|rewind| rewind.digest),
@@ -143,26 +151,22 @@ fn holdings(old: OldHoldings, format: Format, text: &str) -> Holdings {
     }
 }
 
-/// The entry before a removed one, with its list, is all that version 1 knew of that list.
-fn neighbour(claim: &OldClaim) -> Option<(Slot, Value)> {
-    let (list, after) = (claim.slot.entry()?.0, claim.hint.after.as_deref()?);
-    match claim.slot {
-        Slot::Tool { .. } => Some((list, after.into())),
-        _ => Some((list, serde_json::from_str(after).ok()?)),
-    }
-}
-
 fn on_delete(claim: &OldClaim) -> OnDelete {
+    let (is_added, is_removed) = (claim.prior.is_none(), claim.wrote.is_none());
     let took_away = match &claim.slot {
-        Slot::Tool { list, .. } | Slot::ToolList { list, .. } if list == "disallowedTools" => {
-            claim.prior.is_none()
+        Slot::Tool { list, .. } if list == "disallowedTools" => is_added,
+        Slot::ToolList { .. } => is_added,
+        // An entry of gentle-pi's overlay. Only there does an edit on Pi have a second folder.
+        Slot::Member { path, .. } if claim.owner.harness == "pi" && claim.owner.folders.len() > 1 => {
+            is_added && path.last().is_some_and(|list| list == "remove")
         }
-        // Any other key went to make room for a new command or address.
-        Slot::Key { path } => {
-            claim.wrote.is_none()
-                && path.iter().rev().nth(1).is_some_and(|key| key == "env" || key == "headers")
-        }
-        _ => claim.wrote.is_none(),
+        Slot::Key { path } => match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            [.., "toolFilter", "allow"] => claim.whole,
+            [.., "env" | "headers", _] => is_removed,
+            // Any other key went to make room for a new command or address.
+            _ => false,
+        },
+        _ => is_removed,
     };
     if took_away { OnDelete::Leave } else { OnDelete::TakeBack }
 }

@@ -58,10 +58,14 @@ fn is_whole(now: &Tree, old: &Tree, new: &Tree) -> bool {
     old.keys().chain(new.keys()).all(settled)
 }
 
+fn blobs(home: &Home) -> usize {
+    home.path(&format!("{STATE}/blobs")).read_dir().map_or(0, Iterator::count)
+}
+
 fn survives(command: &str, fault: &str) {
     let (old, new) = (home().tree(), ready_for("--restore").tree());
     let writes = writes(command);
-    assert!(writes.len() > 40, "{writes:?}");
+    assert!(writes.len() > 40 && writes.iter().any(|(.., line)| line.contains("/blobs/")), "{writes:?}");
     for (name, number, line) in &writes {
         for next in ["--apply", "--restore"] {
             let (home, at) = (ready_for(command), format!("{command}, {fault} at {line}, then {next}"));
@@ -88,6 +92,7 @@ fn survives(command: &str, fault: &str) {
             assert!(!leftover, "{at}");
             home.restore();
             assert_eq!(home.tree(), old, "{at}");
+            assert_eq!(blobs(&home), 0, "{at}");
         }
     }
     println!("{command}, {fault}: {} points", writes.len());

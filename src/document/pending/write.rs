@@ -25,7 +25,7 @@ fn attempt(old: &Document, edits: &Node, pace: Pace) -> Result<Document, Fault> 
     let mut new: Option<Document> = None;
     loop {
         let current = new.as_ref().unwrap_or(old);
-        let tree = current.tree().map_err(|_| Fault::unverified())?;
+        let tree = current.tree().map_err(unreadable)?;
         let mut round = Round { tree: &*tree, pace, splices: Vec::new() };
         round.edit(&mut left, &mut Vec::new())?;
         let splices = round.splices;
@@ -41,6 +41,12 @@ fn attempt(old: &Document, edits: &Node, pace: Pace) -> Result<Document, Fault> 
         Ok(true) => Ok(new),
         _ => Err(Fault::unverified()),
     }
+}
+
+/// The edit can have taken the file past a limit, which the cause then names.
+fn unreadable(fault: Fault) -> Fault {
+    let unverified = Fault::unverified();
+    Fault { cause: format!("{}: {}", unverified.cause, fault.cause), ..unverified }
 }
 
 /// Whether the new text reads as the old content with just these edits.

@@ -15,11 +15,11 @@ const LATER: &str = "replaced";
 /// For each file.
 const MAX_LATER: usize = 10;
 
-impl State {
-    pub fn backup_path(&self, real: &Utf8Path) -> Utf8PathBuf {
-        self.mirror(FIRST, real)
-    }
+pub fn first_backup(state: &Utf8Path, real: &Utf8Path) -> Utf8PathBuf {
+    mirror(state.join(FIRST), real)
+}
 
+impl State {
     /// At `first` unless something stands there, else among the later versions. None if there is such a copy.
     pub fn place_for_copy(
         &self,
@@ -38,7 +38,7 @@ impl State {
                 return None;
             }
         }
-        let (folder, digest) = (self.mirror(LATER, real), short_digest(bytes));
+        let (folder, digest) = (mirror(self.folder.join(LATER), real), short_digest(bytes));
         let time = humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH));
         let is_new = versions(&folder).iter().all(|version| !version.as_str().ends_with(&digest));
         is_new.then(|| folder.join(format!("{}-{digest}", time.to_string().replace(':', ""))))
@@ -59,22 +59,21 @@ impl State {
         Staged::write(self.scratch().join(short_digest(original.as_str())), bytes, Like::File(original))?
             .rename(copy)?;
         if top.ends_with(LATER) {
-            let others =
-                versions(&self.mirror(LATER, original)).into_iter().filter(|version| version != copy);
+            let others = versions(&mirror(top, original)).into_iter().filter(|version| version != copy);
             others.rev().skip(MAX_LATER - 1).for_each(|oldest| drop(fs::remove_file(oldest)));
         }
         Ok(())
     }
+}
 
-    /// The file's own path below one of our folders.
-    fn mirror(&self, top: &str, real: &Utf8Path) -> Utf8PathBuf {
-        let parts = real.components().filter_map(|part| match part {
-            Utf8Component::Prefix(drive) => Some(drive.as_str().replace([':', '?', '\\'], "")),
-            Utf8Component::Normal(name) => Some(name.to_owned()),
-            _ => None,
-        });
-        parts.fold(self.folder.join(top), |path, part| path.join(part))
-    }
+/// The file's own path below one of our folders.
+fn mirror(top: Utf8PathBuf, real: &Utf8Path) -> Utf8PathBuf {
+    let parts = real.components().filter_map(|part| match part {
+        Utf8Component::Prefix(drive) => Some(drive.as_str().replace([':', '?', '\\'], "")),
+        Utf8Component::Normal(name) => Some(name.to_owned()),
+        _ => None,
+    });
+    parts.fold(top, |path, part| path.join(part))
 }
 
 /// Oldest first.

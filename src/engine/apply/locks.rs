@@ -29,15 +29,12 @@ pub fn take(lock: &Lock, mark: &str, patience: Duration) -> Result<Held, Finding
         }
         other => other.map(|()| true),
     });
-    match taken.map_err(|error| Finding::io("take the harness's lock", lock.path(), &error))? {
-        true => Ok(Held(lock.clone())),
-        false => Err(Finding::error(
-            Code::Locked,
-            "another program holds this lock, so what it guards was not changed",
-        )
-        .at(lock.path())
-        .help("run again; if no harness is running, delete the lock")),
+    if taken.map_err(|error| Finding::io("take the harness's lock", lock.path(), &error))? {
+        return Ok(Held(lock.clone()));
     }
+    let message = "another program holds this lock, so what it guards was not changed";
+    let help = "run again; if no harness is running, delete the lock";
+    Err(Finding::error(Code::Locked, message).at(lock.path()).help(help))
 }
 
 pub fn is_ours(lock: &Lock, mark: &str) -> bool {

@@ -9,13 +9,14 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::Duration;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::{Utf8DirEntry, Utf8Path, Utf8PathBuf};
 
 use super::Lock;
 use super::ledger::{Ledger, Memory, Upgrade};
 use super::plan::{Change, Plan};
 use crate::system::finding::{self, Code, Finding};
-use round::{Outcome, Round};
+pub use backups::first_backup;
+use round::{Fate, Round};
 use state::State;
 
 /// How often a file that others keep changing is planned again.
@@ -68,23 +69,23 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
             ledger.files.remove(&key);
             ledger.files.extend(record.map(|record| (key, record)));
         }
-        let outcomes =
+        let fates =
             Round { state: &state, held: &held, patience: job.patience }.write(&plan.changes, &mut ledger)?;
         drop(held);
         done.right =
             plan.right.saturating_sub(done.changes.iter().filter(|change| change.document.exists()).count());
         done.findings.extend(keep_stuck(&plan.changes, &state, &mut ledger));
         let mut outdated = Vec::new();
-        for (change, outcome) in plan.changes.into_iter().zip(outcomes) {
-            match outcome {
-                Outcome::Written => done.changes.push(change),
-                Outcome::Outdated => {
+        for (change, fate) in plan.changes.into_iter().zip(fates) {
+            match fate {
+                Fate::Written => done.changes.push(change),
+                Fate::Outdated => {
                     let new: Vec<_> =
                         change.record.locks.into_iter().filter(|lock| !contended.contains(lock)).collect();
                     contended.extend(new);
                     outdated.push(change.file.path.clone());
                 }
-                Outcome::Failed(finding) => {
+                Fate::Failed(finding) => {
                     failed.insert(change.file.real.clone());
                     done.findings.push(finding.harness(&change.harness));
                 }
@@ -124,9 +125,8 @@ fn keep_stuck(changes: &[Change], state: &State, ledger: &mut Ledger) -> Vec<Fin
     let mut stuck: Vec<&Lock> = changes.iter().flat_map(|change| &change.record.locks).collect();
     stuck.dedup();
     stuck.retain(|lock| locks::is_ours(lock, &state.mark));
-    for record in
-        ledger.files.values_mut().filter(|record| record.locks.iter().any(|lock| stuck.contains(&lock)))
-    {
+    let records = ledger.files.values_mut();
+    for record in records.filter(|record| record.locks.iter().any(|lock| stuck.contains(&lock))) {
         record.pending = Some(record.done.clone());
     }
     let finding = |lock: &&Lock| {
@@ -143,13 +143,8 @@ fn release(ledger: &mut Ledger) {
     ledger.files.retain(|_, record| record.pending.is_some() || !record.done.claims.is_empty());
     for folder in unused_folders(ledger) {
         // One that holds someone else's files stays, and is theirs from now on.
-        let is_empty = || {
-            folder.read_dir().is_ok_and(|mut entries| {
-                entries.all(|entry| {
-                    entry.is_ok_and(|entry| ledger.folders.iter().any(|own| *own == entry.path()))
-                })
-            })
-        };
+        let is_ours = |entry: Utf8DirEntry| ledger.folders.contains(entry.path());
+        let is_empty = || folder.read_dir_utf8().is_ok_and(|mut all| all.all(|it| it.is_ok_and(is_ours)));
         if fs::remove_dir(&folder).is_ok() || folder.is_symlink() || !is_empty() {
             ledger.folders.remove(&folder);
         }

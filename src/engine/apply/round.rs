@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::first_backup;
 use super::locks::{self, Held};
 use super::state::State;
 use crate::engine::Lock;
@@ -13,9 +14,10 @@ use crate::engine::ledger::Ledger;
 use crate::engine::plan::{BackupPlace, Change};
 use crate::system::disk::{self, Links};
 use crate::system::durable::{self, Like, Staged};
-use crate::system::finding::Finding;
+use crate::system::finding::{Code, Finding};
 
-pub enum Outcome {
+/// What became of one change.
+pub enum Fate {
     Written,
     /// The file is no longer what the plan was made from.
     Outdated,
@@ -31,22 +33,17 @@ pub struct Round<'a> {
 
 impl Round<'_> {
     /// Leaves the final ledger for the caller to save. Fails only while no file has been touched.
-    pub fn write(&self, changes: &[Change], ledger: &mut Ledger) -> Result<Vec<Outcome>, Finding> {
-        let mut stopped = self.back_up(changes);
-        let going: Vec<_> = changes
-            .iter()
-            .zip(&stopped)
-            .filter(|(_, stopped)| stopped.is_none())
-            .map(|(change, _)| change)
-            .collect();
+    pub fn write(&self, changes: &[Change], ledger: &mut Ledger) -> Result<Vec<Fate>, Finding> {
+        let stopped = self.back_up(changes, ledger);
+        let going = changes.iter().zip(&stopped).filter(|(_, stopped)| stopped.is_none());
+        let going: Vec<_> = going.map(|(change, _)| change).collect();
         for change in &going {
             let mut record = change.record.clone();
             record.backed_up |= change.backup.is_some();
             ledger.files.insert(change.file.real.to_string(), record);
             if !change.file.document.exists() {
-                ledger
-                    .folders
-                    .extend(durable::missing_folders(&change.file.real).into_iter().map(Utf8Path::to_owned));
+                let missing = durable::missing_folders(&change.file.real);
+                ledger.folders.extend(missing.into_iter().map(Utf8Path::to_owned));
             }
         }
         if !going.is_empty() {
@@ -54,49 +51,53 @@ impl Round<'_> {
         }
         let mut staged = self.stage(&going).into_iter();
         let mut refused = Vec::new();
-        let mut outcomes = Vec::with_capacity(changes.len());
-        for (change, stopped) in changes.iter().zip(&mut stopped) {
-            let outcome = stopped
-                .take()
-                .or_else(|| staged.next().map(|staged| self.replace(change, staged, &mut refused)));
-            let outcome = outcome.unwrap_or(Outcome::Outdated);
+        let mut fates = Vec::with_capacity(changes.len());
+        for (change, stopped) in changes.iter().zip(stopped) {
+            let replace = || staged.next().map(|staged| self.replace(change, staged, &mut refused));
+            let fate = stopped.or_else(replace).unwrap_or(Fate::Outdated);
             if let Some(record) = ledger.files.get_mut(change.file.real.as_str()) {
-                match outcome {
-                    Outcome::Written => record.done = record.pending.take().unwrap_or_default(),
+                match fate {
+                    Fate::Written => record.done = record.pending.take().unwrap_or_default(),
                     _ => (record.done, record.pending) = (change.record.done.clone(), None),
                 }
             }
-            outcomes.push(outcome);
+            fates.push(fate);
         }
         durable::sync_folders(going.iter().map(|change| &*change.file.real));
-        Ok(outcomes)
+        Ok(fates)
     }
 
     /// For each change, why it goes no further.
-    fn back_up(&self, changes: &[Change]) -> Vec<Option<Outcome>> {
-        let job = |change: &Change| {
-            let first = match change.backup.as_ref()? {
-                BackupPlace::State => Some(self.state.backup_path(&change.file.real)),
-                BackupPlace::Beside(suffix) => {
-                    Some(Utf8PathBuf::from(format!("{}{suffix}", change.file.path)))
-                }
-                BackupPlace::Replaced => None,
-            };
-            self.state.place_for_copy(&change.file.real, &change.file.document.bytes(), first)
-        };
+    fn back_up(&self, changes: &[Change], ledger: &Ledger) -> Vec<Option<Fate>> {
         let jobs: Vec<_> = changes
             .iter()
-            .map(|change| Some((job(change)?, &*change.file.real, change.file.document.bytes())))
+            .map(|change| {
+                Some((self.place_for_backup(change)?, &*change.file.real, change.file.document.bytes()))
+            })
             .collect();
         let state = self.state;
         let failures = disk::in_parallel(&jobs, durable::WRITERS, |job| {
             job.as_ref().and_then(|(backup, real, bytes)| state.back_up(real, bytes, backup).err())
         });
         durable::sync_folders(jobs.iter().flatten().map(|(backup, ..)| &**backup));
-        let outcome = |(change, failure): (&Change, Option<io::Error>)| {
+        let fate = |(change, failure): (&Change, Option<io::Error>)| {
+            if ledger.unknown.contains_key(change.file.real.as_str()) {
+                let message = "a later release has edited this file in a way that this one cannot record";
+                let finding = Finding::error(Code::Ledger, message).at(&change.file.path);
+                return Some(Fate::Failed(finding.help("upgrade reconcile; the file was left as it is")));
+            }
             failure.map(|error| failed(change, "back the file up", &error))
         };
-        changes.iter().zip(failures).map(outcome).collect()
+        changes.iter().zip(failures).map(fate).collect()
+    }
+
+    fn place_for_backup(&self, change: &Change) -> Option<Utf8PathBuf> {
+        let first = match change.backup.as_ref()? {
+            BackupPlace::State => Some(first_backup(&self.state.folder, &change.file.real)),
+            BackupPlace::Beside(suffix) => Some(format!("{}{suffix}", change.file.path).into()),
+            BackupPlace::Replaced => None,
+        };
+        self.state.place_for_copy(&change.file.real, &change.file.document.bytes(), first)
     }
 
     /// All the slow work, done before any harness's lock is taken. A deletion stages nothing.
@@ -117,12 +118,7 @@ impl Round<'_> {
     }
 
     /// `refused` holds the locks that were waited for in vain. One lock can guard many files.
-    fn replace(
-        &self,
-        change: &Change,
-        staged: io::Result<Option<Staged>>,
-        refused: &mut Vec<Lock>,
-    ) -> Outcome {
+    fn replace(&self, change: &Change, staged: io::Result<Option<Staged>>, refused: &mut Vec<Lock>) -> Fate {
         let staged = match staged {
             Ok(staged) => staged,
             Err(error) => return failed(change, "write the file", &error),
@@ -136,10 +132,10 @@ impl Round<'_> {
         };
         let _locks = match needed.map(take).collect::<Result<Vec<_>, _>>() {
             Ok(locks) => locks,
-            Err(finding) => return Outcome::Failed(finding),
+            Err(finding) => return Fate::Failed(finding),
         };
         if !is_unchanged(change) {
-            return Outcome::Outdated;
+            return Fate::Outdated;
         }
         let real = &change.file.real;
         let replaced = match staged.map(|staged| staged.rename(real)) {
@@ -148,7 +144,7 @@ impl Round<'_> {
             Some(renamed) => renamed,
         };
         match replaced {
-            Ok(()) => Outcome::Written,
+            Ok(()) => Fate::Written,
             Err(error) => failed(change, "replace the file", &error),
         }
     }
@@ -157,7 +153,9 @@ impl Round<'_> {
     /// can tear such a write, so the text that it replaces is copied first, every time.
     fn write_in_place(&self, change: &Change) -> io::Result<()> {
         let (real, old) = (&change.file.real, change.file.document.bytes());
-        if let Some(copy) = self.state.place_for_copy(real, &old, Some(self.state.backup_path(real))) {
+        if let Some(copy) =
+            self.state.place_for_copy(real, &old, Some(first_backup(&self.state.folder, real)))
+        {
             self.state.back_up(real, &old, &copy)?;
             durable::sync_folders([&*copy].into_iter());
         }
@@ -170,10 +168,10 @@ impl Round<'_> {
 }
 
 /// An error that comes of the file having changed under us is no error.
-fn failed(change: &Change, action: &str, error: &io::Error) -> Outcome {
+fn failed(change: &Change, action: &str, error: &io::Error) -> Fate {
     match is_unchanged(change) {
-        true => Outcome::Failed(Finding::io(action, &change.file.path, error)),
-        false => Outcome::Outdated,
+        true => Fate::Failed(Finding::io(action, &change.file.path, error)),
+        false => Fate::Outdated,
     }
 }
 

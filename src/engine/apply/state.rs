@@ -66,12 +66,8 @@ impl State {
                 .at(&path)
                 .help("run again when it has finished")
         })?;
-        let real = disk::canonical(folder);
-        let state = Self {
-            folder: folder.to_owned(),
-            mark: format!("reconcile-{}", short_digest(real.as_str())),
-            _lock: file,
-        };
+        let mark = format!("reconcile-{}", short_digest(disk::canonical(folder).as_str()));
+        let state = Self { folder: folder.to_owned(), mark, _lock: file };
         let scratch = state.scratch();
         let empty = disk::optional(fs::remove_dir_all(&scratch))
             .and_then(|_| durable::create_folder(&scratch, Access::Private));
@@ -98,10 +94,8 @@ impl State {
             Staged::write(temporary, bytes, Like::New(Access::Private))?.rename(path)
         };
         let written = disk::in_parallel(&new.iter().collect::<Vec<_>>(), durable::WRITERS, write);
-        written
-            .into_iter()
-            .collect::<io::Result<()>>()
-            .map_err(|error| Finding::io("write the ledger", folder, &error))?;
+        let written: io::Result<()> = written.into_iter().collect();
+        written.map_err(|error| Finding::io("write the ledger", folder, &error))?;
         durable::sync_folders(new.keys().map(Utf8PathBuf::as_path));
         self.store(Ledger::FILE, "the ledger", ledger.to_bytes())
     }
@@ -131,11 +125,8 @@ impl State {
 
     /// Where the next content of a file waits: in its folder, under a name that no harness loads.
     pub fn temporary(&self, file: &Utf8Path) -> Utf8PathBuf {
-        file.with_file_name(format!(
-            ".{}-{}.tmp",
-            self.mark,
-            short_digest(file.file_name().unwrap_or_default())
-        ))
+        let name = short_digest(file.file_name().unwrap_or_default());
+        file.with_file_name(format!(".{}-{name}.tmp", self.mark))
     }
 
     pub(super) fn scratch(&self) -> Utf8PathBuf {

@@ -2,6 +2,7 @@
 //! digest, and what was there before lies in a blob beside it.
 
 mod blob;
+mod company;
 mod projects;
 mod store;
 mod way_back;
@@ -20,6 +21,7 @@ use crate::document::{Document, Format, Slot, canonical};
 use crate::system::disk;
 use crate::system::finding::RuleId;
 pub use blob::{Blob, Blobs};
+pub use company::{company, is_same_list};
 pub use store::Upgrade;
 pub use way_back::{Earlier, WayBack};
 
@@ -136,18 +138,26 @@ impl Claim {
         live.is_some() == self.wrote.is_some() && live.map(Mark::of) == self.wrote
     }
 
-    /// Whether the slot still holds what we wrote.
+    /// Whether the slot still holds what we wrote. One of a later release is taken at its word.
     pub fn stands(&self, document: &Document) -> bool {
-        document.get(&self.slot).is_ok_and(|live| self.stands_with(live.as_ref()))
+        self.is_unknown() || document.get(&self.slot).is_ok_and(|live| self.stands_with(live.as_ref()))
     }
 
     pub fn stands_with(&self, live: Option<&Value>) -> bool {
         if self.whole { live.is_some() } else { self.is_what_we_wrote(live) }
     }
 
-    /// Something that we took out, and that deleting its rule does not bring back.
+    pub fn is_unknown(&self) -> bool {
+        matches!(self.slot, Slot::Unknown(_))
+    }
+
+    /// Whether it took something away, which deleting its rule does not bring back.
+    pub fn took_away(&self) -> bool {
+        self.on_delete == OnDelete::Leave
+    }
+
     pub fn is_removal(&self) -> bool {
-        self.wrote.is_none() && self.on_delete == OnDelete::Leave
+        self.wrote.is_none() && self.took_away()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Ledger;
+use super::{Claim, Ledger};
 use crate::system::disk;
 
 impl Ledger {
@@ -23,25 +23,19 @@ impl Ledger {
             disks.extend(current.or(known).map(|disk| (root, disk)));
         }
         self.disks = disks;
-        self.files.retain(|_, record| {
-            record
-                .claims()
-                .any(|claim| claim.owner.project.as_ref().is_none_or(|root| !deleted.contains(root)))
-                || record.claims().next().is_none()
-        });
+        let is_orphan = |claim: &Claim| claim.owner.project.as_ref().is_some_and(|it| deleted.contains(it));
+        self.files.retain(|_, record| record.claims().next().is_none() || !record.claims().all(is_orphan));
     }
 }
 
-/// Only if the folder that held the project is still there, on the same disk.
+/// Only if what is left of the project's path lies on the disk that the project was on.
 fn is_deleted(root: &Utf8Path, disk: Option<u64>) -> bool {
-    let is_missing = matches!(disk::optional(root.symlink_metadata()), Ok(None));
-    let Some(parent) = root.parent().filter(|parent| is_missing && parent.is_dir()) else {
-        return false;
-    };
-    match disk {
-        Some(disk) => disk::device(parent) == Some(disk),
-        None => has_entries(parent),
-    }
+    let is_missing = |path: &Utf8Path| matches!(disk::optional(path.symlink_metadata()), Ok(None));
+    is_missing(root)
+        && match disk {
+            Some(_) => root.ancestors().find(|path| !is_missing(path)).and_then(disk::device) == disk,
+            None => root.parent().is_some_and(has_entries),
+        }
 }
 
 fn has_entries(folder: &Utf8Path) -> bool {

@@ -15,8 +15,8 @@ use crate::system::finding::{Code, Finding};
 const VERSION: u64 = 2;
 const MAX_SIZE: u64 = 512 * MEGABYTE;
 
-/// Reads a ledger of version 1.
-pub type Upgrade = fn(&[u8]) -> serde_json::Result<Ledger>;
+/// Reads a ledger of version 1, given its bytes and the state folder.
+pub type Upgrade = fn(&[u8], &Utf8Path) -> serde_json::Result<Ledger>;
 
 #[derive(Serialize, Deserialize)]
 struct Stored<Entry> {
@@ -90,7 +90,7 @@ fn parse(bytes: &[u8], upgrade: Upgrade, state: &Utf8Path) -> Result<Ledger, Fin
     };
     match serde_json::from_slice::<Versioned>(bytes).map_err(senseless)?.version {
         0 => Err(damaged("its version is unknown".to_owned())),
-        1 => upgrade(bytes).map_err(senseless),
+        1 => upgrade(bytes, state).map_err(senseless),
         VERSION => with_unknown_records(bytes).map_err(senseless),
         version => {
             let message =

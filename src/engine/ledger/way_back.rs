@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blob, Blobs, Claim, Holdings, Mark};
+use super::company::Company;
+use super::{Blob, Blobs, Claim, Holdings};
 use crate::document::{Document, Format, Hint, Slot, Splice};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,9 +16,8 @@ pub struct WayBack {
     /// What each claimed slot held, unless it was empty.
     #[serde(with = "indexmap::map::serde_seq")]
     pub earlier: IndexMap<Slot, Earlier>,
-    /// For each list that we took something out of, the entries of others that we left in it.
     #[serde(with = "indexmap::map::serde_seq")]
-    pub company: IndexMap<Slot, Vec<Mark>>,
+    pub company: Company,
     /// Turns the file as we left it into the bytes before our first claim.
     pub original: Option<Splice>,
 }
@@ -59,7 +59,9 @@ impl WayBack {
             let text = self.earlier.get(&Slot::File)?.value.as_str()?;
             return Some(Blob::new(&Document::new(format, Some(text.to_owned())).bytes()));
         }
-        if claims.is_empty() || (self.earlier.is_empty() && self.original.is_none()) {
+        if claims.is_empty()
+            || (self.earlier.is_empty() && self.company.is_empty() && self.original.is_none())
+        {
             return None;
         }
         Some(Blob::new(&serde_json::to_vec(self).ok()?))

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use camino::Utf8Path;
 
-use super::file::{self, Failure, Outcome, Remarks, Scope};
+use super::file::{self, Failure, Planned, Remarks, Scope};
 use super::records::Coverage;
 use super::{Action, BackupPlace, Change, Plan, Purpose, Reason};
 use crate::engine::ledger::{Blobs, Claim, Holdings, Record};
@@ -76,7 +76,7 @@ impl<'a> Planner<'a> {
                 pending,
             }
         };
-        let differs = |outcome: &Outcome| {
+        let differs = |outcome: &Planned| {
             outcome.document.exists() != file.document.exists() || outcome.document.text() != file.text()
         };
         match outcome {
@@ -104,7 +104,7 @@ impl<'a> Planner<'a> {
             .find(|subject| owner.is_of(subject.bounds().map(|bounds| &*bounds.root)))
     }
 
-    fn outcome(&mut self, target: &Target, holdings: &Holdings) -> Result<Option<Outcome>, Finding> {
+    fn outcome(&mut self, target: &Target, holdings: &Holdings) -> Result<Option<Planned>, Finding> {
         let file = &target.file;
         // A file of a project may have become a link to elsewhere since we edited it.
         let in_bounds =
@@ -136,7 +136,7 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn push_change(&mut self, target: &Target, record: Record, outcome: Outcome) {
+    fn push_change(&mut self, target: &Target, record: Record, outcome: Planned) {
         let file = &target.file;
         if file.read_only && self.purpose != Purpose::Check {
             let link =
@@ -168,7 +168,7 @@ impl<'a> Planner<'a> {
             Some(suffix) => BackupPlace::Beside(suffix.to_owned()),
             None => BackupPlace::State,
         };
-        let Outcome { document, edits, .. } = outcome;
+        let Planned { document, edits, .. } = outcome;
         let backup = match record.backed_up {
             _ if !file.document.exists() => None,
             false => (!(record.done.created && is_as_we_left_it)).then_some(place),

@@ -44,7 +44,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn stands(&self, claim: &Claim) -> bool {
-        self.revision.get(&claim.slot).is_ok_and(|live| claim.stands_with(live.as_ref()))
+        claim.is_unknown()
+            || self.revision.get(&claim.slot).is_ok_and(|live| claim.stands_with(live.as_ref()))
     }
 
     pub fn is_ours(&self, slot: &Slot, live: Option<&Value>) -> bool {

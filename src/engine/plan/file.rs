@@ -10,8 +10,8 @@ use super::steps::{Steps, change_for};
 use super::version::Version;
 use super::{Edit, Reason, forfeit};
 use crate::document::{Document, Slot, Splice};
-use crate::engine::ledger::{Blobs, Claim, Holdings, WayBack};
-use crate::engine::{Certainty, File, Goal, OnDelete, Owner, Target, Want};
+use crate::engine::ledger::{Blobs, Claim, Holdings, WayBack, company};
+use crate::engine::{Certainty, File, Goal, Owner, Target, Want};
 use crate::system::disk;
 use crate::system::finding::{Code, Finding, RuleId};
 
@@ -26,7 +26,8 @@ pub struct Scope<'a> {
     pub blobs: &'a Blobs,
 }
 
-pub struct Outcome {
+/// A file as the plan leaves it.
+pub struct Planned {
     pub document: Rc<Document>,
     pub holdings: Holdings,
     pub edits: Vec<Edit>,
@@ -54,7 +55,7 @@ pub fn plan<'a>(
     holdings: &Holdings,
     scope: &Scope,
     remarks: &mut Remarks,
-) -> Result<Option<Outcome>, Failure<'a>> {
+) -> Result<Option<Planned>, Failure<'a>> {
     let file = &*target.file;
     let Unwanted { stale, orphans } = unwanted_claims(target, holdings, scope);
     let is_right = stale.is_empty() && target.wants.iter().all(|want| is_met(want, &file.document));
@@ -80,6 +81,7 @@ pub fn plan<'a>(
         return Ok(None);
     }
     let created = holdings.created || !file.document.exists();
+    let original = original.and_then(|original| Splice::apply_all(vec![original], file.text()));
     if draft.claims.is_empty() {
         return Ok(Some(without_claims(draft, original, created, &filled)));
     }
@@ -126,7 +128,7 @@ fn drop_lapsed_claims(
         }
         return false;
     }
-    for slot in forfeit::removals_from_replaced_lists(draft) {
+    for slot in forfeit::in_replaced_lists(draft) {
         draft.release(&slot);
     }
     remarks.findings.extend(forfeited(draft, stale, "the list is no longer the one that we edited"));
@@ -168,24 +170,27 @@ fn unwanted_claims<'a>(target: &Target, holdings: &'a Holdings, scope: &Scope) -
         return unwanted;
     }
     let goals: foldhash::HashMap<_, _> = target.wants.iter().map(|want| (&want.slot, &want.goal)).collect();
+    let document = &target.file.document;
     for claim in holdings.claims.iter().rev() {
-        let is_wanted = match goals.get(&claim.slot) {
+        // What someone has changed since is theirs, whatever they or the policy do with it next.
+        let has_lapsed = || {
+            let is_in_a_lost_file = !document.exists() && claim.slot != Slot::File;
+            is_in_a_lost_file || document.get(&claim.slot).is_ok_and(|live| !claim.stands_with(live.as_ref()))
+        };
+        let goal = goals.get(&claim.slot);
+        let is_wanted = match goal {
             Some(Goal::Exists(value)) => !claim.whole || claim.is_what_we_wrote(Some(value)),
-            Some(_) => true,
+            Some(Goal::Is(value)) => {
+                claim.slot == Slot::File || claim.is_what_we_wrote(Some(value)) || !has_lapsed()
+            }
+            Some(Goal::Absent) => claim.wrote.is_none() || !has_lapsed(),
+            Some(Goal::AsIs) => claim.whole || !claim.took_away() || !has_lapsed(),
             None => claim.slot.containers().iter().any(|outer| goals.get(outer) == Some(&&Goal::AsIs)),
         };
-        if is_wanted || matches!(claim.slot, Slot::Unknown(_)) || !(scope.covers)(&claim.owner) {
+        if is_wanted || claim.is_unknown() || !(scope.covers)(&claim.owner) {
             continue;
         }
-        // Once someone has given back what we took away, it is theirs, whatever they do with it next.
-        let is_given_back =
-            || target.file.document.get(&claim.slot).is_ok_and(|live| !claim.stands_with(live.as_ref()));
-        let is_superseded = goals.contains_key(&claim.slot);
-        if scope.reason == Reason::Restore
-            || claim.on_delete == OnDelete::TakeBack
-            || is_superseded
-            || is_given_back()
-        {
+        if scope.reason == Reason::Restore || !claim.took_away() || goal.is_some() || has_lapsed() {
             unwanted.stale.push(claim);
         } else if !claim.orphaned && !(scope.has_rule)(claim) {
             unwanted.orphans.push(claim);
@@ -214,17 +219,18 @@ fn mark_orphans(draft: &mut Draft, orphans: &[&Claim]) -> Vec<Finding> {
 /// Tells a restore which of our removals it does not give back.
 fn forfeited(draft: &Draft, stale: &[&Claim], because: &str) -> Option<Finding> {
     let lapsed = stale.iter().filter(|claim| !draft.claims.contains_key(&claim.slot));
-    let removals = lapsed.filter(|claim| claim.is_removal() && draft.stands(claim));
-    let slots: Vec<_> = removals.map(|claim| claim.slot.to_string()).collect();
+    let standing = lapsed.filter(|claim| claim.took_away() && draft.stands(claim));
+    let words = |claim: &&Claim| match claim.wrote {
+        Some(_) => format!("what {} takes away", claim.slot),
+        None => claim.slot.to_string(),
+    };
+    let slots: Vec<_> = standing.map(words).collect();
     if slots.is_empty() || !draft.file.document.exists() {
         return None;
     }
     let message = format!("{because}, so this is not put back: {}", slots.join(", "));
-    Some(
-        Finding::note(Code::NotUndone, message)
-            .at(&draft.file.path)
-            .help("copy it from the backup if you want it"),
-    )
+    let help = "copy it from the backup if you want it";
+    Some(Finding::note(Code::NotUndone, message).at(&draft.file.path).help(help))
 }
 
 fn blame<'a>(undone: &'a Want, filled: &[&'a Want], file: &File) -> Failure<'a> {
@@ -241,15 +247,15 @@ fn blame<'a>(undone: &'a Want, filled: &[&'a Want], file: &File) -> Failure<'a> 
 }
 
 /// With our last claim gone, the file returns to its exact bytes, or goes if we created it.
-fn without_claims(draft: Draft, original: Option<Splice>, created: bool, filled: &[&Want]) -> Outcome {
+fn without_claims(draft: Draft, original: Option<String>, created: bool, filled: &[&Want]) -> Planned {
     let (file, edited) = (draft.file, draft.revision.written());
     let format = file.document.format();
     let mut document = edited.clone();
     if draft.edits.is_empty() {
-        return Outcome { document, holdings: Holdings::default(), edits: draft.edits };
+        return Planned { document, holdings: Holdings::default(), edits: draft.edits };
     }
-    if let Some(text) = original.and_then(|original| Splice::apply_all(vec![original], file.text())) {
-        let original = Document::new(format, Some(text));
+    if original.is_some() {
+        let original = Document::new(format, original);
         let is_fit = edited.exists() && (created || !original.lacks_required_list());
         if is_fit && original.text() != file.text() && filled.iter().all(|want| is_met(want, &original)) {
             document = Rc::new(original);
@@ -259,19 +265,18 @@ fn without_claims(draft: Draft, original: Option<Splice>, created: bool, filled:
         // Deleting a linked file would leave its link dangling, and an empty file is no JSON.
         document = if file.linked { edited.clone() } else { Rc::new(Document::new(format, None)) };
     }
-    Outcome { document, holdings: Holdings::default(), edits: draft.edits }
+    Planned { document, holdings: Holdings::default(), edits: draft.edits }
 }
 
-fn with_claims(mut draft: Draft, original: Option<Splice>, created: bool) -> Outcome {
-    forfeit::note_company(&mut draft);
-    let Draft { file, revision, claims, containers, mut way_back, edits, .. } = draft;
+fn with_claims(draft: Draft, original: Option<String>, created: bool) -> Planned {
+    let Draft { revision, claims, containers, mut way_back, edits, .. } = draft;
     let document = revision.written().clone();
     let is_one_file = claims.keys().eq([&Slot::File]);
-    let original = original.and_then(|original| Splice::apply_all(vec![original], file.text()));
+    way_back.company = company(&document, claims.values());
     way_back.original = original.map(|original| Splice::between(document.text(), &original));
     let left = (is_one_file || way_back.original.is_some()).then(|| disk::digest(document.text().as_bytes()));
     let claims: Vec<_> = claims.into_values().collect();
     let way_back = way_back.to_blob(&claims, document.format());
     let holdings = Holdings { claims, containers: containers.into_iter().collect(), created, left, way_back };
-    Outcome { document, holdings, edits }
+    Planned { document, holdings, edits }
 }

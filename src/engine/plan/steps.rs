@@ -10,7 +10,7 @@ use super::version::Version;
 use crate::document::{Fault, FaultKind, Slot, equal};
 use crate::engine::ledger::{Claim, Mark};
 use crate::engine::{Goal, Target, Want, Yields, script};
-use crate::system::finding::{Code, Finding, Level, RuleId};
+use crate::system::finding::{Code, Finding, RuleId};
 
 /// What to put into the slot, if it is not right as it is.
 pub fn change_for<'a>(want: &'a Want, live: Option<&Value>) -> Option<Option<&'a Value>> {
@@ -193,10 +193,8 @@ impl<'a> Steps<'a> {
         }
         match self.try_fill(want) {
             Err(fault) if fault.kind == FaultKind::Unsafe => {
-                let finding = self.finding(Fault {
-                    cause: format!("{} cannot be met: {}", want.rule, fault.cause),
-                    ..fault
-                });
+                let cause = format!("{} cannot be met: {}", want.rule, fault.cause);
+                let finding = self.finding(Fault { cause, ..fault });
                 self.remark(finding.harness(&want.owner.harness), &want.rule);
                 Ok(())
             }
@@ -205,32 +203,25 @@ impl<'a> Steps<'a> {
     }
 
     fn try_fill(&mut self, want: &'a Want) -> Result<(), Fault> {
-        let live = self.draft.revision.get(&want.slot)?;
+        let Want { slot, rule, owner, yields, .. } = want;
+        let live = self.draft.revision.get(slot)?;
         if let Some(value) = change_for(want, live.as_ref()) {
-            let ours = self.draft.is_ours(&want.slot, live.as_ref());
-            if want.yields != Yields::Never && live.is_some() && !ours {
-                self.yielded.extend((want.yields == Yields::Together).then_some(&want.rule));
-                let message = format!(
-                    "{} differs from {} and is kept, because someone else set it",
-                    want.slot, want.rule
-                );
-                let finding = Finding::new(Level::Note, Code::Kept, message).harness(&want.owner.harness);
-                self.remark(
-                    finding.help(format!("set existing = \"replace\" in [{}] to overwrite it", want.rule)),
-                    &want.rule,
-                );
+            let is_foreign = live.is_some() && !self.draft.is_ours(slot, live.as_ref());
+            if is_foreign && *yields != Yields::Never {
+                self.yielded.extend((*yields == Yields::Together).then_some(rule));
+                let message = format!("{slot} differs from {rule} and is kept, because someone else set it");
+                let help = format!("set existing = \"replace\" in [{rule}] to overwrite it");
+                self.remark(Finding::note(Code::Kept, message).harness(&owner.harness).help(help), rule);
                 return Ok(());
             }
-            if want.slot == Slot::File && !want.is_glue && live.is_some() && !ours {
-                let message =
-                    format!("someone else's version of this file is replaced by that of {}", want.rule);
+            if is_foreign && *slot == Slot::File && !want.is_glue {
+                let message = format!("someone else's version of this file is replaced by that of {rule}");
                 let help = format!(
                     "it is backed up first; to keep such changes in place, \
-                     make them in its source or set existing = \"keep\" in [{}]",
-                    want.rule
+                     make them in its source or set existing = \"keep\" in [{rule}]"
                 );
-                let finding = Finding::warning(Code::Overwritten, message).harness(&want.owner.harness);
-                self.remark(finding.help(help), &want.rule);
+                let finding = Finding::warning(Code::Overwritten, message).harness(&owner.harness);
+                self.remark(finding.help(help), rule);
             }
             self.draft.fill(want, live, value)?;
         }
@@ -239,9 +230,8 @@ impl<'a> Steps<'a> {
     }
 
     fn finding(&self, fault: Fault) -> Finding {
-        self.draft
-            .file
-            .finding(Fault { at: fault.at.map(|at| self.draft.revision.first_offset(at)), ..fault })
+        let at = fault.at.map(|at| self.draft.revision.first_offset(at));
+        self.draft.file.finding(Fault { at, ..fault })
     }
 
     fn remark(&mut self, finding: Finding, rule: &RuleId) {

@@ -8,7 +8,7 @@ use super::Paths;
 use super::agent_file::{self, Agent, DISALLOWED, TOOLS};
 use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
 use crate::document::{Dialect, Slot};
-use crate::engine::{Certainty, Goal};
+use crate::engine::{Certainty, Goal, OnDelete, Want};
 use crate::harness::offers::names;
 use crate::rules::Survey;
 use crate::rules::markdown::{self, Body};
@@ -130,7 +130,8 @@ fn want_disallowed(
     // A denial outlasts the rule that made it, but not a rule that grants the tool.
     for (tool, rule) in rules.grants() {
         if survey.is_ours(&agent.file, &slot(DISALLOWED, tool)) {
-            survey.want(&agent.file, rule, slot(DISALLOWED, tool), Goal::Absent);
+            let want = survey.new_want(rule, slot(DISALLOWED, tool), Goal::Absent);
+            survey.add(&agent.file, Want { on_delete: OnDelete::TakeBack, ..want });
         }
     }
     Ok(())

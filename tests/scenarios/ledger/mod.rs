@@ -1,14 +1,19 @@
 //! The ledger: what is claimed, what a deleted rule takes with it, and what a restore gives back.
 
+mod edges;
 mod fixture;
+mod later;
 mod prune;
 mod restore;
+mod size;
 mod state;
+mod taken;
 
 use serde_json::json;
 
 use crate::support::{Home, STATE};
 
+const LEDGER: &str = ".local/state/reconcile/ledger.json";
 const AGENT: &str = ".pi/agent/agents/scout.md";
 const SETTINGS: &str = ".pi/agent/settings.json";
 const MCP: &str = ".pi/agent/mcp.json";
@@ -50,7 +55,13 @@ fn converge(home: &Home, rules: &[&str]) {
 
 #[track_caller]
 fn assert_nothing_is_claimed(home: &Home) {
-    assert_eq!(home.json(&format!("{STATE}/ledger.json"))["files"], json!({}));
+    assert_eq!(home.json(LEDGER)["files"], json!({}));
+}
+
+/// The contents of all blobs.
+fn blobs(home: &Home) -> Vec<Vec<u8>> {
+    let entries = home.path(&format!("{STATE}/blobs")).read_dir().into_iter().flatten();
+    entries.map(|entry| std::fs::read(entry.unwrap().path()).unwrap()).collect()
 }
 
 #[test]

@@ -2,8 +2,6 @@
 
 use super::*;
 
-const LEDGER: &str = ".local/state/reconcile/ledger.json";
-
 #[cfg(unix)]
 #[test]
 fn a_file_is_backed_up_once_and_the_backup_never_overwritten() {

@@ -1,6 +1,8 @@
 //! What holds for every home and every policy. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen the search.
 
 mod generate;
+mod history;
+mod upgrade;
 
 use std::collections::BTreeMap;
 
