@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -13,13 +14,14 @@ use crate::system::durable::{self, Access, Like, Staged};
 use crate::system::finding::{Code, Finding};
 use crate::system::wait;
 
-/// Exists while a run holds the lock.
+/// Exists while a run holds the lock, and after one that has left something to clear away.
 const SCRATCH: &str = ".reconcile-tmp";
 
 pub struct State {
     pub(super) folder: Utf8PathBuf,
     /// Marks our temporary files and locks. Whatever bears it when we get the lock is a dead run's.
     pub mark: String,
+    may_have_stray_blobs: AtomicBool,
     _lock: File,
 }
 
@@ -67,7 +69,7 @@ impl State {
                 .help("run again when it has finished")
         })?;
         let mark = format!("reconcile-{}", short_digest(disk::canonical(folder).as_str()));
-        let state = Self { folder: folder.to_owned(), mark, _lock: file };
+        let state = Self { folder: folder.to_owned(), mark, may_have_stray_blobs: false.into(), _lock: file };
         let scratch = state.scratch();
         let empty = disk::optional(fs::remove_dir_all(&scratch))
             .and_then(|_| durable::create_folder(&scratch, Access::Private));
@@ -82,6 +84,7 @@ impl State {
 
     /// The blobs go first, so that the ledger never names one that a crash has lost.
     pub fn save(&self, ledger: &Ledger) -> Result<(), Finding> {
+        self.may_have_stray_blobs.store(true, Relaxed);
         let folder = ledger.blobs.folder();
         let new: BTreeMap<_, _> = ledger
             .named_blobs()
@@ -104,11 +107,10 @@ impl State {
     pub fn collect_blobs(&self, ledger: &Ledger) {
         let named: HashSet<_> = ledger.named_blobs().map(Blob::digest).collect();
         let unknown: String = ledger.unknown.values().map(ToString::to_string).collect();
-        for entry in ledger.blobs.folder().read_dir_utf8().into_iter().flatten().flatten() {
-            if !named.contains(entry.file_name()) && !unknown.contains(entry.file_name()) {
-                fs::remove_file(entry.path()).ok();
-            }
-        }
+        let blobs = ledger.blobs.folder().read_dir_utf8().into_iter().flatten().flatten();
+        let strays = blobs.filter(|it| !named.contains(it.file_name()) && !unknown.contains(it.file_name()));
+        let stuck = strays.filter(|stray| fs::remove_file(stray.path()).is_err() && stray.path().is_file());
+        self.may_have_stray_blobs.store(stuck.count() > 0, Relaxed);
     }
 
     /// Replaces one of the folder's own JSON files.
@@ -136,6 +138,8 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        fs::remove_dir(self.scratch()).ok();
+        if !self.may_have_stray_blobs.load(Relaxed) {
+            fs::remove_dir(self.scratch()).ok();
+        }
     }
 }
