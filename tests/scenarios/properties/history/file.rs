@@ -66,6 +66,10 @@ impl File {
         if self.kind != Kind::Skill {
             (self.own_entries, self.note) = (vec![dice.fresh("Own")], dice.fresh("note"));
         }
+        if self.kind == Kind::ClaudeAgent {
+            // A removal that would leave it no tool that Claude Code knows is refused.
+            self.own_entries.push("Read".to_owned());
+        }
         let mut content = Content {
             list: self.own_entries.clone(),
             value: self.their_value.clone(),
@@ -96,7 +100,7 @@ impl File {
                 is_doubtful = false;
             }
             2 => {
-                let dropped = self.own_entries.remove(1);
+                let dropped = self.own_entries.pop().unwrap();
                 content.list.retain(|entry| *entry != dropped);
             }
             _ => {
