@@ -34,6 +34,24 @@ make_home() {
 JSON
 }
 
+# add_claude_and_dsh HOME AGENTS adds two DSH profiles, and Claude Code with a state file of 1 MB.
+add_claude_and_dsh() {
+  local profile index
+  for profile in headless web; do
+    HOME=$1 DSH_TELEMETRY_DISABLED=1 dsh --profile "$profile" --dump-config >/dev/null
+  done
+  mkdir -p "$1/.claude/agents"
+  for ((index = 0; index < $2; index++)); do
+    printf -- '---\nname: %s\ndescription: Searches.\ntools: Read, Grep\n---\nSearch.\n' "search-$index" \
+      >"$1/.claude/agents/search-$index.md"
+  done
+  # shellcheck disable=SC2016 # JavaScript
+  node -e '
+    const project = (n) => [`/src/project-${n}`, { allowedTools: [], history: Array(10).fill({ display: "x".repeat(64) }) }];
+    const projects = Object.fromEntries(Array.from({ length: 850 }, (_, n) => project(n)));
+    console.log(JSON.stringify({ numStartups: 1, projects }, null, 2));' >"$1/.claude.json"
+}
+
 # make_chezmoi_source FOLDER HOME writes a source that does to that home what builtin:gentle-shell does.
 make_chezmoi_source() {
   local pi=$1/dot_pi/agent policies=$bench/../../policies file name explores
@@ -63,27 +81,18 @@ same_edits() {
 # daemon PROJECT KEY prints one value of the record of its CodeGraph daemon.
 daemon() { node -p "JSON.parse(fs.readFileSync('$1/.codegraph/daemon.pid')).$2"; }
 
-# compare CASE AGENTS HYPERFINE_ARGUMENT... prints a row for each command. The first is reconcile's.
-# The commands take turns, because a machine's speed drifts; a --runs counts for each of the ten rounds.
+# compare CASE HYPERFINE_ARGUMENT... prints a row for each command. The first is reconcile's.
+# The commands take turns, because a machine's speed drifts; a --runs counts for each of the five rounds.
 compare() {
-  local round length=(--min-runs 1 --min-benchmarking-time 0.3)
+  local round length=(--min-runs 1 --min-benchmarking-time 0.2)
   [[ " $* " != *' --runs '* ]] || length=()
-  for round in {0..9}; do
-    hyperfine --shell=none --style none --warmup $((round == 0 ? 3 : 0)) "${length[@]}" \
-      --export-json "times-$round.json" "${@:3}" >&2
+  for round in {0..4}; do
+    hyperfine --shell=none --style none --warmup $((round == 0)) "${length[@]}" \
+      --export-json "times-$round.json" "${@:2}" 2>errors || { cat errors >&2 && return 1; }
   done
-  # shellcheck disable=SC2016 # JavaScript
-  node -e '
-    const rounds = process.argv.splice(3).map((file) => JSON.parse(fs.readFileSync(file)).results);
-    const results = rounds[0].map(({ command }, index) => {
-      const pooled = (key) => rounds.flatMap((round) => round[index][key]);
-      const times = pooled("times").sort((a, b) => a - b);
-      return { command, median: times[times.length >> 1], peaks: pooled("memory_usage_byte") };
-    });
-    for (const { command, median, peaks } of results) {
-      // hyperfine reports the highest peak so far, which says nothing of a smaller program after a larger one.
-      const peak = /^(reconcile|start hook)/.test(command) ? Math.round(Math.max(...peaks) / 1e6) : "";
-      const figures = [(median * 1000).toFixed(1), (median / results[0].median).toFixed(2), peak];
-      console.log(`| ${[...process.argv.slice(1), command, ...figures].join(" | ")} |`);
-    }' "$1" "$2" times-?.json
+  node "$bench/figures.mjs" rows "$1"
 }
+
+# target WORDS FIGURE 'at least'|'at most' LIMIT judges the last comparison. FIGURE is `peak`, the
+# first command's megabytes, or the times of two commands by their places, such as 2/1.
+target() { node "$bench/figures.mjs" target "$@"; }

@@ -1,10 +1,8 @@
 #!/usr/bin/env bash
 # Converged applies with a usual and a tenfold number of files, of rules, and of claims in the ledger.
-# The sizes are its own, so it runs only once, with the smallest home.
 set -euo pipefail
 # shellcheck source=tests/bench/lib.sh
 source "$(dirname "$0")/../lib.sh"
-[ "$1" -le 30 ] || exit 0
 
 # converge NAME AGENTS RULES MATCH makes a home in which each rule adds a tool to the agents that match.
 converge() {
@@ -18,7 +16,7 @@ converge() {
 
 # grow CASE NAME: the homes NAME-1 and NAME-10 side by side.
 grow() {
-  compare "$1" "$agents" \
+  compare "$1" \
     --command-name 'reconcile, usual' "reconcile --apply --home $2-1" \
     --command-name 'reconcile, tenfold' "reconcile --apply --home $2-10"
 }
@@ -28,8 +26,6 @@ for factor in 1 10; do
   converge "rules-$factor" 30 $((100 * factor)) review-N
   converge "claims-$factor" 300 "$factor" '*'
 done
-agents=300
-grow 'Ten times the files' files
+grow 'Ten times the files (300, 3000)' files
 grow 'Ten times the claims (300, 3000)' claims
-agents=30
 grow 'Ten times the rules (100, 1000)' rules

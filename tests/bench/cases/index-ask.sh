@@ -4,10 +4,9 @@
 set -euo pipefail
 # shellcheck source=tests/bench/lib.sh
 source "$(dirname "$0")/../lib.sh"
-[ "$1" -le 30 ] || exit 0
 
 export DO_NOT_TRACK=1
-make_home "$HOME" "$1"
+make_home "$HOME" 30
 printf 'version = 1\n[index]\n' >policy.toml
 mkdir -p project/.codegraph
 cp -R "$bench/../../src" project/
@@ -29,9 +28,9 @@ grep -q 'Ledger' ours
 codegraph explore --path project "$query" | cmp - ours
 perl bare.pl "$socket" "$query" | node -p 'JSON.parse(fs.readFileSync(0)).result.content[0].text' | cmp - ours
 # The daemon keeps getting faster for a while, which would favour whoever is timed later.
-for _ in {1..100}; do perl bare.pl "$socket" "$query" >/dev/null; done
+for _ in {1..50}; do perl bare.pl "$socket" "$query" >/dev/null; done
 
-compare 'Index ask' "$1" --runs 4 \
+compare 'Index ask' --runs 2 \
   --command-name reconcile "reconcile index ask --project project '$query'" \
   --command-name 'bare socket client' "perl bare.pl '$socket' '$query'" \
   --command-name 'codegraph explore' "codegraph explore --path project '$query'"
