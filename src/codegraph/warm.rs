@@ -29,7 +29,7 @@ type Variables = IndexMap<String, String>;
 fn exposing_the_tool(harness: HarnessName) -> Rules {
     let body = McpRule { expose: [(daemon::TOOL.to_owned(), Exposure::Direct)].into(), ..McpRule::default() };
     let (id, name) = (RuleId::new(&["index"]), "codegraph".to_owned());
-    let rule = Rule { id, name, optional: true, explicit: false, files: Vec::new(), body };
+    let rule = Rule { id, name, optional: true, explicit: false, files: Default::default(), body };
     Rules { mcp: vec![rule], ..Rules::none(&harness.spec().conventions) }
 }
 

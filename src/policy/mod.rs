@@ -15,6 +15,9 @@ mod source;
 pub mod toml_file;
 mod written;
 
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
 use crate::engine::Rulebook;
 use crate::harness::HarnessName;
 use crate::rules::Rules;
@@ -34,6 +37,8 @@ pub struct Policy {
     layers: Vec<Layer>,
     tree: Table,
     rules: [Rules; HarnessName::ALL.len()],
+    /// Those of `rules`, since the planner asks about every claim.
+    ids: [OnceCell<HashSet<RuleId>>; HarnessName::ALL.len()],
     pub requires: Vec<(String, Program)>,
     pub backup: Backup,
     /// Warnings about the policy itself.
@@ -46,6 +51,7 @@ impl Default for Policy {
             layers: Vec::new(),
             tree: Table::new(),
             rules: HarnessName::ALL.map(|harness| Rules::none(&harness.spec().conventions)),
+            ids: Default::default(),
             requires: Vec::new(),
             backup: Backup::default(),
             findings: Vec::new(),
@@ -69,8 +75,9 @@ impl Policy {
         let mut policy =
             Self { tree: locked::merged(&layers, environment, from)?, layers, ..Self::default() };
         policy.check_size(source)?;
+        let folders = resolve::Folders::default();
         for harness in HarnessName::ALL {
-            policy.rules[harness.position()] = policy.rules_for(harness, environment, from)?;
+            policy.rules[harness.position()] = policy.rules_for(harness, environment, from, &folders)?;
         }
         policy.requires = policy.read_requires()?;
         policy.backup = policy.read_backup()?;
@@ -142,7 +149,7 @@ impl Policy {
             .rules
             .iter()
             .flat_map(Rules::all)
-            .flat_map(|rule| &rule.files)
+            .flat_map(|rule| rule.files.iter())
             .filter(|file| !builtin::holds(&file.bytes));
         let files = files
             .map(|file| format!("file {:?} {} {}\n", file.path, file.executable, disk::digest(&file.bytes)));
@@ -166,8 +173,10 @@ impl Policy {
 
 impl Rulebook for Policy {
     fn has_rule(&self, harness: &str, rule: &RuleId) -> bool {
-        HarnessName::from_key(harness)
-            .is_some_and(|name| self.rules(name).all().iter().any(|it| it.id == *rule))
+        HarnessName::from_key(harness).is_some_and(|name| {
+            let ids = || self.rules(name).all().iter().map(|rule| rule.id.clone()).collect();
+            self.ids[name.position()].get_or_init(ids).contains(rule)
+        })
     }
 
     fn is_locked(&self, rule: &RuleId) -> bool {

@@ -1,5 +1,9 @@
 //! Turns the merged tree into typed, validated rules for each harness.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -14,6 +18,9 @@ use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding, RuleId};
 
 const MAX_RULES: usize = 10_000;
+
+/// What each `source` holds, by the place of its key. The harnesses share one reading.
+pub(super) type Folders = RefCell<HashMap<Vec<String>, Rc<[SourceFile]>>>;
 
 impl Policy {
     pub(super) fn check_size(&self, source: &Source) -> Result<(), Finding> {
@@ -30,8 +37,9 @@ impl Policy {
         harness: HarnessName,
         environment: &Environment,
         from: &dyn Repositories,
+        folders: &Folders,
     ) -> Result<Rules, Finding> {
-        let resolver = Resolver { policy: self, harness, environment, from };
+        let resolver = Resolver { policy: self, harness, environment, from, folders };
         macro_rules! resolve_each {
             (
                 named { $($(#[$_named:meta])* $named:ident: $Named:ident,)* }
@@ -107,6 +115,7 @@ struct Resolver<'a> {
     harness: HarnessName,
     environment: &'a Environment,
     from: &'a dyn Repositories,
+    folders: &'a Folders,
 }
 
 impl Resolver<'_> {
@@ -149,7 +158,7 @@ impl Resolver<'_> {
             self.policy.point(finding, &self.place_of(keys, key), "here")
         };
         body.validate(name).map_err(explain)?;
-        let files = body.source().map_or(Ok(Vec::new()), |source| self.source_files(keys, source))?;
+        let files = body.source().map_or(Ok(Rc::default()), |source| self.source_files(keys, source))?;
         body.validate_source(&files).map_err(explain)?;
         body.adapt(conventions);
         let explicit = table.contains_key("harness") || table.contains_key(self.harness.key());
@@ -187,13 +196,19 @@ impl Resolver<'_> {
     }
 
     /// A `source` is relative to the layer that names it.
-    fn source_files(&self, rule: &[&str], source: &str) -> Result<Vec<SourceFile>, Finding> {
+    fn source_files(&self, rule: &[&str], source: &str) -> Result<Rc<[SourceFile]>, Finding> {
         let keys = self.place_of(rule, "source");
+        let place: Vec<_> = keys.iter().map(|&key| key.to_owned()).collect();
+        if let Some(known) = self.folders.borrow().get(&place) {
+            return Ok(known.clone());
+        }
         let Some(layer) = self.policy.origin(&keys) else {
-            return Ok(Vec::new());
+            return Ok(Rc::default());
         };
         let folder = layer.source.relative(source, self.environment, self.from);
         let files = folder.and_then(|folder| folder.skill_files(self.from));
-        files.map_err(|finding| self.policy.point(layers::in_words(finding), &keys, "named here"))
+        let files =
+            files.map_err(|finding| self.policy.point(layers::in_words(finding), &keys, "named here"))?;
+        Ok(self.folders.borrow_mut().entry(place).or_insert(files.into()).clone())
     }
 }

@@ -37,6 +37,14 @@ pub struct Tools {
     pub respelled: Vec<(String, String)>,
 }
 
+impl AgentRule {
+    /// Whether it takes away more than dead entries.
+    pub fn takes_a_power(&self) -> bool {
+        let is_dead = |entry: &str| self.only.dead.iter().any(|dead| dead == entry);
+        self.tools.remove.iter().any(|entry| !is_dead(entry.as_str())) || self.tools.exactly.is_some()
+    }
+}
+
 impl Kind for AgentRule {
     fn validate(&self, _: &str) -> Result<(), Problem> {
         match self.tools.add.iter().find(|tool| any_matches(&self.tools.remove, tool)) {

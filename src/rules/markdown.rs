@@ -237,7 +237,7 @@ fn check_markers(survey: &mut Survey, file: &Rc<File>, rules: &[&Rule<BlockRule>
 /// After a code fence that never closes all is code, so a rule would pass over its block or line in silence.
 fn check_fence(survey: &mut Survey, file: &File, rule: &RuleId, sought: &str) {
     let text = file.text();
-    if !text.contains(sought) {
+    if memchr::memmem::find(text.as_bytes(), sought.as_bytes()).is_none() {
         return;
     }
     let Some(fence) = text::open_fence(text, front_matter::body_start(text)) else {

@@ -1,6 +1,7 @@
 //! One rule as it applies to one harness, and what every kind of rule has to say for itself.
 
 use std::ops::Deref;
+use std::rc::Rc;
 
 use camino::Utf8PathBuf;
 
@@ -15,7 +16,7 @@ pub struct Rule<T: ?Sized> {
     /// Whether the rule names this harness, as opposed to being for every harness found.
     pub explicit: bool,
     /// What its `source` holds.
-    pub files: Vec<SourceFile>,
+    pub files: Rc<[SourceFile]>,
     pub body: T,
 }
 

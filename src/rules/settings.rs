@@ -1,5 +1,6 @@
 //! `settings` rules: any key of a harness's settings.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use camino::Utf8PathBuf;
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use super::checks::require;
 use super::{Abilities, Existing, Kind, Problem, Rule, Survey};
-use crate::document::{Format, Slot, same};
+use crate::document::{Format, Slot, canonical};
 use crate::engine::{Certainty, File, Goal, Lock, Want, contradiction};
 use crate::system::finding::{Code, Finding};
 
@@ -53,7 +54,8 @@ impl Kind for SettingRule {
             "has `value` beside `add` or `remove`",
             "keep one of the two",
         )?;
-        let both = self.add.iter().any(|added| self.remove.iter().any(|removed| same(added, removed)));
+        let removed: HashSet<_> = self.remove.iter().map(canonical).collect();
+        let both = !removed.is_empty() && self.add.iter().any(|added| removed.contains(&canonical(added)));
         require(!both, "remove", "both adds and removes the same member", "keep one of the two")
     }
 

@@ -59,7 +59,7 @@ impl Kind for SkillRule {
 
 fn want_copies(survey: &mut Survey, folder: &Utf8Path) {
     for rule in &survey.rules.skills {
-        for source in &rule.files {
+        for source in rule.files.iter() {
             let Ok(content) = Document::from_bytes(Format::Whole, source.bytes.clone()) else {
                 continue;
             };

@@ -146,11 +146,13 @@ impl Tree for Patch<'_> {
             ));
         }
         let pairs = self.all(key).flat_map(|entry| entry.value.as_object().into_iter().flatten());
-        let merged = Value::Object(
-            pairs.filter(|(key, _)| *key != "id").map(|(key, value)| (key.clone(), value.clone())).collect(),
-        );
-        let mut value = self.all(key).next().map(|_| &merged);
-        for (depth, key) in rest.iter().enumerate() {
+        let mut pairs = pairs.filter(|(key, _)| *key != "id");
+        let Some(first) = rest.first() else {
+            let merged = pairs.map(|(key, value)| (key.clone(), value.clone()));
+            return Ok(self.all(key).next().map(|_| merged.collect()));
+        };
+        let mut value = pairs.rfind(|(key, _)| *key == first).map(|(_, value)| value);
+        for (depth, key) in rest.iter().enumerate().skip(1) {
             match value {
                 Some(found) if !found.is_object() || as_code(found).is_some() => {
                     let at = self.descend(path).last().map_or(0, |node| node.range.start);

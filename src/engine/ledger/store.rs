@@ -75,7 +75,9 @@ fn parse(bytes: &[u8], upgrade: Upgrade, state: &Utf8Path) -> Result<Ledger, Fin
     struct Versioned {
         version: u64,
     }
-    if let Ok(Stored { version: VERSION, memory, folders, disks, files }) = serde_json::from_slice(bytes) {
+    if let Ok(text) = str::from_utf8(bytes)
+        && let Ok(Stored { version: VERSION, memory, folders, disks, files }) = serde_json::from_str(text)
+    {
         return Ok(Ledger { memory, folders, disks, files, ..Ledger::default() });
     }
     let damaged = |problem: String| {

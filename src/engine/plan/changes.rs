@@ -20,7 +20,6 @@ pub struct Planner<'a> {
     pub plan: Plan,
     /// The files in which the survey found a rule that cannot be met.
     unmet: HashSet<&'a Utf8Path>,
-    pub remarks: Remarks,
 }
 
 fn unmet_files(findings: &[Finding]) -> HashSet<&Utf8Path> {
@@ -42,23 +41,14 @@ impl<'a> Planner<'a> {
         plan: Plan,
         surveyed: &'a [Finding],
     ) -> Self {
-        Self {
-            subjects,
-            files,
-            coverage,
-            blobs,
-            purpose,
-            plan,
-            unmet: unmet_files(surveyed),
-            remarks: Remarks::default(),
-        }
+        Self { subjects, files, coverage, blobs, purpose, plan, unmet: unmet_files(surveyed) }
     }
 
-    pub fn plan_file(&mut self, target: &Target, record: Option<&Record>) {
+    pub fn plan_file(&mut self, target: &Target, record: Option<&Record>, remarks: &mut Remarks) {
         let file = &target.file;
         let holdings = record.map(|record| record.holdings(&file.document, self.blobs)).unwrap_or_default();
-        let remarked = self.remarks.findings.len();
-        let outcome = match self.outcome(target, &holdings) {
+        let remarked = remarks.findings.len();
+        let outcome = match self.outcome(target, &holdings, remarks) {
             Ok(outcome) => outcome,
             Err(finding) => return self.plan.findings.push(finding),
         };
@@ -86,7 +76,7 @@ impl<'a> Planner<'a> {
             }
             outcome => {
                 let unmet = self.unmet.contains(&*file.path)
-                    || !unmet_files(&self.remarks.findings[remarked..]).is_empty();
+                    || !unmet_files(&remarks.findings[remarked..]).is_empty();
                 self.plan.right += usize::from(!unmet && target.is_covered && file.document.exists());
                 if record.is_some_and(|record| outcome.is_some() || record.pending.is_some()) {
                     let done = outcome.map_or_else(|| holdings.into_owned(), |outcome| outcome.holdings);
@@ -104,7 +94,12 @@ impl<'a> Planner<'a> {
             .find(|subject| owner.is_of(subject.bounds().map(|bounds| &*bounds.root)))
     }
 
-    fn outcome(&mut self, target: &Target, holdings: &Holdings) -> Result<Option<Planned>, Finding> {
+    fn outcome(
+        &self,
+        target: &Target,
+        holdings: &Holdings,
+        remarks: &mut Remarks,
+    ) -> Result<Option<Planned>, Finding> {
         let file = &target.file;
         // A file of a project may have become a link to elsewhere since we edited it.
         let in_bounds =
@@ -118,12 +113,7 @@ impl<'a> Planner<'a> {
             is_as_shipped: &|file: &File| self.subjects.iter().any(|it| it.is_as_shipped(file, self.files)),
             blobs: self.blobs,
         };
-        let mut remarks = Remarks::default();
-        let outcome = file::plan(target, holdings, &scope, &mut remarks);
-        self.remarks.findings.extend(remarks.findings);
-        self.remarks.found_lines.extend(remarks.found_lines);
-        self.remarks.pruned.extend(remarks.pruned);
-        outcome.map_err(|failure| match failure {
+        file::plan(target, holdings, &scope, remarks).map_err(|failure| match failure {
             Failure::File(finding) => finding,
             Failure::Contradiction(first, second) => {
                 let policy = self.subject_of(&first.owner).unwrap_or(self.subjects[0]).policy();

@@ -1,6 +1,6 @@
 //! Plans a whole run: surveys the subjects, plans each file, and reviews the result.
 
-use std::cell::LazyCell;
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -63,16 +63,16 @@ fn settle(
                 Err(_) => target.certainty = Certainty::Broken,
             }
         }
-        let mut plan = Plan::default();
+        let (mut plan, mut remarks) = (Plan::default(), Remarks::default());
         let records = Search { files, coverage: &coverage, purpose }.records(ledger, &mut wanted, &mut plan);
         let mut planner =
             Planner::new(subjects, files, &coverage, &ledger.blobs, purpose, plan, &wanted.findings);
         for (real, target) in
             wanted.targets.iter().filter(|(_, target)| target.certainty != Certainty::Broken)
         {
-            planner.plan_file(target, records.get(real).map(AsRef::as_ref));
+            planner.plan_file(target, records.get(real).map(AsRef::as_ref), &mut remarks);
         }
-        let Planner { plan, remarks, .. } = planner;
+        let plan = planner.plan;
         let was_seen = |(real, version): (&String, &Version)| pruned.get(real) == Some(version);
         passes += 1;
         if purpose == Purpose::Restore || passes == MAX_PASSES || remarks.pruned.iter().all(was_seen) {
@@ -90,13 +90,13 @@ fn survey(
     purpose: Purpose,
     wanted: &mut Wanted,
 ) -> Vec<Owner> {
-    let claims = LazyCell::new(|| {
-        let of_files = ledger
-            .files
-            .iter()
-            .map(|(real, record)| record.claims().map(|claim| (real.as_str(), &claim.slot)));
-        of_files.flatten().collect::<HashSet<_>>()
-    });
+    let slots_by_file = RefCell::new(HashMap::<&str, HashSet<&Slot>>::new());
+    let claimed = |real: &str, slot: &Slot| {
+        ledger.files.get_key_value(real).is_some_and(|(real, record)| {
+            let slots = || record.claims().map(|claim| &claim.slot).collect();
+            slots_by_file.borrow_mut().entry(real).or_insert_with(slots).contains(slot)
+        })
+    };
     let mut complete = Vec::new();
     for subject in subjects {
         let owner = subject.owner();
@@ -111,7 +111,7 @@ fn survey(
             owner: Rc::new(in_own_folder),
             only_checks: purpose == Purpose::Check,
             wanted,
-            claimed: &|real: &str, slot: &Slot| claims.contains(&(real, slot)),
+            claimed: &claimed,
         });
         if !wanted.is_partial {
             complete.push(owner);

@@ -122,7 +122,7 @@ fn delegated(
     if let Some((rule, path)) = session.permission("deny", bars) {
         let finding =
             Finding::warning(Code::AgentDenied, format!("the deny rule {rule} keeps {name} from starting"));
-        return Err(finding.at(path).help(format!("take {rule} out of `permissions.deny`")));
+        return Err(finding.at(&path).help(format!("take {rule} out of `permissions.deny`")));
     }
     reaches(session, Some(winner), tool).map_err(|cause| {
         if winner.file.real == agent.file.real || cause.path.as_ref() != Some(&winner.file.path) {

@@ -77,7 +77,7 @@ fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Findi
             let message =
                 format!("the ask rule {ask} outranks `allow`, so calls of {full} still need approval");
             Finding::warning(Code::AllowOutranked, message)
-                .at(path)
+                .at(&path)
                 .help(format!("take {ask} out of `permissions.ask`"))
         }));
     }

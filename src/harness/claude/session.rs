@@ -1,8 +1,10 @@
 //! The settings that a session in the project gets, from every scope.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use super::paths::Surroundings;
@@ -31,6 +33,8 @@ pub struct Session<'a> {
     layers: Vec<(Scope, Rc<File>)>,
     /// The files that Claude Code ignores, each with the reason.
     void: Vec<(Scope, Rc<File>, Finding)>,
+    /// The permission lists read so far, each rule with its file. Every server asks about them.
+    permissions: RefCell<HashMap<&'static str, Vec<(String, Utf8PathBuf)>>>,
 }
 
 impl<'a> Session<'a> {
@@ -49,7 +53,8 @@ impl<'a> Session<'a> {
             (Scope::Project, around.project.join(".claude/settings.json")),
             (Scope::User, around.user.settings.clone()),
         ]);
-        let mut session = Self { around, files, key: around.key(), layers: Vec::new(), void: Vec::new() };
+        let (key, permissions) = (around.key(), RefCell::default());
+        let mut session = Self { around, files, key, layers: Vec::new(), void: Vec::new(), permissions };
         for (scope, path) in paths {
             let Some(file) = files.read(&path, Format::Json).ok().filter(|file| file.document.exists())
             else {
@@ -67,7 +72,7 @@ impl<'a> Session<'a> {
     /// For each ignored file: why it is ignored, and the session that there would be with it.
     pub fn if_mended(&self) -> impl Iterator<Item = (&Finding, Self)> {
         self.void.iter().map(|(scope, file, finding)| {
-            let mut mended = self.clone();
+            let mut mended = Self { permissions: RefCell::default(), ..self.clone() };
             mended.layers.push((*scope, file.clone()));
             (finding, mended)
         })
@@ -90,17 +95,28 @@ impl<'a> Session<'a> {
         (scope == Scope::Managed && value == true).then_some(path)
     }
 
-    /// The first rule of a permission list that fits, and its file. The lists of all scopes add up,
-    /// unless the administrator allows only their own.
-    pub fn permission(&self, list: &str, fits: impl Fn(&str) -> bool) -> Option<(String, &Utf8Path)> {
-        let mut lists = self.values(&["permissions", list]);
-        if self.managed_switch(MANAGED_PERMISSIONS_ONLY).is_some() {
-            lists.retain(|(scope, ..)| *scope == Scope::Managed);
+    /// The first rule of a permission list that fits, and its file.
+    pub fn permission(
+        &self,
+        list: &'static str,
+        fits: impl Fn(&str) -> bool,
+    ) -> Option<(String, Utf8PathBuf)> {
+        let mut known = self.permissions.borrow_mut();
+        let rules = known.entry(list).or_insert_with(|| self.read_permissions(list));
+        rules.iter().find(|(rule, _)| fits(rule)).cloned()
+    }
+
+    /// The lists of all scopes add up, unless the administrator allows only their own.
+    fn read_permissions(&self, list: &str) -> Vec<(String, Utf8PathBuf)> {
+        let is_managed_only = self.managed_switch(MANAGED_PERMISSIONS_ONLY).is_some();
+        let mut found = Vec::new();
+        for (scope, path, rules) in self.values(&["permissions", list]) {
+            if scope == Scope::Managed || !is_managed_only {
+                let rules = rules.as_array().into_iter().flatten().filter_map(Value::as_str);
+                found.extend(rules.map(|rule| (rule.to_owned(), path.to_owned())));
+            }
         }
-        lists.into_iter().find_map(|(_, path, rules)| {
-            let rule = rules.as_array()?.iter().filter_map(Value::as_str).find(|rule| fits(rule))?;
-            Some((rule.to_owned(), path))
-        })
+        found
     }
 
     /// A deny rule keeps a tool out of the model's requests.
@@ -108,7 +124,7 @@ impl<'a> Session<'a> {
         self.permission("deny", |rule| tool_names::rule_covers(rule, tool)).map_or(Ok(()), |(rule, path)| {
             let message = format!("the deny rule {rule} hides {tool} from every agent");
             Err(Finding::warning(Code::ToolDenied, message)
-                .at(path)
+                .at(&path)
                 .help(format!("take {rule} out of `permissions.deny`")))
         })
     }

@@ -103,8 +103,11 @@ pub fn disallows(entry: &str, tool: &str) -> bool {
 
 /// Whether a `deny` or `ask` rule is about all of `tool`. One with an argument is about some calls only.
 pub fn rule_covers(rule: &str, tool: &str) -> bool {
+    if rule.contains('(') {
+        return false;
+    }
     let tool = &spelled(base(tool));
-    !rule.contains('(') && (names(rule, tool) || wildcard(rule, tool))
+    names(rule, tool) || wildcard(rule, tool)
 }
 
 fn names(entry: &str, tool: &str) -> bool {

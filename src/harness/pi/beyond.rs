@@ -12,7 +12,6 @@ use crate::document::Dialect;
 use crate::document::tool_list::ToolList;
 use crate::engine::Files;
 use crate::rules::Rules;
-use crate::rules::agents::AgentRule;
 use crate::system::finding::{Code, Finding};
 
 pub fn review(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
@@ -45,7 +44,7 @@ fn other_runner(pi: &Pi, rules: &Rules, files: &Files) -> Option<Finding> {
 
 /// An update would undo an edit in a package, and other harnesses read `~/.agents` too.
 fn foreign_agents(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
-    if !rules.agents.iter().any(|rule| takes_a_power(rule)) {
+    if !rules.agents.iter().any(|rule| never_waits(&rule.only) && rule.takes_a_power()) {
         return Vec::new();
     }
     let setup = pi.setup(files);
@@ -83,12 +82,6 @@ fn foreign_agents(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
         }
     }
     findings
-}
-
-fn takes_a_power(rule: &AgentRule) -> bool {
-    let is_dead = |entry: &str| rule.only.dead.iter().any(|dead| dead == entry);
-    let removes = rule.tools.remove.iter().any(|entry| !is_dead(entry.as_str()));
-    never_waits(&rule.only) && (removes || rule.tools.exactly.is_some())
 }
 
 /// The other folders of pi-subagents, each with whether its agents outrank the user's of the same name.

@@ -23,7 +23,8 @@ impl Setup {
         listed: &[&str],
         is_ready: impl Fn(&Only) -> bool,
     ) -> ToolRules<'a> {
-        let rules = rules.agents.iter().filter(|rule| self.admits(&rule.only) && is_ready(&rule.only));
+        let rules = rules.agents.iter().filter(|rule| rule.names(agent));
+        let rules = rules.filter(|rule| self.admits(&rule.only) && is_ready(&rule.only));
         ToolRules::select_with(rules, agent, listed, self.meaning()).expanding_servers()
     }
 }

@@ -25,16 +25,19 @@ pub struct Definition {
     pub line: Option<usize>,
 }
 
-/// By the name that the header gives, in the order in which a later one wins.
-pub fn read(pi: &Pi, files: &Files) -> BTreeMap<String, Vec<Definition>> {
+/// Those of the chosen agents, by the name that the header gives and in the order in which a later one wins.
+pub fn read(pi: &Pi, files: &Files, is_chosen: impl Fn(&str) -> bool) -> BTreeMap<String, Vec<Definition>> {
     let mut all = BTreeMap::<_, Vec<_>>::new();
     let setup = pi.session_setup(files);
     let is_guest = matches!(pi.scope, super::Scope::Guest);
     for (base, in_scope) in [(pi.gentle.home.clone(), !is_guest), (pi.project.join(".pi"), is_guest)] {
         let paths = agents::paths(&base, &setup, files).into_iter().flatten().flatten();
         for file in paths.filter_map(|path| markdown::read_agent(files, &path).ok()) {
-            let (name, definition) = Definition::read(file, in_scope);
-            all.entry(name).or_default().push(definition);
+            let header = Header::parse(file.text());
+            let name = header.as_ref().and_then(|header| header.scalar("name")).or(file.path.file_stem());
+            if let Some(name) = name.filter(|name| is_chosen(name)) {
+                all.entry(name.to_owned()).or_default().push(Definition::read(&file, name, header, in_scope));
+            }
         }
     }
     all
@@ -49,13 +52,10 @@ pub fn choose<'a>(agent: &str, namesakes: &'a [Definition]) -> Option<(&'a Defin
 }
 
 impl Definition {
-    fn read(file: Rc<File>, in_scope: bool) -> (String, Self) {
-        let header = Header::parse(file.text());
-        let stem = file.path.file_stem().unwrap_or_default();
-        let name = header.as_ref().and_then(|header| header.scalar("name")).unwrap_or(stem);
+    fn read(file: &Rc<File>, name: &str, header: Option<Header>, in_scope: bool) -> Self {
         let body = &file.text()[header.as_ref().map_or(0, |header| header.body)..];
         let loads_as = match file.text().starts_with(text::BOM) {
-            true => Some(stem),
+            true => file.path.file_stem(),
             false => Some(name).filter(|_| !body.trim().is_empty()),
         };
         // Of two `tools` keys, the last counts.
@@ -65,7 +65,7 @@ impl Definition {
         let list =
             alone.as_deref().and_then(|alone| ToolList::parse(alone, "tools", Dialect::ByLine).ok()?);
         let line = field.map(|field| file.line_of(field.line.start));
-        let definition = Self {
+        Self {
             file: file.clone(),
             loads_as: loads_as.map(str::to_owned),
             is_governed: in_scope && header.is_some(),
@@ -75,8 +75,7 @@ impl Definition {
                 Finding::unmet(Code::ToolMisread, fault.cause).at(&file.path).line(line).help(fault.remedy)
             }),
             line,
-        };
-        (name.to_owned(), definition)
+        }
     }
 
     pub fn cause(&self, code: Code, message: String, help: impl Into<String>) -> Finding {

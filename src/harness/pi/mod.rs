@@ -199,7 +199,8 @@ impl Harness for Pi {
     }
 
     fn review(&self, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
-        let servers = rules.mcp.iter().flat_map(|rule| servers::review(self, planned, rule));
+        let setup = self.session_setup(planned);
+        let servers = rules.mcp.iter().flat_map(|rule| servers::review(self, &setup, planned, rule));
         let has_say = !rules.mcp.is_empty() || !rules.settings.is_empty() || !rules.skills.is_empty();
         let ignored = self
             .running()

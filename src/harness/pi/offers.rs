@@ -39,7 +39,7 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
         let server = judge.reach(&tool).map(|(server, _)| server);
         offers.push(offer(None, tool, server));
     }
-    for (name, namesakes) in definitions::read(pi, files).iter().filter(|_| !rules.agents.is_empty()) {
+    for (name, namesakes) in &definitions::read(pi, files, |_| !rules.agents.is_empty()) {
         let Some((governed, used)) = definitions::choose(name, namesakes) else {
             continue;
         };

@@ -28,8 +28,7 @@ const LIST_THEM: &str =
     "list the agent's tools one by one, as `tools.exactly` does, or hide an MCP tool with `expose`";
 
 pub fn review(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
-    let removes =
-        rules.agents.iter().any(|rule| !rule.tools.remove.is_empty() || rule.tools.exactly.is_some());
+    let removes = rules.agents.iter().any(|rule| rule.takes_a_power());
     let hides = rules.mcp.iter().any(|rule| !rule.hidden().is_empty());
     let Some(pi) = pi.running().filter(|_| removes || hides) else {
         return Vec::new();
@@ -125,7 +124,9 @@ impl Judge<'_> {
         let (pi, files) = (self.pi, self.files);
         let (overlays, grants) = (Overlays::find(pi, files), Grants::new(pi, self.setup, self.rules, files));
         let mut findings = Vec::new();
-        for (name, namesakes) in &definitions::read(pi, files) {
+        let is_judged =
+            |name: &str| self.rules.agents.iter().any(|rule| rule.takes_a_power() && rule.names(name));
+        for (name, namesakes) in &definitions::read(pi, files, is_judged) {
             let Some((_, definition)) = definitions::choose(name, namesakes) else {
                 continue;
             };

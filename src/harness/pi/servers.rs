@@ -4,6 +4,7 @@ use camino::Utf8PathBuf;
 use serde_json::Value;
 
 use super::Pi;
+use super::setup::Setup;
 use crate::document::{Format, same};
 use crate::engine::Files;
 use crate::harness::offers::names;
@@ -183,7 +184,7 @@ impl Server {
     }
 }
 
-pub fn review(pi: &Pi, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
+pub fn review(pi: &Pi, setup: &Setup, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
     let name = rule.server();
     // What cannot be read has been reported as an error already.
     let own =
@@ -191,13 +192,14 @@ pub fn review(pi: &Pi, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
             Ok(own) if own.as_ref().is_none_or(Value::is_object) => own,
             _ => return Vec::new(),
         };
-    let server = match pi.server(files, name) {
-        Ok(server) => server,
-        // Why the rule could not declare it has been reported.
-        Err(finding) if finding.code == Code::ServerMissing && rule.declares() => return Vec::new(),
-        Err(_) if rule.only_withholds() => return Vec::new(),
-        Err(finding) => return vec![finding.rule(&rule.id)],
-    };
+    let server =
+        match pi.configured(files, name).and_then(|server| setup.mcp_off.clone().map_or(Ok(server), Err)) {
+            Ok(server) => server,
+            // Why the rule could not declare it has been reported.
+            Err(finding) if finding.code == Code::ServerMissing && rule.declares() => return Vec::new(),
+            Err(_) if rule.only_withholds() => return Vec::new(),
+            Err(finding) => return vec![finding.rule(&rule.id)],
+        };
     let mut findings = Vec::new();
     if !own.is_some_and(|own| same(&own, &server.config)) {
         let message = format!(

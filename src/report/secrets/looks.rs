@@ -3,22 +3,62 @@
 use crate::rules::values::is_variable_name;
 
 /// These count anywhere in a name.
-const WORDS: &str = "token secret password passwd passphrase credential authorization cookie apikey";
+const WORDS: &[&str] = &[
+    "token",
+    "secret",
+    "password",
+    "passwd",
+    "passphrase",
+    "credential",
+    "authorization",
+    "cookie",
+    "apikey",
+];
 /// These count as the last word of a name.
-const ENDINGS: &str = "key keys auth pass pwd pat dsn sig jwt";
+const ENDINGS: &[&str] = &["key", "keys", "auth", "pass", "pwd", "pat", "dsn", "sig", "jwt"];
 /// With one of these endings, a name says where a secret comes from, as `apiKeyHelper` does.
-const SOURCES: &str = "helper command cmd export refresh file path dir stdin";
+const SOURCES: &[&str] = &["helper", "command", "cmd", "export", "refresh", "file", "path", "dir", "stdin"];
 /// Variables with these endings decide what a command runs, as `NODE_OPTIONS` and `LD_PRELOAD` do.
-const STEERING: &str = "PATH _OPTIONS _OPTS _PRELOAD _LIBRARIES _ENV _COMMAND SHELL STARTUP _REGISTRY";
-const PREFIXES: &str = "sk- sk_ pk_ rk_ ghp_ gho_ ghs_ ghu_ ghr_ github_pat_ glpat- xox AKIA AIza eyJ hf_";
-const HARMLESS: &str = "true false null Bearer direct deferred codemode hidden stdio http command";
+const STEERING: &[&str] = &[
+    "PATH",
+    "_OPTIONS",
+    "_OPTS",
+    "_PRELOAD",
+    "_LIBRARIES",
+    "_ENV",
+    "_COMMAND",
+    "SHELL",
+    "STARTUP",
+    "_REGISTRY",
+];
+const PREFIXES: &[&str] = &[
+    "sk-",
+    "sk_",
+    "pk_",
+    "rk_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "ghr_",
+    "github_pat_",
+    "glpat-",
+    "xox",
+    "AKIA",
+    "AIza",
+    "eyJ",
+    "hf_",
+];
+const HARMLESS: &[&str] = &[
+    "true", "false", "null", "Bearer", "direct", "deferred", "codemode", "hidden", "stdio", "http", "command",
+];
 
 /// Whether a policy's value at this path of keys is masked whole.
 pub fn is_secret_path(path: &[&str]) -> bool {
     let is_table = |key: &str| matches!(key, "env" | "headers");
     match path {
         [] | [.., "command" | "args" | "url"] => false,
-        [.., "env", name] if STEERING.split(' ').any(|ending| name.ends_with(ending)) => false,
+        [.., "env", name] if STEERING.iter().any(|ending| name.ends_with(ending)) => false,
         [.., table, _] if is_table(table) || matches!(*table, "auth" | "credentials" | "secrets") => true,
         [.., name] => is_table(name) || is_secret_name(name),
     }
@@ -27,7 +67,7 @@ pub fn is_secret_path(path: &[&str]) -> bool {
 pub fn is_secret_name(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     let is_about_models = lower.contains("tokeni") || (lower.contains("max") && lower.ends_with("tokens"));
-    if is_about_models || SOURCES.split(' ').any(|ending| lower.ends_with(ending)) {
+    if is_about_models || SOURCES.iter().any(|ending| lower.ends_with(ending)) {
         return false;
     }
     let ends_with = |ending: &str| match lower.strip_suffix(ending).map(str::len) {
@@ -41,7 +81,7 @@ pub fn is_secret_name(name: &str) -> bool {
         }
         None => false,
     };
-    WORDS.split(' ').any(|word| lower.contains(word)) || ENDINGS.split(' ').any(ends_with)
+    WORDS.iter().any(|word| lower.contains(word)) || ENDINGS.iter().copied().any(ends_with)
 }
 
 pub fn is_secret_flag(word: &str) -> bool {
@@ -63,7 +103,7 @@ pub fn is_in_word(c: char) -> bool {
 /// The shape of a well-known issuer's token. Short ordinary words after the prefix are a package's name.
 pub fn is_token(word: &str) -> bool {
     let is_name = word.split(['-', '_', '.']).all(|part| part.len() < 12 && is_ordinary(part));
-    word.len() >= 12 && !is_name && PREFIXES.split(' ').any(|prefix| word.starts_with(prefix))
+    word.len() >= 12 && !is_name && PREFIXES.iter().any(|prefix| word.starts_with(prefix))
 }
 
 pub fn is_random(word: &str) -> bool {
@@ -115,9 +155,7 @@ pub fn is_harmless(value: &str) -> bool {
     } else {
         value.strip_prefix('$').filter(|name| !name.contains(char::is_lowercase))
     };
-    value.len() <= 1
-        || HARMLESS.split(' ').any(|word| word == value)
-        || reference.is_some_and(is_variable_name)
+    value.len() <= 1 || HARMLESS.contains(&value) || reference.is_some_and(is_variable_name)
 }
 
 /// A command inside a value is never masked, or `--token "$(…)"` would hide what runs. Pi runs a

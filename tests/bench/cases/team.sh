@@ -17,7 +17,7 @@ team_policy() {
   # shellcheck disable=SC2016 # references in the policy
   for ((index = 0; index < 10 * $1; index++)); do
     printf '[mcp.local-%d]\ncommand = "node"\nargs = ["server-%d.js", "--stdio"]\n' "$index" "$index"
-    printf 'env.API_TOKEN = "${TOKEN_%d}"\nallow = true\n' "$index"
+    printf 'env.API_TOKEN = "${TOKEN_%d}"\nclaude.allow = true\n' "$index"
     printf '[mcp.remote-%d]\nurl = "https://mcp.example.com/%d"\n' "$index" "$index"
     printf 'headers.Authorization = "Bearer ${TOKEN_%d}"\n' "$index"
   done
