@@ -85,9 +85,9 @@ impl Found {
 
 #[derive(Debug, Default)]
 pub struct Files {
-    files: RefCell<foldhash::HashMap<String, Result<Rc<File>, Finding>>>,
+    files: RefCell<HashMap<String, Result<Rc<File>, Finding>>>,
     /// Resolved folders, so that each file in one costs no more than opening it.
-    folders: RefCell<foldhash::HashMap<String, Utf8PathBuf>>,
+    folders: RefCell<HashMap<String, Utf8PathBuf>>,
 }
 
 impl Files {

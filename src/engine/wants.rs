@@ -1,5 +1,6 @@
 //! What is wanted of the files: the input of the planner.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -139,10 +140,10 @@ impl Target {
 #[derive(Debug, Default)]
 pub struct Wanted {
     /// By real path.
-    pub targets: IndexMap<String, Target, foldhash::fast::RandomState>,
+    pub targets: IndexMap<String, Target>,
     pub findings: Vec<Finding>,
     /// Set when a whole folder could not be read, so that wants of the current subject may be missing.
     pub is_partial: bool,
     /// The rules that found something to act on.
-    pub matched: foldhash::HashSet<RuleId>,
+    pub matched: HashSet<RuleId>,
 }

@@ -1,5 +1,6 @@
 //! Hands policies and their harnesses to the engine.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use camino::Utf8Path;
@@ -42,7 +43,7 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
 
 impl Part<'_> {
     /// The rules that found nothing in any harness that they were tried on.
-    fn unmatched(&self, matched: &foldhash::HashSet<RuleId>) -> Vec<Finding> {
+    fn unmatched(&self, matched: &HashSet<RuleId>) -> Vec<Finding> {
         let mut findings = Vec::new();
         for rule in self.harnesses.iter().flat_map(|harness| self.policy.rules(harness.name()).all()) {
             if rule.selects() && !rule.optional && !matched.contains(&rule.id) {

@@ -169,7 +169,7 @@ fn unwanted_claims<'a>(target: &Target, holdings: &'a Holdings, scope: &Scope) -
     if target.certainty != Certainty::Complete || holdings.claims.is_empty() {
         return unwanted;
     }
-    let goals: foldhash::HashMap<_, _> = target.wants.iter().map(|want| (&want.slot, &want.goal)).collect();
+    let goals: HashMap<_, _> = target.wants.iter().map(|want| (&want.slot, &want.goal)).collect();
     let document = &target.file.document;
     for claim in holdings.claims.iter().rev() {
         // What someone has changed since is theirs, whatever they or the policy do with it next.

@@ -10,6 +10,7 @@ mod review;
 mod steps;
 mod version;
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use camino::Utf8PathBuf;
@@ -44,7 +45,7 @@ pub struct Plan {
     /// How many files the rules cover that need no change.
     pub right: usize,
     /// The rules that found something to act on.
-    pub matched: foldhash::HashSet<RuleId>,
+    pub matched: HashSet<RuleId>,
 }
 
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! The order of the edits in one file, and what is said about those that are not made.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -110,7 +110,7 @@ impl<'a> Steps<'a> {
     /// Tools are added before any goes, so that their list is never empty.
     fn fill_all(&mut self, target: &'a Target, deferred: Vec<&Claim>) -> Result<(), Fault> {
         let insisting = target.wants.iter().filter(|want| want.yields == Yields::Never);
-        let insisted: foldhash::HashMap<_, _> = insisting.map(|want| (&want.slot, &want.goal)).collect();
+        let insisted: HashMap<_, _> = insisting.map(|want| (&want.slot, &want.goal)).collect();
         let mut removals = Vec::new();
         for want in &target.wants {
             // A want that would yield has nothing to note when another insists on the same.
