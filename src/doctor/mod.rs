@@ -25,8 +25,9 @@ pub use probe::Failure;
 use probe::Probes;
 use programs::Programs;
 
-/// The findings of a plan that can mean that a row is missing from the table, or that drift stays.
-const GAPS: [Code; 8] = [
+/// The findings of a plan that can mean that a row is missing from the table, that drift stays, or that a tool is gone.
+const GAPS: [Code; 9] = [
+    Code::ToolLost,
     Code::Contradiction,
     Code::Io,
     Code::MalformedFile,

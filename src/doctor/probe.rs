@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::launch::Launch;
 use super::{Ask, Checkup, http, stdio};
-use crate::harness::offers::{Server, Transport, plain};
+use crate::harness::offers::{Server, Transport};
+use crate::rules::names::plain;
 use crate::rules::pattern::wildcard;
 use crate::system::finding::{Code, Finding};
 

@@ -3,12 +3,13 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
-use crate::rules::values::{Part, ToolName, is_variable_name};
+use super::declaration::Declaration;
+use crate::rules::values::ToolName;
 use crate::system::finding::Finding;
 
 #[derive(Default)]
 pub struct Live {
-    pub servers: Vec<Server>,
+    pub servers: Vec<LiveServer>,
     /// One for each definition, so a name can come twice.
     pub agents: Vec<Agent>,
     /// How many profiles the harness has, if it has such a thing.
@@ -17,15 +18,9 @@ pub struct Live {
     pub findings: Vec<Finding>,
 }
 
-/// Reads the value of the named key, unless it is something that a policy cannot say.
-pub type Reader = fn(&str, &Value) -> Option<Vec<Part>>;
-
-pub struct Server {
-    pub name: String,
-    pub file: Utf8PathBuf,
-    /// As the harness spells it, secrets included.
-    pub config: Value,
-    pub reader: Reader,
+/// A server, with what a policy says of it besides how it starts.
+pub struct LiveServer {
+    pub declared: Declaration,
     pub enabled: bool,
     pub profile: Option<String>,
     /// Keys of the rule that only this harness gets, each with its path.
@@ -49,17 +44,9 @@ impl Live {
     }
 }
 
-impl Server {
-    pub fn new(name: &str, file: &Utf8Path, config: &Value, reader: Reader) -> Self {
-        Self {
-            name: name.to_owned(),
-            file: file.to_owned(),
-            config: config.clone(),
-            reader,
-            enabled: true,
-            profile: None,
-            own: Vec::new(),
-        }
+impl LiveServer {
+    pub fn new(declared: Declaration, enabled: bool) -> Self {
+        Self { declared, enabled, profile: None, own: Vec::new() }
     }
 
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
@@ -84,8 +71,4 @@ impl Agent {
             denied: Vec::new(),
         }
     }
-}
-
-pub fn reference(name: &str) -> Option<Part> {
-    is_variable_name(name).then(|| Part::Reference(name.to_owned()))
 }

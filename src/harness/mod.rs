@@ -2,6 +2,7 @@
 //! returns wants and findings.
 
 pub mod claude;
+pub mod declaration;
 mod dsh;
 pub mod glue;
 pub mod live;
@@ -13,6 +14,7 @@ mod spec;
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
 
 use crate::engine::{File, Files};
 use crate::rules::{Rules, Survey};
@@ -91,4 +93,18 @@ pub struct Standing {
 /// The harnesses on this machine, of those asked for. One whose folder is missing is skipped.
 pub fn find(environment: &Environment, only: &[HarnessName]) -> Vec<Box<dyn Harness>> {
     HarnessName::among(only).filter_map(|name| (name.spec().open)(environment)).collect()
+}
+
+/// The strings in an array. Harnesses pass over any other member, and any other value.
+fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// The keys and values of an object. Any other value has none.
+fn members(object: &Value) -> impl DoubleEndedIterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

@@ -5,9 +5,11 @@ use serde_json::Value;
 use super::draft::{Entry, Form, Section};
 use super::{secrecy, spell};
 use crate::harness::HarnessName;
-use crate::harness::live::{Live, Server};
+use crate::harness::declaration::Declaration;
+use crate::harness::live::{Live, LiveServer};
 use crate::policy::toml_file::dotted;
 use crate::report::secrets;
+use crate::rules::spelling::Field;
 use crate::rules::values::{Part, is_http_address, is_identifier};
 
 const SECRET: &str = "may hold a secret";
@@ -39,10 +41,11 @@ pub fn entries(harness: HarnessName, live: &Live) -> Vec<Entry> {
     groups.into_iter().map(narrow).collect()
 }
 
-fn entry(harness: HarnessName, server: &Server) -> Entry {
-    let mut entry = Entry::new(Section::Mcp, harness, &server.name, vec![server.file.clone()]);
+fn entry(harness: HarnessName, server: &LiveServer) -> Entry {
+    let mut entry =
+        Entry::new(Section::Mcp, harness, &server.declared.name, vec![server.declared.file.clone()]);
     entry.own = server.own.iter().map(|(path, value)| spell::pair(path, value.clone())).collect();
-    match form(server) {
+    match form(&server.declared) {
         Ok(mut form) if !server.enabled => {
             form.push("enabled = false # the server is not switched on today".to_owned());
             entry.forms = vec![form];
@@ -56,59 +59,62 @@ fn entry(harness: HarnessName, server: &Server) -> Entry {
     entry
 }
 
-fn form(server: &Server) -> Result<Form, &'static str> {
-    let config = &server.config;
-    let is_known = |kind: &Value| matches!(kind.as_str(), Some("stdio" | "http" | "streamable-http"));
+fn form(server: &Declaration) -> Result<Form, &'static str> {
     if !is_identifier(&server.name) {
         return Err("a policy takes only letters, digits, _ and - in a server's name");
     }
-    if !["type", "transport"].iter().filter_map(|key| config.get(key)).all(is_known) {
+    if !server.has_known_transport() {
         return Err("a policy knows only stdio and streamable HTTP servers");
     }
-    let (keys, table): (&[&str], _) = match (config.get("command"), config.get("url")) {
-        (Some(_), None) => (&["command", "args", "cwd"], "env"),
-        (None, Some(_)) => (&["url"], "headers"),
+    let (fields, table): (&[Field], _) = match (server.get(Field::Command), server.get(Field::Url)) {
+        (Some(_), None) => (&[Field::Command, Field::Args, Field::Cwd], Field::Env),
+        (None, Some(_)) => (&[Field::Url], Field::Headers),
         _ => return Err("it does not have exactly one of `command` and `url`"),
     };
     let line = |path: &[&str], value: Result<Value, &str>| match value {
         Ok(value) => spell::pair(path, value),
         Err(why) => spell::comment(&format!("{} is left out: it {why}", dotted(path))),
     };
-    let launch = keys.iter().filter_map(|key| Some(line(&[key], launch(server, key, config.get(key)?))));
-    let variables = config[table].as_object().into_iter().flatten();
-    Ok(launch
-        .chain(variables.map(|(name, value)| line(&[table, name], variable(server, table, value))))
-        .collect())
+    let mut form = Form::new();
+    for &field in fields {
+        form.extend(server.get(field).map(|value| line(&[field.key()], launch(server, field, &value))));
+    }
+    for (name, value) in server.get(table).iter().filter_map(Value::as_object).flatten() {
+        form.push(line(&[table.key(), name], variable(server, table, value)));
+    }
+    Ok(form)
 }
 
-fn launch(server: &Server, key: &str, value: &Value) -> Result<Value, &'static str> {
-    let values =
-        if key == "args" { value.as_array().ok_or(INEXPRESSIBLE)? } else { std::slice::from_ref(value) };
-    let read: Vec<_> =
-        values.iter().map(|value| (server.reader)(key, value)).collect::<Option<_>>().ok_or(INEXPRESSIBLE)?;
+fn launch(server: &Declaration, field: Field, value: &Value) -> Result<Value, &'static str> {
+    let is_list = field == Field::Args;
+    let values = if is_list { value.as_array().ok_or(INEXPRESSIBLE)? } else { std::slice::from_ref(value) };
+    let read = values.iter().map(|value| server.spelling.read_text(field, value));
+    let read: Vec<_> = read.collect::<Option<_>>().ok_or(INEXPRESSIBLE)?;
     // One letter is too short to be taken for a secret, so a reference does not hide its neighbours.
     let bare = |parts: &Vec<Part>| -> String {
         parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect()
     };
     let words: Vec<_> = read.iter().map(bare).collect();
     let has_secret =
-        |word: &String| secrets::masked(word) != *word || (key == "args" && secrecy::is_in_argument(word));
+        |word: &String| secrets::masked(word) != *word || (is_list && secrecy::is_in_argument(word));
     if words.iter().any(has_secret) || secrets::masked_arguments(&words) != words {
         return Err(SECRET);
     }
     let texts: Vec<_> =
         read.iter().map(|parts| spell::template(parts)).collect::<Option<_>>().ok_or(INEXPRESSIBLE)?;
     let is_address = |url: &str| is_http_address(url) || url.starts_with("${");
-    match (key, texts.concat()) {
-        ("args", _) => Ok(texts.into()),
-        (_, text) if text.trim().is_empty() || (key == "url" && !is_address(&text)) => Err(INEXPRESSIBLE),
+    match (field, texts.concat()) {
+        (Field::Args, _) => Ok(texts.into()),
+        (_, text) if text.trim().is_empty() || (field == Field::Url && !is_address(&text)) => {
+            Err(INEXPRESSIBLE)
+        }
         (_, text) => Ok(text.into()),
     }
 }
 
 /// No look tells a password from a setting, so only references are kept.
-fn variable(server: &Server, table: &str, value: &Value) -> Result<Value, &'static str> {
-    let parts = (server.reader)(table, value).ok_or(INEXPRESSIBLE)?;
+fn variable(server: &Declaration, table: Field, value: &Value) -> Result<Value, &'static str> {
+    let parts = server.spelling.read_text(table, value).ok_or(INEXPRESSIBLE)?;
     let is_reference = |part: &Part| matches!(part, Part::Reference(_));
     let is_scheme =
         |part: &Part| matches!(part, Part::Text(text) if SCHEMES.contains(&&*text.trim().to_lowercase()));

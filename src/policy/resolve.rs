@@ -160,7 +160,7 @@ impl Resolver<'_> {
         body.validate(name).map_err(explain)?;
         let files = body.source().map_or(Ok(Rc::default()), |source| self.source_files(keys, source))?;
         body.validate_source(&files).map_err(explain)?;
-        body.adapt(conventions);
+        body.adapt(name, conventions).map_err(explain)?;
         let explicit = table.contains_key("harness") || table.contains_key(self.harness.key());
         Ok(Some(Rule { id, name: name.to_owned(), optional, explicit, files, body }))
     }

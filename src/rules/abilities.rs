@@ -39,6 +39,8 @@ pub struct Conventions {
     pub kept_in_tool_names: Option<&'static str>,
     /// Whether packages run its agents, so that a rule's `only` can choose among them.
     pub has_runners: bool,
+    /// The slash commands that no role can be named after, separated by spaces.
+    pub taken_commands: &'static str,
     /// Where a missing index is built, unless the policy says.
     pub creates_index: Create,
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::pattern::{Pattern, any_matches};
 use super::values::ToolName;
-use super::{Abilities, Conventions, Kind, Only, Problem, Survey};
+use super::{Abilities, Conventions, Kind, Only, Problem, Survey, names};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -60,16 +60,13 @@ impl Kind for AgentRule {
     }
 
     /// A harness that replaces characters in the names of MCP tools ignores any other spelling.
-    fn adapt(&mut self, conventions: &Conventions) {
+    fn adapt(&mut self, _: &str, conventions: &Conventions) -> Result<(), Problem> {
         let Some(kept) = conventions.kept_in_tool_names else {
-            return;
+            return Ok(());
         };
         let respell = |name: &str| {
-            let is_replaced =
-                |c: char| !c.is_ascii_alphanumeric() && !kept.contains(c) && !"*?{},".contains(c);
-            let differs =
-                name.starts_with("mcp__") && name.contains(is_replaced) && !name.contains(['[', '(']);
-            differs.then(|| name.replace(is_replaced, "_"))
+            let spelled = names::spelled(name, &format!("{kept}?{{}},"));
+            (name.starts_with("mcp__") && spelled != name && !name.contains(['[', '('])).then_some(spelled)
         };
         let AgentRule { tools, holds, .. } = self;
         for tool in tools.add.iter_mut().chain(tools.exactly.iter_mut().flatten()) {
@@ -83,6 +80,7 @@ impl Kind for AgentRule {
                 patterns.iter().filter_map(|pattern| respell(pattern.as_str())?.try_into().ok()).collect();
             patterns.extend(respelled);
         }
+        Ok(())
     }
 
     fn selects(&self) -> bool {

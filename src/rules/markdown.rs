@@ -15,8 +15,8 @@ use crate::system::finding::{Code, Finding, Level, RuleId};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Body {
     Editable,
-    /// Its installer updates the file only as long as nobody edits it.
-    Managed,
+    /// The installer of this name updates the file only as long as nobody edits it.
+    Managed(&'static str),
 }
 
 impl Rules {
@@ -43,161 +43,115 @@ pub fn read_agent(files: &Files, path: &Utf8Path) -> Result<Rc<File>, Finding> {
     files.read(path, Format::Markdown)
 }
 
-/// Reports the agents that could not be read, setting `unread`, and returns the others.
-pub fn readable<A>(survey: &mut Survey, agents: Vec<Result<A, Finding>>, unread: &mut bool) -> Vec<A> {
-    let report = |finding: Finding| {
-        *unread = true;
+/// Reports the agents that could not be read, and returns the others.
+pub fn readable<A>(survey: &mut Survey, agents: Vec<Result<A, Finding>>) -> Vec<A> {
+    for finding in agents.iter().filter_map(|agent| agent.as_ref().err()) {
         if finding.path.as_ref().is_none_or(|path| path.extension() != Some("md")) {
             survey.suspend_pruning();
         }
-        survey.report(finding);
-    };
-    let (read, failed): (Vec<_>, Vec<_>) = agents.into_iter().partition(Result::is_ok);
-    failed.into_iter().filter_map(Result::err).for_each(report);
-    read.into_iter().flatten().collect()
+        survey.report(finding.clone());
+    }
+    agents.into_iter().flatten().collect()
 }
 
-pub fn want_agent_body(survey: &mut Survey, file: &Rc<File>, agent: &str, body: Body) {
-    BodyRules::select(survey.rules, agent, |_| true).want(survey, file, body);
+/// A `blocks` or a `lines` rule.
+pub struct BodyRule<'a> {
+    id: &'a RuleId,
+    optional: bool,
+    edit_managed: bool,
+    pub only: &'a Only,
+    slot: Slot,
+    goal: Goal,
 }
 
-/// The rules for the text of one agent.
-pub struct BodyRules<'a> {
-    blocks: Vec<&'a Rule<BlockRule>>,
-    lines: Vec<&'a Rule<LineRule>>,
-}
-
-impl<'a> BodyRules<'a> {
-    pub fn select(rules: &'a Rules, agent: &str, holds: impl Fn(&Only) -> bool) -> Self {
-        let blocks = blocks_in(rules, BlockPlace::Agents)
-            .filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent) && holds(&rule.only));
-        let lines = rules
-            .lines
-            .iter()
-            .filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent) && holds(&rule.only));
-        Self { blocks: blocks.collect(), lines: lines.collect() }
+impl<'a> BodyRule<'a> {
+    /// The rules for the text of one agent.
+    pub fn select(rules: &'a Rules, agent: &str) -> Vec<Self> {
+        let blocks = blocks_in(rules, BlockPlace::Agents);
+        let blocks = blocks.filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent));
+        let lines = rules.lines.iter().filter(|rule| selects(rule.matches.as_deref(), &rule.except, agent));
+        blocks.map(Self::block).chain(lines.map(Self::line)).collect()
     }
 
-    /// Takes out the chosen rules.
-    pub fn split_off(&mut self, is_chosen: impl Fn(&Only) -> bool) -> Self {
-        Self {
-            blocks: self.blocks.extract_if(.., |rule| is_chosen(&rule.only)).collect(),
-            lines: self.lines.extract_if(.., |rule| is_chosen(&rule.only)).collect(),
-        }
+    fn block(rule: &'a Rule<BlockRule>) -> Self {
+        let [start, end] = [&rule.start, &rule.end].map(|marker| marker.clone().unwrap_or_default());
+        let slot = Slot::Block { start, end };
+        let goal =
+            rule.content.as_deref().map_or(Goal::Absent, |text| Goal::Is(blocks::normalise(text).into()));
+        let (id, only) = (&rule.id, &rule.only);
+        Self { id, optional: rule.optional, edit_managed: rule.edit_managed, only, slot, goal }
     }
 
-    /// What `want` asks of such a body.
-    pub fn edits(&self, body: Body) -> impl Iterator<Item = (Slot, Goal)> {
-        let is_editable = body == Body::Editable;
-        let blocks = self.blocks.iter().filter(move |rule| is_editable || rule.edit_managed);
-        let lines = self.lines.iter().filter(move |rule| is_editable || rule.edit_managed);
-        blocks.map(|rule| block(rule)).chain(lines.map(|rule| line(rule)))
+    fn line(rule: &'a Rule<LineRule>) -> Self {
+        let starts_with = rule.starts_with.clone().unwrap_or_default();
+        let slot = Slot::Line { starts_with, becomes: rule.replace.clone() };
+        let goal = rule.replace.clone().map_or(Goal::Absent, |line| Goal::Is(line.into()));
+        let (id, only) = (&rule.id, &rule.only);
+        Self { id, optional: rule.optional, edit_managed: rule.edit_managed, only, slot, goal }
     }
 
-    pub fn want(&self, survey: &mut Survey, file: &Rc<File>, body: Body) {
-        check_markers(survey, file, &self.blocks);
-        check_overlaps(survey, file, &self.lines);
-        for rule in &self.lines {
-            check_fence(survey, file, &rule.id, rule.starts_with.as_deref().unwrap_or_default());
-        }
-        for rule in &self.blocks {
-            let (slot, goal) = block(rule);
-            want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
-        }
-        for rule in &self.lines {
-            let (slot, goal) = line(rule);
-            want_unless_managed(survey, file, rule, slot, goal, body == Body::Managed && !rule.edit_managed);
-        }
+    /// What the rule asks of such a body.
+    pub fn edit(&self, body: Body) -> Option<(Slot, Goal)> {
+        (body == Body::Editable || self.edit_managed).then(|| (self.slot.clone(), self.goal.clone()))
     }
 
-    /// Makes no edit, and keeps those of earlier runs.
+    /// Makes no edit, and keeps that of an earlier run.
     pub fn leave(&self, survey: &mut Survey, file: &Rc<File>) {
-        for rule in &self.blocks {
-            survey.want(file, &rule.id, block(rule).0, Goal::AsIs);
+        survey.want(file, self.id, self.slot.clone(), Goal::AsIs);
+    }
+
+    fn is_met(&self, file: &File) -> bool {
+        match (file.document.get(&self.slot), &self.goal) {
+            (Ok(Some(live)), Goal::Is(wanted)) => live == *wanted,
+            (Ok(None), Goal::Is(_)) => matches!(self.slot, Slot::Line { .. }),
+            (live, _) => matches!(live, Ok(None)),
         }
-        for rule in &self.lines {
-            survey.want(file, &rule.id, line(rule).0, Goal::AsIs);
-        }
+    }
+
+    fn not_applied(&self, installer: &str) -> Finding {
+        let (level, message) = if self.optional {
+            (Level::Note, format!("its text is left as shipped, so that {installer} keeps updating it"))
+        } else {
+            (
+                Level::Unmet,
+                format!("{} is not applied, because {installer} would stop updating the file", self.id),
+            )
+        };
+        let help = "set `edit_managed = true` in a `blocks` or `lines` rule to edit it anyway";
+        Finding::new(level, Code::ManagedFile, message).rule(self.id).help(help)
     }
 }
 
-fn is_met(file: &File, slot: &Slot, goal: &Goal) -> bool {
-    match (file.document.get(slot), goal) {
-        (Ok(Some(live)), Goal::Is(wanted)) => live == *wanted,
-        (Ok(None), Goal::Is(_)) => matches!(slot, Slot::Line { .. }),
-        (live, _) => matches!(live, Ok(None)),
-    }
-}
-
-fn line(rule: &LineRule) -> (Slot, Goal) {
-    let starts_with = rule.starts_with.clone().unwrap_or_default();
-    let slot = Slot::Line { starts_with, becomes: rule.replace.clone() };
-    (slot, rule.replace.clone().map_or(Goal::Absent, |line| Goal::Is(line.into())))
-}
-
-/// Once one rule has replaced a line, a rival would find nothing and lose in silence.
-fn check_overlaps(survey: &mut Survey, file: &File, rules: &[&Rule<LineRule>]) {
-    let mut claimed = std::collections::HashMap::new();
-    for &rule in rules.iter().filter(|_| rules.len() > 1) {
-        if let Ok(Some(found)) = file.document.get(&line(rule).0) {
-            let first: &Rule<LineRule> = claimed.entry(found).or_insert(rule);
-            if first.replace != rule.replace {
-                let about = format!("a line of {}", file.path);
-                survey.report(contradiction(survey.policy, [&first.id, &rule.id], &about));
+pub fn want_body(survey: &mut Survey, file: &Rc<File>, rules: &[BodyRule], body: Body) {
+    check_markers(survey, file, rules);
+    check_overlaps(survey, file, rules);
+    for rule in rules {
+        if let Some((slot, goal)) = rule.edit(body) {
+            survey.want(file, rule.id, slot, goal);
+        } else if let Body::Managed(installer) = body {
+            survey.matched(rule.id);
+            if !rule.is_met(file) {
+                survey.report(rule.not_applied(installer).at(&file.path));
             }
         }
     }
 }
 
-fn want_unless_managed<T>(
-    survey: &mut Survey,
-    file: &Rc<File>,
-    rule: &Rule<T>,
-    slot: Slot,
-    goal: Goal,
-    managed: bool,
-) {
-    if !managed {
-        return survey.want(file, &rule.id, slot, goal);
-    }
-    survey.matched(&rule.id);
-    if !is_met(file, &slot, &goal) {
-        let finding = match rule.optional {
-            true => Finding::new(
-                Level::Note,
-                Code::ManagedFile,
-                "its text is left as shipped, so that gentle-pi keeps updating it",
-            ),
-            false => Finding::unmet(
-                Code::ManagedFile,
-                format!("{} is not applied, because gentle-pi would stop updating the file", rule.id),
-            ),
-        };
-        survey.report(
-            finding
-                .at(&file.path)
-                .rule(&rule.id)
-                .help("set `edit_managed = true` in a `blocks` or `lines` rule to edit it anyway"),
-        );
-    }
-}
-
 /// A block is removed from every file in `paths`. One to keep stays where it is, else goes to the first.
 pub fn want_instructions(survey: &mut Survey, paths: &[Utf8PathBuf]) {
-    let rules: Vec<_> = blocks_in(survey.rules, BlockPlace::Instructions).collect();
+    let rules: Vec<_> = blocks_in(survey.rules, BlockPlace::Instructions).map(BodyRule::block).collect();
     if rules.is_empty() {
         return;
     }
     let files: Vec<_> = paths.iter().map(|path| survey.read(path, Format::Markdown)).collect();
     files.iter().flatten().for_each(|file| check_markers(survey, file, &rules));
-    for rule in rules {
-        let (slot, goal) = block(rule);
+    for BodyRule { id, slot, goal, .. } in rules {
         let holds = |file: &&Rc<File>| !matches!(file.document.get(&slot), Ok(None));
         let mut chosen: Vec<_> = files.iter().flatten().filter(holds).collect();
         if chosen.is_empty() {
             chosen.extend(files.first().into_iter().flatten());
         }
-        chosen.into_iter().for_each(|file| survey.want(file, &rule.id, slot.clone(), goal.clone()));
+        chosen.into_iter().for_each(|file| survey.want(file, id, slot.clone(), goal.clone()));
     }
 }
 
@@ -205,25 +159,30 @@ fn blocks_in(rules: &Rules, place: BlockPlace) -> impl Iterator<Item = &Rule<Blo
     rules.blocks.iter().filter(move |rule| rule.places.iter().flatten().any(|listed| *listed == place))
 }
 
-fn block(rule: &BlockRule) -> (Slot, Goal) {
-    let slot = Slot::Block {
-        start: rule.start.clone().unwrap_or_default(),
-        end: rule.end.clone().unwrap_or_default(),
-    };
-    (
-        slot,
-        rule.content.as_deref().map_or(Goal::Absent, |content| Goal::Is(blocks::normalise(content).into())),
-    )
+/// Once one rule has replaced a line, a rival would find nothing and lose in silence.
+fn check_overlaps(survey: &mut Survey, file: &File, rules: &[BodyRule]) {
+    let mut claimed = std::collections::HashMap::new();
+    for rule in rules.iter().filter(|rule| matches!(rule.slot, Slot::Line { .. })) {
+        if let Ok(Some(found)) = file.document.get(&rule.slot) {
+            let first: &BodyRule = claimed.entry(found).or_insert(rule);
+            if first.goal != rule.goal {
+                let about = format!("a line of {}", file.path);
+                survey.report(contradiction(survey.policy, [first.id, rule.id], &about));
+            }
+        }
+    }
 }
 
 /// Openers that share a closer can be told from broken markers only when they are seen together.
-fn check_markers(survey: &mut Survey, file: &Rc<File>, rules: &[&Rule<BlockRule>]) {
+fn check_markers(survey: &mut Survey, file: &Rc<File>, rules: &[BodyRule]) {
     let mut families = indexmap::IndexMap::<&str, Vec<&str>>::new();
-    for (start, end) in rules.iter().filter_map(|rule| rule.start.as_deref().zip(rule.end.as_deref())) {
-        families.entry(end).or_default().push(start);
-    }
     for rule in rules {
-        check_fence(survey, file, &rule.id, rule.start.as_deref().unwrap_or_default());
+        if let Slot::Block { start, .. } | Slot::Line { starts_with: start, .. } = &rule.slot {
+            check_fence(survey, file, rule.id, start);
+        }
+        if let Slot::Block { start, end } = &rule.slot {
+            families.entry(end).or_default().push(start);
+        }
     }
     for (end, starts) in families {
         let scan = blocks::scan(file.text(), &starts, end).map_err(|fault| file.finding(fault));

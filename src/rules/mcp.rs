@@ -1,13 +1,16 @@
 //! `mcp` rules: servers, and how their tools reach the model.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::checks::require;
+use super::names::plain;
 use super::pattern::Pattern;
+use super::spelling::Field;
 use super::values::{Template, Variable, is_http_address, is_identifier};
-use super::{Abilities, Existing, Kind, Problem, Rule, Survey};
+use super::{Abilities, Conventions, Existing, Kind, Problem, Rule, Rules, Survey};
+use crate::system::finding::{Code, Finding};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -64,6 +67,56 @@ impl Exposure {
     }
 }
 
+impl McpRule {
+    /// Whether the rule gives the field a value, or something inside it.
+    pub fn sets(&self, field: Field) -> bool {
+        match field {
+            Field::Command => self.command.is_some(),
+            Field::Args => self.args.is_some(),
+            Field::Cwd => self.cwd.is_some(),
+            Field::Env => self.env.values().any(|variable| variable.0.is_some()),
+            Field::Url => self.url.is_some(),
+            Field::Headers => self.headers.values().any(|variable| variable.0.is_some()),
+        }
+    }
+
+    fn is_stdio(&self) -> bool {
+        [Field::Command, Field::Args, Field::Cwd, Field::Env].into_iter().any(|field| self.sets(field))
+    }
+
+    fn is_http(&self) -> bool {
+        self.sets(Field::Url) || self.sets(Field::Headers)
+    }
+
+    /// What the rule wants for the server, and for each of its tools.
+    pub fn exposures(&self) -> impl Iterator<Item = Exposure> {
+        self.exposure.iter().chain(self.expose.values()).copied()
+    }
+
+    pub fn asks(&self, exposure: Exposure) -> bool {
+        self.exposures().any(|wanted| wanted == exposure)
+    }
+
+    /// The names and patterns in `expose` that have this exposure.
+    pub fn exposed(&self, exposure: Exposure) -> impl Iterator<Item = &str> {
+        self.expose.iter().filter(move |(_, wanted)| **wanted == exposure).map(|(tool, _)| tool.as_str())
+    }
+
+    /// The names and patterns of the tools that the rule hides, without the server's prefix.
+    pub fn hidden(&self) -> Vec<&str> {
+        let whole = (self.exposure == Some(Exposure::Hidden)).then_some("*");
+        whole.into_iter().chain(self.exposed(Exposure::Hidden)).collect()
+    }
+
+    /// Whether the rule does nothing but take away, so that it holds where the server does not run.
+    pub fn only_withholds(&self) -> bool {
+        let shows = self.exposures().any(|wanted| wanted != Exposure::Hidden);
+        let gives = shows || self.allow || self.is_stdio() || self.is_http();
+        let takes = self.asks(Exposure::Hidden) || !self.env.is_empty() || !self.headers.is_empty();
+        takes && !gives
+    }
+}
+
 impl Rule<McpRule> {
     pub fn server(&self) -> &str {
         self.body.server.as_deref().unwrap_or(&self.name)
@@ -72,6 +125,37 @@ impl Rule<McpRule> {
     /// Whether the rule creates the server, as opposed to adjusting one that exists.
     pub fn declares(&self) -> bool {
         self.command.is_some() || self.url.is_some()
+    }
+
+    /// The name of one of the server's tools in a tool list.
+    pub fn full_name(&self, tool: &str) -> String {
+        format!("mcp__{}__{tool}", self.server())
+    }
+
+    /// Why the server will not run, unless the rule has no use for it or the survey has said why it
+    /// could not be declared.
+    pub fn misses(&self, cause: Finding) -> Option<Finding> {
+        let is_reported = cause.code == Code::ServerMissing && self.declares();
+        (!is_reported && !self.only_withholds()).then(|| cause.rule(&self.id))
+    }
+}
+
+impl Rules {
+    pub fn for_server<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a Rule<McpRule>> {
+        self.mcp.iter().filter(move |rule| rule.server() == server)
+    }
+
+    /// The tools that the main session is meant to have: those that a rule exposes directly.
+    pub fn session_tools(&self) -> IndexSet<String> {
+        let mut tools = IndexSet::new();
+        for rule in &self.mcp {
+            let mut names: Vec<_> = rule.exposed(Exposure::Direct).collect();
+            if names.is_empty() && rule.exposure == Some(Exposure::Direct) {
+                names.push("*");
+            }
+            tools.extend(names.into_iter().map(|tool| rule.full_name(tool)));
+        }
+        tools
     }
 }
 
@@ -90,13 +174,13 @@ impl Kind for McpRule {
             "has an `id` with odd characters",
             SIMPLE,
         )?;
-        let stdio = self.command.is_some()
-            || self.args.is_some()
-            || self.cwd.is_some()
-            || self.env.values().any(|value| value.0.is_some());
-        let http = self.url.is_some() || self.headers.values().any(|value| value.0.is_some());
         let remedy = "a server has either `command`, `args`, `cwd` and `env`, or `url` and `headers`";
-        require(!(stdio && http), "", "mixes the keys of a stdio and an HTTP server", remedy)?;
+        require(
+            !(self.is_stdio() && self.is_http()),
+            "",
+            "mixes the keys of a stdio and an HTTP server",
+            remedy,
+        )?;
         let command = self.command.as_ref().and_then(|command| command.literal());
         require(
             command.is_none_or(|command| !command.trim().is_empty()),
@@ -117,14 +201,56 @@ impl Kind for McpRule {
         &[("command", &["url", "headers"]), ("url", &["command", "args", "cwd", "env"])]
     }
 
+    /// Takes the server's prefix off the keys of `expose`. Of two keys for one tool, the one that hides wins.
+    fn adapt(&mut self, name: &str, _: &Conventions) -> Result<(), Problem> {
+        let server = self.server.as_deref().unwrap_or(name);
+        for (key, exposure) in std::mem::take(&mut self.expose) {
+            let chosen = self.expose.entry(without_prefix(server, &key).to_owned()).or_insert(exposure);
+            if *chosen != Exposure::Hidden {
+                *chosen = exposure;
+            }
+        }
+        Ok(())
+    }
+
     /// A server is declared before other rules adjust it.
     fn sort(rules: &mut [Rule<Self>]) {
         rules.sort_by_key(|rule| !rule.declares());
     }
 
     fn want(harness: &dyn Abilities, survey: &mut Survey) {
+        survey.rules.mcp.iter().for_each(|rule| report_foreign_prefixes(survey, rule));
         if let Err(why) = harness.want_servers(survey) {
             survey.refuse(&survey.rules.mcp, "the server", why);
         }
+    }
+}
+
+/// How tool lists start the name of an MCP tool, and what they put between the server and the tool.
+const PREFIXES: [(&str, &str); 2] = [("mcp__", "__"), ("mcp:", "/")];
+
+fn without_prefix<'a>(server: &str, key: &'a str) -> &'a str {
+    for (start, separator) in PREFIXES {
+        if let Some((named, rest)) =
+            key.strip_prefix(start).and_then(|rest| rest.split_at_checked(server.len()))
+            && plain(named) == plain(server)
+        {
+            return if rest.is_empty() || rest == separator {
+                "*"
+            } else {
+                rest.strip_prefix(separator).unwrap_or(key)
+            };
+        }
+    }
+    key
+}
+
+/// Only a warning, because a server that stands in for others may have tools of such names.
+fn report_foreign_prefixes(survey: &mut Survey, rule: &Rule<McpRule>) {
+    for key in rule.expose.keys().filter(|key| PREFIXES.iter().any(|(start, _)| key.starts_with(start))) {
+        let message = format!("{key} in `expose` is taken for the tool {}", rule.full_name(key));
+        let finding = Finding::warning(Code::ToolMisspelled, message).rule(&rule.id);
+        let finding = finding.help("put the key into the rule for its own server, and leave the prefix out");
+        survey.report(survey.policy.point_at_rule(finding, &rule.id, "this rule"));
     }
 }

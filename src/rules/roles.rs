@@ -5,12 +5,7 @@ use serde::Deserialize;
 
 use super::checks::{one_line, require};
 use super::values::{ToolName, is_identifier};
-use super::{Abilities, Kind, Problem, Survey};
-
-/// Pi's own slash commands, which would hide a role's, and the two that come with roles.
-const TAKEN_COMMANDS: &str = "\
-    bug chain changelog clone compact copy export fork hotkeys import login logout mcp model name new \
-    quit reload resume scoped-models session settings share subagents thinking tree trust";
+use super::{Abilities, Conventions, Kind, Problem, Survey};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -29,8 +24,6 @@ impl Kind for RoleRule {
     fn validate(&self, name: &str) -> Result<(), Problem> {
         let plain = is_identifier(name) && !name.starts_with('-');
         require(plain, "", "has a name that cannot be a command's", "use letters, digits, _ and -")?;
-        let is_free = !TAKEN_COMMANDS.split(' ').any(|command| command == name);
-        require(is_free, "", "has the name of a command that Pi has already", "choose another name")?;
         let has_prompt = self.prompt.as_deref().is_some_and(|prompt| !prompt.trim().is_empty());
         require(has_prompt, "prompt", "has no `prompt`", "say what the subagent is to do")?;
         let is_name = |tool: &str| !tool.starts_with(['+', '-']);
@@ -51,6 +44,12 @@ impl Kind for RoleRule {
             "write provider/id, or provider/id:high for a level of thinking",
         )?;
         self.description.as_deref().map_or(Ok(()), |line| one_line(Some(line), "description"))
+    }
+
+    fn adapt(&mut self, name: &str, conventions: &Conventions) -> Result<(), Problem> {
+        let is_free = !conventions.taken_commands.split(' ').any(|command| command == name);
+        let problem = format!("has the name of a command that {} has already", conventions.title);
+        require(is_free, "", &problem, "choose another name")
     }
 
     fn is_for_the_user() -> Option<&'static str> {

@@ -73,8 +73,10 @@ pub trait Kind {
     {
     }
 
-    /// Spells the rule's values as the harness does.
-    fn adapt(&mut self, _conventions: &Conventions) {}
+    /// Spells the rule's values as the harness does, or refuses one that it cannot take.
+    fn adapt(&mut self, _name: &str, _conventions: &Conventions) -> Result<(), Problem> {
+        Ok(())
+    }
 
     /// The folder that the rule copies from, relative to its policy.
     fn source(&self) -> Option<&str> {

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 
 use super::agents::AgentRule;
+use super::names::{plain, whole_server};
 use super::pattern::{Pattern, any_matches, selects};
 use super::{Rule, Survey};
 use crate::engine::contradiction;
-use crate::harness::offers::names::whole_server;
-use crate::harness::offers::plain;
 use crate::system::finding::{Code, Finding, RuleId};
 
 type AgentsRule = Rule<AgentRule>;
@@ -132,6 +131,12 @@ impl<'a> ToolRules<'a> {
 
     fn spares(&self, rule: &AgentsRule, entry: &str) -> bool {
         self.spared.contains(&entry) && rule.only.dead.iter().any(|dead| dead == entry)
+    }
+
+    /// Whether a rule takes the entry away even where it gives a tool.
+    pub fn forbids(&self, entry: &str) -> bool {
+        let is_dead = |rule: &AgentsRule| rule.only.dead.iter().any(|dead| dead == entry);
+        self.selected.iter().any(|rule| rule.revokes(entry, self.meaning) && !is_dead(rule))
     }
 
     pub fn is_optional(&self, id: &RuleId) -> bool {

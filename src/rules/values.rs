@@ -56,6 +56,21 @@ pub enum Part {
     Reference(String),
 }
 
+impl Part {
+    pub fn reference(name: &str) -> Option<Self> {
+        is_variable_name(name).then(|| Self::Reference(name.to_owned()))
+    }
+
+    /// The text with its variables filled in, or the name of the first that has no value.
+    pub fn fill(parts: Vec<Self>, variable: impl Fn(&str) -> Option<String>) -> Result<String, String> {
+        let fill = |part| match part {
+            Self::Text(text) => Ok(text),
+            Self::Reference(name) => variable(&name).ok_or(name),
+        };
+        parts.into_iter().map(fill).collect()
+    }
+}
+
 impl TryFrom<String> for Template {
     type Error = &'static str;
 

@@ -142,5 +142,5 @@ fn with_both_packages_each_delegation_still_works() {
     project.apply(&[]);
 
     delegate_both();
-    project.reconcile(&["--check"]).exits(0).says("lists `mcp` reaches the server");
+    project.reconcile(&["--check"]).exits(0).says("lists `mcp`, so it reaches the server");
 }

@@ -436,3 +436,39 @@ fn arguments_that_another_rule_gives_stay_with_the_new_command() {
     home.policy("[mcp.notes]\ncommand = 'notes-mcp'\n[mcp.mine]\nserver = 'notes'\nargs = ['--fast']");
     assert_eq!(applied(&home).ends(0, &[]).json(MCP)["mcpServers"]["notes"]["args"], json!(["--fast"]));
 }
+
+#[test]
+fn a_key_of_expose_may_have_its_servers_prefix() {
+    for keys in [
+        "mcp__my-notes__drop",
+        "mcp__my_notes__drop",
+        "'mcp:my-notes/drop'",
+        "mcp__my-notes__drop = 'hidden'\nexpose.drop = 'direct' #",
+    ] {
+        let home = Home::pi();
+        home.write(CLAUDE_SETTINGS, "{}");
+        home.policy(&format!("[mcp.my-notes]\ncommand = 'notes'\nexpose.{keys} = 'hidden'")).apply();
+        assert_eq!(
+            home.json(CLAUDE_SETTINGS)["permissions"]["deny"],
+            json!(["mcp__my-notes__drop"]),
+            "{keys}"
+        );
+        assert_eq!(home.json(MCP)["mcpServers"]["my-notes"]["toolExposure"], json!({"drop": "hidden"}));
+        home.run(&["--check", "--strict"]).exits(0);
+    }
+}
+
+#[test]
+fn a_key_of_expose_with_another_servers_prefix_is_a_warning() {
+    let home = Home::pi();
+    home.policy("[mcp.notes]\ncommand = 'notes'\nexpose.mcp__notes2__drop = 'hidden'").apply();
+    home.run(&["--check", "--strict"]).exits(1).says("taken for the tool mcp__notes__mcp__notes2__drop");
+}
+
+#[test]
+fn an_agent_without_a_list_is_not_told_to_take_an_entry_out() {
+    let home = pi_home(DROP, "model: any");
+    home.write(SETTINGS, json!({"packages": ["npm:pi-mcp-adapter@2.36.0"]}).to_string());
+    home.run(&["--check"]).exits(1).says("a `tools` list without `mcp`").never_says("that entry");
+    home.write(AGENT, agent("tools: read")).run(&["--check"]).exits(0);
+}

@@ -306,3 +306,40 @@ fn a_list_that_could_then_reach_every_server_keeps_its_last_mcp_tool() {
     let applied = round_trip(home.policy("[agents.r]\ntools.remove = ['bash', 'mcp__*']"), &[]);
     applied.leaves(AGENT, &agent("tools: codemode, mcp__s__t")).ends(1, &["last-tool"]);
 }
+
+#[test]
+fn the_advice_about_the_adapters_tool_leads_somewhere() {
+    let (home, install, add) = (with(&[SUBAGENTS]), "install pi-mcp-adapter", "add `mcp` to the agent's");
+    home.write(EXPLORER, explorer("read, grep, mcp, codegraph")).apply().says(install);
+    assert_eq!(home.read(EXPLORER), explorer("read, grep, codegraph"));
+    home.apply();
+
+    home.write(SETTINGS, json!({"packages": [SUBAGENTS, ADAPTER]}).to_string());
+    for command in ["--check", "--apply", "doctor"] {
+        home.run(&[command]).says("an earlier run took mcp").says(add).never_says(install);
+    }
+    home.write(EXPLORER, explorer("read, grep, codegraph, mcp"));
+    for command in ["--apply", "doctor"] {
+        home.run(&[command]).says("reaches the server already").never_says(add).never_says("an earlier run");
+    }
+    assert_eq!(home.read(EXPLORER), explorer("read, grep, codegraph, mcp"));
+    home.run(&["doctor"]).says("uninstall that package");
+
+    home.policy("extends = ['builtin:codegraph']\n[agents.r]\ntools.remove = ['mcp']");
+    home.apply().says("does not reach").never_says(add).never_says("reaches the server already");
+}
+
+#[test]
+fn an_agent_from_elsewhere_is_judged_by_all_that_its_list_gives() {
+    let home = with(&[SUBAGENTS]);
+    home.write(MCP, NOTES).policy("[agents.r]\ntools.remove = ['bash', 'mcp__my-notes__drop']");
+    home.write(AGENT, agent("tools: read"));
+    for path in [".agents/far.md", ".pi/agent/npm/node_modules/pi-subagents/agents/far.md"] {
+        for entry in ["b*", "mcp:my-notes"] {
+            let run = home.write(path, agent(&format!("tools: read, {entry}"))).run(&["--check", "--strict"]);
+            run.exits(1).says("from outside Pi").says(&format!("through the entry {entry}"));
+        }
+        home.write(path, agent("tools: read, bash\nexcludeTools: bash"));
+        home.run(&["--check", "--strict"]).exits(0);
+    }
+}

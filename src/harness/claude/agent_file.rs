@@ -12,6 +12,7 @@ use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, pasted, text};
 use crate::engine::{File, Files};
+use crate::harness::{members, one_or_many};
 use crate::rules::tools::ToolRules;
 use crate::rules::{Rules, markdown};
 use crate::system::finding::{Code, Finding};
@@ -32,11 +33,17 @@ pub struct Agent {
     header: Value,
 }
 
-/// A tool or a whole server that an agent has whatever its `tools` say.
-pub struct Implied {
+/// One way in which an agent comes by a tool, a whole server or everything.
+#[derive(Clone)]
+pub struct Source {
     pub entry: String,
-    /// The header's key that brings it.
-    pub key: &'static str,
+    /// The header's key that brings it. None if the agent inherits every tool.
+    pub key: Option<&'static str>,
+}
+
+/// Those of the folder's agents that Claude Code loads.
+pub fn loaded(folder: &Utf8Path, files: &Files) -> Vec<Agent> {
+    read(folder, files).into_iter().flatten().filter(|agent| agent.loads().is_ok()).collect()
 }
 
 /// The agents below a folder, through links and hidden folders. A file without a header, such as a
@@ -123,8 +130,7 @@ impl Agent {
 
     /// The entries under a key, as Claude Code ends up with them.
     pub fn effective(&self, key: &str) -> Option<Vec<&str>> {
-        let value = self.header.get(key)?;
-        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let items = one_or_many(self.header.get(key)?);
         Some(items.iter().filter_map(Value::as_str).flat_map(tool_names::split).collect())
     }
 
@@ -140,23 +146,29 @@ impl Agent {
         entries.find_map(|entry| if entry == name { Some(entry) } else { entry.get(name) })
     }
 
-    /// The agent's own servers, and the tools with which it keeps its `memory`.
-    pub fn implied(&self) -> Vec<Implied> {
-        let mut servers = Vec::new();
-        for entry in self.header["mcpServers"].as_array().into_iter().flatten() {
-            servers.extend(entry.as_str());
-            servers.extend(entry.as_object().into_iter().flatten().map(|(name, _)| name.as_str()));
-        }
+    /// What the agent has whatever its `tools` say: its own servers, and the tools for its `memory`.
+    pub fn implied(&self) -> Vec<Source> {
         let mut implied = Vec::new();
-        for server in servers {
-            let entry = format!("mcp__{}__*", tool_names::spelled(server));
-            implied.push(Implied { entry, key: OWN_SERVERS });
+        for entry in self.header[OWN_SERVERS].as_array().into_iter().flatten() {
+            for server in entry.as_str().into_iter().chain(members(entry).map(|(name, _)| name.as_str())) {
+                let entry = format!("mcp__{}__*", tool_names::spelled(server));
+                implied.push(Source { entry, key: Some(OWN_SERVERS) });
+            }
         }
         if matches!(self.header["memory"].as_str(), Some("user" | "project" | "local")) {
-            implied
-                .extend(["Read", "Write", "Edit"].map(|tool| Implied { entry: tool.into(), key: "memory" }));
+            implied.extend(
+                ["Read", "Write", "Edit"].map(|tool| Source { entry: tool.into(), key: Some("memory") }),
+            );
         }
         implied
+    }
+
+    pub fn sources(&self) -> Vec<Source> {
+        let list = self.effective(TOOLS);
+        let key = list.is_some().then_some(TOOLS);
+        let entries = list.unwrap_or(vec![tool_names::EVERYTHING]).into_iter();
+        let matching = entries.filter(|entry| tool_names::is_well_formed(entry));
+        matching.map(|entry| Source { entry: entry.to_owned(), key }).chain(self.implied()).collect()
     }
 
     pub fn lists(&self, tool: &str) -> bool {

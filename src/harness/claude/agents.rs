@@ -9,9 +9,9 @@ use super::agent_file::{self, Agent, DISALLOWED, TOOLS};
 use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
 use crate::document::{Dialect, Slot};
 use crate::engine::{Certainty, Goal, OnDelete, Want};
-use crate::harness::offers::names;
 use crate::rules::Survey;
-use crate::rules::markdown::{self, Body};
+use crate::rules::markdown::{self, Body, BodyRule};
+use crate::rules::names;
 use crate::rules::pattern::Pattern;
 use crate::rules::tools::ToolRules;
 use crate::system::finding::{Code, Finding, RuleId};
@@ -19,7 +19,7 @@ use crate::system::finding::{Code, Finding, RuleId};
 type Named<'a> = (&'a str, &'a RuleId);
 
 pub fn want(paths: &Paths, survey: &mut Survey) {
-    for agent in markdown::readable(survey, agent_file::read(&paths.agents, survey.files), &mut false) {
+    for agent in markdown::readable(survey, agent_file::read(&paths.agents, survey.files)) {
         if let Err(finding) = agent.loads() {
             survey.doubt(&agent.file, Certainty::Partial);
             if !agent.rules(survey.rules).is_empty() {
@@ -31,7 +31,12 @@ pub fn want(paths: &Paths, survey: &mut Survey) {
             let wanted = want_tools(survey, &agent);
             survey.check(&agent.file, wanted);
         }
-        markdown::want_agent_body(survey, &agent.file, &agent.name, Body::Editable);
+        markdown::want_body(
+            survey,
+            &agent.file,
+            &BodyRule::select(survey.rules, &agent.name),
+            Body::Editable,
+        );
     }
 }
 

@@ -3,18 +3,20 @@
 use serde_json::Value;
 
 use super::agent_file::{self, DISALLOWED, TOOLS};
+use super::spelling::{ClaudeSpelling, SERVERS};
 use super::{Paths, tool_names};
 use crate::document::Format;
 use crate::engine::Files;
-use crate::harness::live::{Agent, Live, Server, reference};
-use crate::rules::values::Part;
+use crate::harness::declaration::Declaration;
+use crate::harness::live::{Agent, Live, LiveServer};
 
 pub fn describe(paths: &Paths, files: &Files) -> Live {
     let mut live = Live::default();
-    let servers = files.read(&paths.servers, Format::Json).and_then(|file| file.value(&["mcpServers"]));
+    let servers = files.read(&paths.servers, Format::Json).and_then(|file| file.value(&[SERVERS]));
     let allowed = files.peek(&paths.settings, &["permissions", "allow"]).unwrap_or_default();
     for (name, config) in live.keep(servers).flatten().iter().filter_map(Value::as_object).flatten() {
-        let mut server = Server::new(name, &paths.servers, config, read);
+        let declared = Declaration::new(name, &paths.servers, config.clone(), &ClaudeSpelling);
+        let mut server = LiveServer::new(declared, true);
         if let Some(always) = config["alwaysLoad"].as_bool() {
             server.set(&["exposure"], if always { "direct" } else { "deferred" });
         }
@@ -37,17 +39,4 @@ pub fn describe(paths: &Paths, files: &Files) -> Live {
         });
     }
     live
-}
-
-/// The reverse of `mcp::spell`. A policy has no `${NAME:-default}`.
-fn read(key: &str, value: &Value) -> Option<Vec<Part>> {
-    let mut rest = value.as_str().filter(|_| key != "cwd")?;
-    let mut parts = Vec::new();
-    while let Some((before, after)) = rest.split_once("${") {
-        let (name, next) = after.split_once('}')?;
-        parts.extend([Part::Text(before.to_owned()), reference(name)?]);
-        rest = next;
-    }
-    parts.push(Part::Text(rest.to_owned()));
-    Some(parts)
 }

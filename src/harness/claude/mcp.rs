@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
+use super::spelling::{ClaudeSpelling, SERVERS};
 use super::{Paths, tool_names};
 use crate::document::{Format, Slot};
 use crate::engine::{Certainty, Goal};
 use crate::rules::mcp::{Exposure, McpRule};
-use crate::rules::servers::{self, Setting};
-use crate::rules::values::{Part, Template};
+use crate::rules::servers::EntryWants;
 use crate::rules::{Rule, Survey};
 
 pub fn want_server(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
@@ -20,18 +20,13 @@ pub fn want_server(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
 pub fn want(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     want_server(paths, survey, rule);
     want_permissions(paths, survey, rule);
-    if asks(rule, Exposure::Codemode) {
+    if rule.asks(Exposure::Codemode) {
         survey.report(survey.unsupported(rule, "the exposure \"codemode\"", "it runs no scripts"));
     }
-    if asks(rule, Exposure::Direct) && asks(rule, Exposure::Deferred) {
+    if rule.asks(Exposure::Direct) && rule.asks(Exposure::Deferred) {
         let why = "it loads a server's tools all or none, and another is to be direct";
         survey.report(survey.unsupported(rule, "the exposure \"deferred\"", why));
     }
-}
-
-/// Whether the rule wants this exposure for the server or any of its tools.
-pub fn asks(rule: &McpRule, exposure: Exposure) -> bool {
-    rule.exposure.iter().chain(rule.expose.values()).any(|wanted| *wanted == exposure)
 }
 
 fn want_entry(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
@@ -42,31 +37,29 @@ fn want_entry(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     if let Some(lock) = &paths.servers_lock {
         survey.lock(&file, lock.clone());
     }
-    let Some(live) = survey.check(&file, file.value(&["mcpServers", rule.server()])) else {
+    let base = [SERVERS, rule.server()];
+    let Some(live) = survey.check(&file, file.value(&base)) else {
         return;
     };
-    let Some(mut settings) = survey.check(&file, servers::launch(survey, rule, spell)) else {
+    let mut entry = EntryWants::new(survey, rule, &ClaudeSpelling);
+    if live.is_none() {
+        entry.set_transport(&Value::Null);
+    }
+    if survey.check(&file, entry.set_fields(survey)).is_none() {
         return;
-    };
-    let kind = live.as_ref().and_then(|server| server.get("type"));
-    let right = match (&rule.command, kind) {
-        (Some(_), _) => "stdio",
-        (None, Some(kind)) if kind == "streamable-http" => "streamable-http",
-        (None, _) => "http",
-    };
+    }
     // `codegraph install` writes the type and a stdio server needs none, so neither state is drift.
-    if rule.declares() && (live.is_none() || kind.is_some() || rule.url.is_some()) {
-        let place = if live.is_none() { 0 } else { settings.len() };
-        settings.insert(place, Setting::new(rule, &["type"], right));
+    if let Some(live) = live.as_ref().filter(|live| live.get("type").is_some() || rule.url.is_some()) {
+        entry.set_transport(live);
     }
-    if asks(rule, Exposure::Direct) || asks(rule, Exposure::Deferred) {
-        settings.push(Setting::new(rule, &["alwaysLoad"], asks(rule, Exposure::Direct)));
+    if rule.asks(Exposure::Direct) || rule.asks(Exposure::Deferred) {
+        entry.set(&["alwaysLoad"], rule.asks(Exposure::Direct));
     }
-    servers::want_entry(survey, &file, rule, live.as_ref(), settings);
+    entry.want(survey, &file, &base, live.as_ref());
 }
 
 fn want_permissions(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
-    if !rule.allow && !asks(rule, Exposure::Hidden) {
+    if !rule.allow && !rule.asks(Exposure::Hidden) {
         return;
     }
     let Some(file) = survey.read(&paths.settings, Format::Json) else {
@@ -74,9 +67,9 @@ fn want_permissions(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     };
     let server = format!("mcp__{}", rule.server());
     let all = format!("{server}__*");
-    let hidden = rule.expose.iter().filter(|(_, exposure)| **exposure == Exposure::Hidden);
+    let hidden = rule.exposed(Exposure::Hidden);
     let mut wanted: Vec<_> =
-        hidden.map(|(tool, _)| ("deny", tool_names::spelled(&format!("{server}__{tool}")))).collect();
+        hidden.map(|tool| ("deny", tool_names::spelled(&rule.full_name(tool)))).collect();
     if rule.exposure == Some(Exposure::Hidden) {
         if wanted.len() == rule.expose.len() {
             wanted = vec![("deny", all.clone())];
@@ -94,19 +87,4 @@ fn want_permissions(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
         let goal = if holds(&server) || holds(&all) { Goal::AsIs } else { Goal::Is(true.into()) };
         survey.want(&file, &rule.id, slot(&permission), goal);
     }
-}
-
-/// Claude Code expands `${NAME}` in every key, and has no way to escape it.
-fn spell(key: &str, template: &Template) -> Result<Value, &'static str> {
-    if key == "cwd" {
-        return Err("it starts every server in the session's own directory");
-    }
-    let part = |part: &Part| match part {
-        Part::Reference(name) => Ok(format!("${{{name}}}")),
-        Part::Text(text) if text.contains("${") => {
-            Err("it would take a literal ${ for the start of a variable")
-        }
-        Part::Text(text) => Ok(text.clone()),
-    };
-    template.parts().iter().map(part).collect::<Result<String, _>>().map(Value::from)
 }

@@ -15,6 +15,7 @@ mod servers;
 mod session;
 mod settings;
 mod shapes;
+mod spelling;
 mod tool_names;
 mod void;
 
@@ -43,6 +44,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         title: "Claude Code",
         kept_in_tool_names: Some("_-"),
         has_runners: false,
+        taken_commands: "",
         creates_index: Create::OptIn,
     },
     folder_title: "folder",

@@ -5,39 +5,38 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::agent_file::{self, Agent, TOOLS};
-use super::servers::{Origin, Server};
+use super::servers::{Candidate, Origin};
 use super::session::Session;
 use super::{Claude, tool_names};
 use crate::engine::Files;
 use crate::harness::Standing;
-use crate::harness::offers::{Offer, split_tool};
+use crate::harness::offers::{Offer, Server};
 use crate::rules::Rules;
 use crate::rules::mcp::Exposure;
+use crate::rules::names::split_tool;
 use crate::system::finding::{Code, Finding};
 
 pub fn offers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Offer> {
     let session = Session::new(&claude.around, files);
-    let read = |folder| agent_file::read(folder, files).into_iter().flatten();
-    let folders = claude.around.agent_folders();
-    let everyone: Vec<_> =
-        folders.iter().flat_map(|folder| read(folder)).filter(|agent| agent.loads().is_ok()).collect();
+    let everyone = everyone(claude, files);
     // Collected from the back, so that the first of a name wins.
     let winners: HashMap<_, _> = everyone.iter().rev().map(|agent| (agent.name.as_str(), agent)).collect();
     let mut offers = Vec::new();
-    let mut offer = |agent: Option<&str>, tool: &str, judge: &dyn Fn(&Session) -> Result<Server, Finding>| {
-        let server = judge(&session).map(|server| session.launched(server)).map_err(|cause| {
-            let void = session.if_mended().find(|(_, mended)| judge(mended).is_ok());
-            void.map_or(cause, |(finding, _)| finding.clone())
-        });
-        offers.push(Offer { profile: None, agent: agent.map(str::to_owned), tool: tool.to_owned(), server });
-    };
+    let mut offer =
+        |agent: Option<&str>, tool: &str, judge: &dyn Fn(&Session) -> Result<Candidate, Finding>| {
+            let server = judge(&session).map(|server| session.start(server)).map_err(|cause| {
+                let void = session.if_mended().find(|(_, mended)| judge(mended).is_ok());
+                void.map_or(cause, |(finding, _)| finding.clone())
+            });
+            offers.push(Offer::new(agent, tool, server));
+        };
     // The setting `agent` gives the main session that agent's tools.
     let persona =
         session.values(&["agent"]).first().and_then(|(.., name)| winners.get(name.as_str()?).copied());
     for tool in rules.session_tools() {
         offer(None, &tool, &|session| reaches(session, persona, &tool));
     }
-    let own: Vec<_> = read(&claude.paths.agents).collect();
+    let own: Vec<_> = agent_file::read(&claude.paths.agents, files).into_iter().flatten().collect();
     let mut granted = IndexMap::new();
     for agent in &own {
         let tools: IndexSet<_> = agent.rules(rules).grants().map(|(tool, _)| tool).collect();
@@ -54,19 +53,22 @@ pub fn offers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Offer> {
     offers
 }
 
+/// The agents that a session loads. The first of a name wins.
+fn everyone(claude: &Claude, files: &Files) -> Vec<Agent> {
+    claude.around.agent_folders().iter().flat_map(|folder| agent_file::loaded(folder, files)).collect()
+}
+
 /// The rules' servers that a session would start.
-pub fn servers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<crate::harness::offers::Server> {
+pub fn servers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Server> {
     let session = Session::new(&claude.around, files);
     let servers = rules.mcp.iter().filter_map(|rule| session.server(rule.server()).ok());
-    servers.map(|server| session.launched(server)).collect()
+    servers.map(|server| session.start(server)).collect()
 }
 
 /// The built-in agents that search inherit MCP tools. Explore and Plan are told never to write.
 pub fn standing(claude: &Claude, files: &Files, name: Option<&str>, tool: &str) -> Option<Standing> {
     let session = Session::new(&claude.around, files);
-    let folders = name.map(|_| claude.around.agent_folders()).unwrap_or_default();
-    let mut everyone = folders.iter().flat_map(|folder| agent_file::read(folder, files)).flatten();
-    let agent = everyone.find(|agent| Some(agent.name.as_str()) == name && agent.loads().is_ok());
+    let agent = name.and_then(|name| everyone(claude, files).into_iter().find(|agent| agent.name == name));
     reaches(&session, agent.as_ref(), tool).ok()?;
     let read_only = match (&agent, name) {
         (Some(agent), _) => !may_write(agent),
@@ -94,8 +96,7 @@ fn is_meant_to_wait(rules: &Rules, tool: &str) -> bool {
     let Some((server, tool)) = split_tool(tool) else {
         return false;
     };
-    let mut rules = rules.mcp.iter().filter(|rule| rule.server() == server);
-    rules.any(|rule| {
+    rules.for_server(server).any(|rule| {
         tool.and_then(|tool| rule.expose.get(tool).copied()).or(rule.exposure) == Some(Exposure::Deferred)
     })
 }
@@ -110,7 +111,7 @@ fn delegated(
     agent: &Agent,
     winner: Option<&Agent>,
     tool: &str,
-) -> Result<Server, Finding> {
+) -> Result<Candidate, Finding> {
     let name = &agent.name;
     let Some(winner) = winner else {
         return agent.loads().and_then(|()| reaches(session, Some(agent), tool));
@@ -135,7 +136,7 @@ fn delegated(
     })
 }
 
-fn reaches(session: &Session, agent: Option<&Agent>, tool: &str) -> Result<Server, Finding> {
+fn reaches(session: &Session, agent: Option<&Agent>, tool: &str) -> Result<Candidate, Finding> {
     let (name, single) = split_tool(tool_names::base(tool)).unwrap_or((tool, None));
     let own = agent.and_then(|agent| Some((agent, agent.own_server(name)?)));
     if let Some(agent) = agent {
@@ -148,9 +149,7 @@ fn reaches(session: &Session, agent: Option<&Agent>, tool: &str) -> Result<Serve
         None => session.server(name)?,
         Some((_, entry)) if entry.is_string() => session.declared(name)?,
         Some((agent, config)) => {
-            let file = agent.file.path.clone();
-            let server =
-                Server { name: name.to_owned(), config: config.clone(), file, origin: Origin::Agent };
+            let server = Candidate::new(name, &agent.file.path, config.clone(), Origin::Agent);
             server.validate().and_then(|()| session.admits(&server))?;
             server
         }

@@ -7,6 +7,7 @@ use super::agent_file::{self, Agent};
 use super::session::Session;
 use crate::document::Format;
 use crate::engine::Files;
+use crate::harness::{members, one_or_many};
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";
 
@@ -30,7 +31,7 @@ fn installed(session: &Session) -> Vec<(String, Utf8PathBuf)> {
     let folder = session.around.user.folder.join("plugins");
     let record = session.files.peek(&folder.join("installed_plugins.json"), &["plugins"]).unwrap_or_default();
     let mut plugins = Vec::new();
-    for (id, installs) in record.as_object().into_iter().flatten() {
+    for (id, installs) in members(&record) {
         if switch(session, id) != Some(true) {
             continue;
         }
@@ -94,8 +95,4 @@ fn read(plugin: &str, folder: &Utf8Path, files: &Files) -> Vec<PluginAgent> {
         }
     }
     found
-}
-
-fn one_or_many(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

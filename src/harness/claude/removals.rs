@@ -2,30 +2,28 @@
 
 use std::collections::HashSet;
 
-use super::agent_file::{self, Agent, DISALLOWED, OWN_SERVERS, TOOLS};
+use super::agent_file::{self, Agent, DISALLOWED, OWN_SERVERS, Source, TOOLS};
 use super::plugins::{self, PluginAgent};
 use super::session::Session;
 use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
 use super::{Claude, Reach, settings};
-use crate::document::Format;
 use crate::engine::Files;
-use crate::harness::offers::names;
 use crate::rules::Rules;
 use crate::rules::mcp::Exposure;
+use crate::rules::names;
 use crate::rules::pattern::{Pattern, wildcard};
 use crate::rules::tools::ToolRules;
 use crate::system::finding::{Code, Finding, RuleId};
 
 pub fn review(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
-    let removes =
-        rules.agents.iter().any(|rule| !rule.tools.remove.is_empty() || rule.tools.exactly.is_some());
+    let removes = rules.agents.iter().any(|rule| rule.takes_a_power());
     let hides = rules.mcp.iter().any(|rule| !rule.hidden().is_empty());
     if claude.reach == Reach::Servers || !(removes || hides) {
         return Vec::new();
     }
     let session = Session::new(&claude.around, files);
     let mut findings = hidden(claude, &session, rules);
-    let own = loaded(&claude.paths.agents, files);
+    let own = agent_file::loaded(&claude.paths.agents, files);
     findings.extend(own.iter().flat_map(|agent| hidden_from(agent, rules)));
     if removes {
         findings.extend(own.iter().flat_map(|agent| governed(&session, agent, rules)));
@@ -42,20 +40,10 @@ fn is_users(claude: &Claude) -> bool {
     claude.paths.folder == claude.around.user.folder
 }
 
-fn loaded(folder: &camino::Utf8Path, files: &Files) -> Vec<Agent> {
-    agent_file::read(folder, files).into_iter().flatten().filter(|agent| agent.loads().is_ok()).collect()
-}
-
 /// The deny rules that the plan writes are of no use in a file that Claude Code ignores.
 fn hidden(claude: &Claude, session: &Session, rules: &Rules) -> Vec<Finding> {
     let mut findings = Vec::new();
-    // What cannot be read has been reported as an error.
-    let Some(file) = session
-        .files
-        .read(&claude.paths.settings, Format::Json)
-        .ok()
-        .filter(|file| file.value(&[""]).is_ok())
-    else {
+    let Some(file) = settings::read(&claude.paths, session.files) else {
         return findings;
     };
     // A project's settings count only in its top folder, and this run may have started below it.
@@ -70,7 +58,7 @@ fn hidden(claude: &Claude, session: &Session, rules: &Rules) -> Vec<Finding> {
             continue;
         }
         for tool in rule.hidden() {
-            let tool = tool_names::spelled(&format!("mcp__{}__{tool}", rule.server()));
+            let tool = tool_names::spelled(&rule.full_name(tool));
             if session.permits(&tool).is_ok() && session.server(rule.server()).is_ok() {
                 let message = format!("{} hides {tool}, but no deny rule for it is in force", rule.id);
                 let help = "see to it that Claude Code uses the `permissions` of this file; `reconcile doctor` says why it does not";
@@ -88,12 +76,12 @@ fn hidden_from(agent: &Agent, rules: &Rules) -> Vec<Finding> {
     let mut findings = Vec::new();
     let implied = agent.implied();
     for rule in &rules.mcp {
-        let server = tool_names::spelled(&format!("mcp__{}__*", rule.server()));
+        let server = tool_names::spelled(&rule.full_name("*"));
         if implied.iter().all(|implied| implied.entry != server) {
             continue;
         }
         for tool in rule.hidden() {
-            let tool = tool_names::spelled(&format!("mcp__{}__{tool}", rule.server()));
+            let tool = tool_names::spelled(&rule.full_name(tool));
             if agent.allows(&tool).is_err() {
                 continue;
             }
@@ -141,7 +129,9 @@ fn namesakes(session: &Session, own: &[Agent], rules: &Rules) -> Vec<Finding> {
     for folder in
         session.around.agent_folders().iter().filter(|folder| **folder != session.around.user.agents)
     {
-        for agent in loaded(folder, session.files).iter().filter(|agent| names.contains(&agent.name)) {
+        for agent in
+            agent_file::loaded(folder, session.files).iter().filter(|agent| names.contains(&agent.name))
+        {
             for kept in kept(session, agent, &agent.rules(rules)) {
                 let message = format!(
                     "this file takes the place of your own agent, so here {}",
@@ -189,14 +179,6 @@ fn of_plugin(session: &Session, plugin: &PluginAgent, rules: &Rules) -> Vec<Find
     findings
 }
 
-/// One way in which an agent comes by tools.
-#[derive(Clone)]
-struct Source {
-    entry: String,
-    /// The header's key. None if the agent inherits every tool.
-    key: Option<&'static str>,
-}
-
 /// Something that a rule takes away and a source still gives.
 struct Kept<'a> {
     what: String,
@@ -216,32 +198,18 @@ impl Kept<'_> {
     }
 }
 
-fn sources(agent: &Agent) -> Vec<Source> {
-    let mut sources = match agent.effective(TOOLS) {
-        None => vec![Source { entry: EVERYTHING.to_owned(), key: None }],
-        Some(list) => {
-            let matching = list.into_iter().filter(|entry| tool_names::is_well_formed(entry));
-            matching.map(|entry| Source { entry: entry.to_owned(), key: Some(TOOLS) }).collect()
-        }
-    };
-    sources.extend(
-        agent.implied().into_iter().map(|implied| Source { entry: implied.entry, key: Some(implied.key) }),
-    );
-    sources
-}
-
 fn kept<'a>(session: &Session, agent: &Agent, rules: &ToolRules<'a>) -> Vec<Kept<'a>> {
     let mut kept = Vec::new();
     if rules.is_empty() {
         return kept;
     }
-    for source in sources(agent) {
+    for source in agent.sources() {
         let heeds_denials = source.key != Some(OWN_SERVERS);
         let is_withheld =
             |tools: &str| agent.allows(tools).is_err() || (heeds_denials && session.permits(tools).is_err());
         let entry = source.entry.as_str();
         for (pattern, rule) in rules.removals() {
-            let gives = shared(pattern, entry).iter().any(|set| !is_withheld(&set.0) && !is_withheld(&set.1));
+            let gives = gives(pattern, entry, is_withheld);
             if gives && !is_traded(rules, pattern, entry) && !are_calls_denied(session, pattern) {
                 kept.push(Kept { what: pattern.as_str().to_owned(), rule, source: source.clone() });
             }
@@ -270,44 +238,24 @@ fn are_calls_denied(session: &Session, pattern: &Pattern) -> bool {
     pattern.as_str().contains('(') && session.permission("deny", |rule| rule == pattern.as_str()).is_some()
 }
 
-/// The tools that two names or wildcards have in common. They are gone if those of either are.
-struct Shared(String, String);
-
-/// What the pattern means and the entry gives.
-fn shared(pattern: &Pattern, entry: &str) -> Vec<Shared> {
-    let given = tool_names::base(entry);
+/// Whether the entry gives a tool that the pattern means, and that is not withheld in another way.
+fn gives(pattern: &Pattern, entry: &str, is_withheld: impl Fn(&str) -> bool) -> bool {
+    let (named, given) = (tool_names::base(pattern.as_str()), tool_names::base(entry));
+    // Any entry for a tool gives all of it, so an argument in the pattern makes no difference.
+    let gives_built_in = |tool: &str| (pattern.matches(tool) || wildcard(named, tool)) && !is_withheld(tool);
+    // The tools that two wildcards have in common are gone if those of either are.
+    let gives_mcp = |reach: &str| {
+        names::spelled_shapes(pattern, reach, "_-")
+            .iter()
+            .any(|shape| !is_withheld(shape) && !is_withheld(reach))
+    };
     if entry == EVERYTHING {
-        return [shared_built_ins(pattern, &inherited(pattern)), shared_mcp(pattern, EVERY_SERVER)]
-            .into_iter()
-            .flatten()
-            .collect();
+        // The rule may name a built-in tool that is newer than these lists.
+        let newer = (named.starts_with(char::is_uppercase) && !names::is_glob(named)).then_some(named);
+        return CORE.into_iter().chain(OTHERS).chain(newer).any(gives_built_in) || gives_mcp(EVERY_SERVER);
     }
     if given.starts_with("mcp__") {
-        return shared_mcp(pattern, &names::as_wildcard(given));
+        return gives_mcp(&names::as_wildcard(given));
     }
-    if pattern.matches(entry) {
-        return vec![Shared(given.to_owned(), given.to_owned())];
-    }
-    shared_built_ins(pattern, &[given])
-}
-
-/// The tools of Claude Code's own that an agent without a list may have, a newer one that the rule names included.
-fn inherited(pattern: &Pattern) -> Vec<&str> {
-    let mut tools: Vec<_> = CORE.into_iter().chain(OTHERS).collect();
-    let named = tool_names::base(pattern.as_str());
-    if named.starts_with(char::is_uppercase) && !named.contains(['*', '?', '[', '{']) {
-        tools.push(named);
-    }
-    tools
-}
-
-/// Any entry for a tool gives all of it, so an argument in the pattern makes no difference.
-fn shared_built_ins(pattern: &Pattern, tools: &[&str]) -> Vec<Shared> {
-    let is_meant = |tool: &&&str| pattern.matches(tool) || wildcard(tool_names::base(pattern.as_str()), tool);
-    tools.iter().filter(is_meant).map(|&tool| Shared(tool.to_owned(), tool.to_owned())).collect()
-}
-
-fn shared_mcp(pattern: &Pattern, reach: &str) -> Vec<Shared> {
-    let shapes = names::spelled_shapes(pattern, reach, "_-").into_iter();
-    shapes.map(|shape| Shared(shape, reach.to_owned())).collect()
+    gives_built_in(given) || (pattern.matches(entry) && !is_withheld(given))
 }

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::servers::{Origin, Server};
+use super::servers::{Candidate, Origin};
 use super::session::Session;
-use super::{Claude, agent_file, mcp, settings, tool_names, void};
+use super::spelling::SERVERS;
+use super::{Claude, agent_file, settings, tool_names, void};
 use crate::document::Format;
 use crate::engine::Files;
 use crate::rules::mcp::{Exposure, McpRule};
@@ -13,13 +14,10 @@ use crate::system::finding::{Code, Finding, Level};
 
 pub fn review(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
     let mut findings = disallowed(claude, rules, files);
-    let has_permissions = |rule: &Rule<McpRule>| rule.allow || mcp::asks(rule, Exposure::Hidden);
+    let has_permissions = |rule: &Rule<McpRule>| rule.allow || rule.asks(Exposure::Hidden);
     let uses_settings = !rules.settings.is_empty() || rules.session.is_some();
     if uses_settings || rules.mcp.iter().any(has_permissions) {
-        // One that is not JSON has been reported as an error.
-        let file =
-            files.read(&claude.paths.settings, Format::Json).ok().filter(|file| file.value(&[""]).is_ok());
-        findings.extend(file.and_then(|file| settings::loads(&file).err()));
+        findings.extend(settings::read(&claude.paths, files).and_then(|file| settings::loads(&file).err()));
     }
     if uses_settings || !rules.mcp.is_empty() {
         let session = Session::new(&claude.around, files);
@@ -38,10 +36,10 @@ fn disallowed(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
     if rules.agents.iter().all(|rule| rule.grants().next().is_none()) {
         return findings;
     }
-    for agent in agent_file::read(&claude.paths.agents, files).iter().flatten() {
-        for (tool, id) in agent.rules(rules).grants().filter(|_| agent.loads().is_ok()) {
-            let optional = rules.agents.iter().any(|rule| rule.id == *id && rule.optional);
-            let level = if optional { Level::Warning } else { Level::Unmet };
+    for agent in agent_file::loaded(&claude.paths.agents, files) {
+        let rules = agent.rules(rules);
+        for (tool, id) in rules.grants() {
+            let level = if rules.is_optional(id) { Level::Warning } else { Level::Unmet };
             findings.extend(agent.allows(tool).err().map(|finding| finding.level(level).rule(id)));
         }
     }
@@ -51,15 +49,12 @@ fn disallowed(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
 fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Finding> {
     let name = rule.server();
     let file = session.files.read(&claude.paths.servers, Format::Json);
-    let Ok(own) = file.and_then(|file| file.value(&["mcpServers", name])) else {
+    let Ok(own) = file.and_then(|file| file.value(&[SERVERS, name])) else {
         return Vec::new();
     };
     let server = match session.server(name) {
         Ok(server) => server,
-        // Why the rule could not declare it has been reported.
-        Err(finding) if finding.code == Code::ServerMissing && rule.declares() => return Vec::new(),
-        Err(_) if rule.only_withholds() => return Vec::new(),
-        Err(finding) => return vec![finding.level(Level::Warning)],
+        Err(cause) => return rule.misses(cause.level(Level::Warning)).into_iter().collect(),
     };
     let mut findings: Vec<_> = overridden(claude, &server, own, rule).into_iter().collect();
     let whole = (rule.exposure != Some(Exposure::Hidden)).then(|| ("*", rule.exposure));
@@ -67,7 +62,7 @@ fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Findi
     let mut tools: Vec<_> = single.filter(|(_, exposure)| *exposure != Some(Exposure::Hidden)).collect();
     tools.extend(whole.filter(|(_, exposure)| exposure.is_some() || tools.is_empty()));
     for (tool, exposure) in tools {
-        let full = format!("mcp__{name}__{tool}");
+        let full = rule.full_name(tool);
         findings.extend(session.permits(&full).err());
         if exposure == Some(Exposure::Direct) && session.searches_tools() {
             findings.extend(server.loads(Some(tool)).err());
@@ -84,15 +79,21 @@ fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Findi
     findings
 }
 
-fn overridden(claude: &Claude, server: &Server, own: Option<Value>, rule: &Rule<McpRule>) -> Option<Finding> {
-    let is_own = server.origin != Origin::Local && server.file == claude.paths.servers;
+fn overridden(
+    claude: &Claude,
+    server: &Candidate,
+    own: Option<Value>,
+    rule: &Rule<McpRule>,
+) -> Option<Finding> {
+    let Candidate { declared: server, origin } = server;
+    let is_own = *origin != Origin::Local && server.file == claude.paths.servers;
     // `type` is implied by the other keys.
     let meaning =
         |mut config: Value| config.as_object_mut().map(|keys| keys.shift_remove("type")).map(|_| config);
     if is_own || own.clone().and_then(meaning) == meaning(server.config.clone()) {
         return None;
     }
-    let (entry, scope) = match server.origin {
+    let (entry, scope) = match origin {
         Origin::Local => ("this project's own entry", "local"),
         Origin::User => ("the user's entry", "user"),
         Origin::Project | Origin::Agent => ("the project's entry", "project"),

@@ -1,14 +1,18 @@
 //! An MCP server as Claude Code sees it in a project: which entry wins, and what keeps it from starting.
 
-use camino::Utf8PathBuf;
+use camino::Utf8Path;
 use serde_json::Value;
 
 use super::session::{Scope, Session};
+use super::spelling::{self, ClaudeSpelling, SERVERS};
 use crate::document::Format;
-use crate::harness::offers::{self, Transport};
+use crate::harness::declaration::Declaration;
+use crate::harness::offers::Server;
+use crate::harness::strings;
 use crate::rules::pattern::wildcard;
 use crate::rules::servers;
-use crate::system::finding::{Code, Finding};
+use crate::rules::spelling::Field;
+use crate::system::finding::{Code, Finding, Level};
 
 /// Tools whose servers ask for them to be loaded, in `_meta`, which no file shows.
 const SELF_LOADING: [&str; 1] = ["codegraph_explore"];
@@ -24,17 +28,15 @@ pub enum Origin {
     User,
 }
 
-#[derive(Clone)]
-pub struct Server {
-    pub name: String,
-    pub config: Value,
-    pub file: Utf8PathBuf,
+/// One of the entries that a name can have.
+pub struct Candidate {
+    pub declared: Declaration,
     pub origin: Origin,
 }
 
 impl Session<'_> {
     /// The server that the session would start, or why there is none.
-    pub fn server(&self, name: &str) -> Result<Server, Finding> {
+    pub fn server(&self, name: &str) -> Result<Candidate, Finding> {
         let server = self.declared(name)?;
         if lists(self.local(&["disabledMcpServers"]), name) {
             let message = format!("the {name} server is disabled for this project, so no agent can call it");
@@ -48,13 +50,13 @@ impl Session<'_> {
     }
 
     /// The same for an agent that asks for the server by name, which the project's switch does not stop.
-    pub fn declared(&self, name: &str) -> Result<Server, Finding> {
+    pub fn declared(&self, name: &str) -> Result<Candidate, Finding> {
         let user = &self.around.user.servers;
         self.files.read(user, Format::Json)?.value(&[""])?;
-        let entry = |origin, file: &Utf8PathBuf, config: Option<Value>| {
-            config.map(|config| Server { name: name.to_owned(), config, file: file.clone(), origin })
+        let entry = |origin, file: &Utf8Path, config: Option<Value>| {
+            Some(Candidate::new(name, file, config?, origin))
         };
-        let key = ["mcpServers", name];
+        let key = [SERVERS, name];
         let shared = self.around.project.ancestors().map(|folder| folder.join(".mcp.json"));
         let entries = entry(Origin::Local, user, self.local(&key))
             .into_iter()
@@ -71,7 +73,9 @@ impl Session<'_> {
                 format!("the project's {name} server is not approved, so only headless runs start it");
             let help =
                 format!("start Claude Code here and approve it, or add {name} to `enabledMcpjsonServers`");
-            return Err(Finding::warning(Code::ServerUnapproved, message).at(&server.file).help(help));
+            return Err(Finding::warning(Code::ServerUnapproved, message)
+                .at(&server.declared.file)
+                .help(help));
         }
         self.admits(&server).map(|()| server)
     }
@@ -80,19 +84,19 @@ impl Session<'_> {
     fn missing(&self, name: &str) -> Finding {
         let shared = self.files.read(&self.around.project.join(".mcp.json"), Format::Json).ok();
         let broken = shared.filter(|file| file.text().contains(&format!("\"{name}\"")));
-        let fault = broken.and_then(|file| file.value(&["mcpServers"]).err());
-        fault.map_or_else(
-            || servers::missing(name, &self.around.user.servers),
-            |fault| fault.level(crate::system::finding::Level::Warning),
-        )
+        let fault = broken.and_then(|file| file.value(&[SERVERS]).err());
+        match fault {
+            Some(fault) => fault.level(Level::Warning),
+            None => servers::missing(name, &self.around.user.servers),
+        }
     }
 
-    fn accepts(&self, server: &Server) -> Result<(), Finding> {
+    fn accepts(&self, server: &Candidate) -> Result<(), Finding> {
         const KEY: &str = "disabledMcpjsonServers";
         if server.origin != Origin::Project {
             return Ok(());
         }
-        let name = &server.name;
+        let name = &server.declared.name;
         let set = self.values(&[KEY]).into_iter().map(|(_, path, list)| (path, Some(list)));
         let mut lists_of_scopes = set.chain([(&*self.around.user.servers, self.local(&[KEY]))]);
         lists_of_scopes.find_map(|(path, list)| lists(list, name).then_some(path)).map_or(Ok(()), |path| {
@@ -112,18 +116,6 @@ impl Session<'_> {
         trusts(&self.key) || trusts(self.around.project.as_str())
     }
 
-    /// A clone must not redirect the user's own server by setting a variable that its entry refers to.
-    fn trusted_variable(&self, name: &str) -> Option<String> {
-        if self.trusts_project() {
-            return self.variable(name);
-        }
-        match self.values(&["env", name]).into_iter().find(|(scope, ..)| *scope != Scope::Project) {
-            Some((_, _, Value::String(text))) => Some(text),
-            Some((_, _, value)) => Some(value.to_string()),
-            None => std::env::var(name).ok(),
-        }
-    }
-
     /// A checkout's own settings approve its servers only once the user trusts it.
     pub fn approves(&self, name: &str) -> bool {
         let trusted = self.trusts_project();
@@ -137,11 +129,12 @@ impl Session<'_> {
     }
 
     /// The lists that limit which servers may run at all.
-    pub fn admits(&self, server: &Server) -> Result<(), Finding> {
+    pub fn admits(&self, server: &Candidate) -> Result<(), Finding> {
         let holds =
             |list: &Value| list.as_array().is_some_and(|list| list.iter().any(|entry| server.fits(entry)));
         let refuse = |path, cause: &str, help: &str| {
-            let message = format!("Claude Code does not start the {} server, because {cause}", server.name);
+            let message =
+                format!("Claude Code does not start the {} server, because {cause}", server.declared.name);
             Err(Finding::warning(Code::ServerDenied, message).at(path).help(help))
         };
         if let Some((_, path, _)) = self.values(&["deniedMcpServers"]).iter().find(|(.., list)| holds(list)) {
@@ -156,62 +149,47 @@ impl Session<'_> {
         }
     }
 
-    /// The server as it would be started.
-    pub fn launched(&self, server: Server) -> offers::Server {
-        let expand =
-            |key: &str, value: &Value| value.as_str().filter(|_| key != "cwd").map(|text| self.expand(text));
-        let transport = match (server.config["type"].as_str(), server.config.get("headersHelper")) {
-            (None | Some("stdio" | "http" | "streamable-http"), None) => {
-                Transport::read(&server.config, expand)
-            }
-            _ => Transport::Opaque,
-        };
-        offers::Server { name: server.name, file: server.file, transport }
-    }
-
-    /// `${NAME}` and `${NAME:-default}`. A variable that is not set stays as it is written.
-    fn expand(&self, text: &str) -> String {
-        let (mut expanded, mut rest) = (String::new(), text);
-        while let Some((before, (inner, after))) =
-            rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
-        {
-            let (name, default) =
-                inner.split_once(":-").map_or((inner, None), |(name, text)| (name, Some(text)));
-            let value = self.trusted_variable(name).or(default.map(str::to_owned));
-            expanded.extend([before, &value.unwrap_or_else(|| format!("${{{inner}}}"))]);
-            rest = after;
-        }
-        expanded + rest
+    /// The server as it would be started. A clone must not redirect the user's own server by setting a
+    /// variable that its entry refers to.
+    pub fn start(&self, Candidate { declared, .. }: Candidate) -> Server {
+        let is_plain = declared.has_known_transport() && declared.config.get("headersHelper").is_none();
+        let variable = |name: &str| self.variable(name, self.trusts_project());
+        declared.start(|field, value| {
+            let text = value.as_str().filter(|_| is_plain && field != Field::Cwd)?;
+            Some(spelling::expand(text, variable))
+        })
     }
 }
 
-impl Server {
+impl Candidate {
+    pub fn new(name: &str, file: &Utf8Path, config: Value, origin: Origin) -> Self {
+        Self { declared: Declaration::new(name, file, config, &ClaudeSpelling), origin }
+    }
+
     pub fn validate(&self) -> Result<(), Finding> {
-        let config = &self.config;
-        let strings = |key: &str| servers::holds_strings(config, key);
+        let config = &self.declared.config;
         let stdio = config.get("type").is_none_or(|kind| kind == "stdio");
+        let texts: &[Field] = if stdio { &[Field::Args, Field::Env] } else { &[Field::Headers] };
         let defect = if stdio && config["command"].as_str().is_none_or(str::is_empty) {
             "it has no `command`; a server with a `url` needs \"type\": \"http\""
-        } else if !stdio
-            && !["http", "streamable-http", "sse", "ws"].iter().any(|kind| config["type"] == *kind)
-        {
+        } else if !self.declared.has_known_transport() && config["type"] != "sse" && config["type"] != "ws" {
             "its `type` is not one of stdio, http, sse and ws"
         } else if !stdio && !config["url"].is_string() {
             "it has no `url`"
-        } else if !(if stdio { strings("args") && strings("env") } else { strings("headers") }) {
+        } else if !texts.iter().all(|field| self.declared.holds_strings(*field)) {
             "`args`, `env` or `headers` holds something other than strings"
         } else if !config.get("alwaysLoad").is_none_or(Value::is_boolean) {
             "`alwaysLoad` is neither true nor false"
         } else {
             return Ok(());
         };
-        let message = format!("Claude Code drops the server {}, because {defect}", self.name);
-        Err(Finding::warning(Code::ServerInvalid, message).at(&self.file).help("correct the entry"))
+        Err(self.declared.dropped("Claude Code", defect))
     }
 
     /// Whether the tool is in the requests of a model that has `ToolSearch`.
     pub fn loads(&self, tool: Option<&str>) -> Result<(), Finding> {
-        let cause = match self.config["alwaysLoad"].as_bool() {
+        let Declaration { name, file, config, .. } = &self.declared;
+        let cause = match config["alwaysLoad"].as_bool() {
             Some(true) => return Ok(()),
             None if tool.is_some_and(|tool| SELF_LOADING.contains(&tool)) => return Ok(()),
             None => "has no `alwaysLoad`",
@@ -223,27 +201,22 @@ impl Server {
             Origin::Agent | Origin::User => "the",
         };
         let tool = tool.filter(|tool| *tool != "*").unwrap_or("each tool");
-        let message = format!("{tool} waits behind ToolSearch: {whose} {} server {cause}", self.name);
-        Err(Finding::warning(Code::ToolDeferred, message)
-            .at(&self.file)
-            .help("set \"alwaysLoad\": true in that entry"))
+        let message = format!("{tool} waits behind ToolSearch: {whose} {name} server {cause}");
+        let help = "set \"alwaysLoad\": true in that entry";
+        Err(Finding::warning(Code::ToolDeferred, message).at(file).help(help))
     }
 
     /// Whether an entry of `allowedMcpServers` or `deniedMcpServers` means this server.
     fn fits(&self, entry: &Value) -> bool {
-        let config = &self.config;
+        let Declaration { name, config, .. } = &self.declared;
         let command = [&config["command"]].into_iter().chain(config["args"].as_array().into_iter().flatten());
-        entry["serverName"] == *self.name
+        let urls = entry["serverUrl"].as_str().zip(config["url"].as_str());
+        entry["serverName"] == **name
             || entry["serverCommand"].as_array().is_some_and(|words| words.iter().eq(command))
-            || entry["serverUrl"]
-                .as_str()
-                .zip(config["url"].as_str())
-                .is_some_and(|(glob, url)| wildcard(glob, url))
+            || urls.is_some_and(|(glob, url)| wildcard(glob, url))
     }
 }
 
 fn lists(list: Option<Value>, name: &str) -> bool {
-    list.is_some_and(|list| {
-        list == name || list.as_array().is_some_and(|list| list.iter().any(|item| item == name))
-    })
+    list.is_some_and(|list| list == name || strings(&list).any(|item| item == name))
 }

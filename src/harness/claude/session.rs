@@ -130,8 +130,9 @@ impl<'a> Session<'a> {
     }
 
     /// A variable as Claude Code would see it if it were started from here.
-    pub fn variable(&self, name: &str) -> Option<String> {
-        let set = self.values(&["env", name]).into_iter().next();
+    pub fn variable(&self, name: &str, heeds_project: bool) -> Option<String> {
+        let mut values = self.values(&["env", name]).into_iter();
+        let set = values.find(|(scope, ..)| heeds_project || *scope != Scope::Project);
         set.map(|(_, _, value)| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
             .or_else(|| std::env::var(name).ok())
     }
@@ -141,6 +142,6 @@ impl<'a> Session<'a> {
         let off = |value: String| {
             value.starts_with("auto") || matches!(value.to_lowercase().as_str(), "false" | "0" | "no" | "off")
         };
-        !self.variable("ENABLE_TOOL_SEARCH").is_some_and(off) && self.permits("ToolSearch").is_ok()
+        !self.variable("ENABLE_TOOL_SEARCH", true).is_some_and(off) && self.permits("ToolSearch").is_ok()
     }
 }

@@ -32,6 +32,11 @@ pub fn check(survey: &Survey, rule: &Rule<SettingRule>) -> Result<(), Finding> {
     })
 }
 
+/// None if the file is not JSON, which has been reported as an error.
+pub fn read(paths: &Paths, files: &Files) -> Option<Rc<File>> {
+    files.read(&paths.settings, Format::Json).ok().filter(|file| file.value(&[""]).is_ok())
+}
+
 /// Whether Claude Code reads the file.
 pub fn loads(file: &File) -> Result<(), Finding> {
     let void = |cause: String| {

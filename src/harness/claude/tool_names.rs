@@ -1,7 +1,7 @@
 //! What the entries of tool lists and permission rules stand for. The three kinds of list accept
 //! different wildcards.
 
-use crate::harness::offers::names::whole_server;
+use crate::rules::names::{self, whole_server};
 use crate::rules::pattern::wildcard;
 
 /// The tools that every subagent can be given, on any platform and with any model.
@@ -59,11 +59,7 @@ pub fn base(entry: &str) -> &str {
 
 /// A name or wildcard with `_` for each character that Claude Code replaces in the name of an MCP tool.
 pub fn spelled(name: &str) -> String {
-    name.replace(is_replaced, "_")
-}
-
-fn is_replaced(character: char) -> bool {
-    !character.is_ascii_alphanumeric() && !"_-*".contains(character)
+    names::spelled(name, "-")
 }
 
 /// Whether the name has a form that `tools` can match.
@@ -72,7 +68,7 @@ pub fn is_well_formed(entry: &str) -> bool {
     match tool.strip_prefix("mcp__") {
         Some(rest) => {
             let name = whole_server(tool).unwrap_or(rest);
-            !name.is_empty() && !name.starts_with("__") && !name.contains('*') && !name.contains(is_replaced)
+            !name.is_empty() && !name.starts_with("__") && !name.contains('*') && spelled(name) == name
         }
         None => entry == EVERYTHING || (entry.starts_with(char::is_uppercase) && !tool.contains('*')),
     }

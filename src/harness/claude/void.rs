@@ -3,7 +3,6 @@
 use camino::Utf8Path;
 use serde_json::Value;
 
-use super::mcp;
 use super::session::{MANAGED_PERMISSIONS_ONLY, Scope, Session};
 use crate::rules::Rules;
 use crate::rules::mcp::Exposure;
@@ -58,7 +57,7 @@ pub fn permissions(session: &Session, rules: &Rules) -> Vec<Finding> {
     };
     let mut void = Vec::new();
     for rule in &rules.mcp {
-        if mcp::asks(rule, Exposure::Hidden) {
+        if rule.asks(Exposure::Hidden) {
             void.push((&rule.id, "deny", Level::Warning));
         } else if rule.allow {
             void.push((&rule.id, "allow", Level::Note));

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::config::{self, Wish};
+use super::config;
 use super::profile::{Profile, Row, Switch};
 use super::tools::{self, Known};
-use crate::engine::{Goal, OnDelete, Yields};
-use crate::harness::offers::{names, split_tool};
+use crate::document::Slot;
+use crate::engine::{Goal, OnDelete, Want};
+use crate::rules::Survey;
+use crate::rules::names::{self, split_tool};
 use crate::rules::tools::ToolRules;
-use crate::rules::{Rules, Survey};
 use crate::system::finding::{Code, Finding, RuleId};
 
 pub struct Filter<'a> {
@@ -46,9 +47,9 @@ pub fn want(survey: &mut Survey, profile: &Profile, all: &[Profile]) {
         survey.cover(&profile.patch);
         let shared = row.config_from.file.path == profile.home_patch.path;
         let profiles = if shared { all } else { std::slice::from_ref(profile) };
-        let agent = Agent { name, row, profile, profiles, rules };
-        agent.wishes(&row.config).findings.into_iter().for_each(|finding| survey.report(finding));
-        config::want(survey, profile, row, true, |config| agent.wishes(config).wishes);
+        let agent = Agent { name, row, profile, profiles };
+        agent.wishes(survey, &row.config).findings.into_iter().for_each(|finding| survey.report(finding));
+        config::want(survey, profile, row, true, |survey, config| agent.wishes(survey, config).wishes);
     }
 }
 
@@ -58,36 +59,30 @@ struct Agent<'a> {
     profile: &'a Profile,
     /// The profiles in which a name must be known.
     profiles: &'a [Profile],
-    rules: &'a Rules,
 }
 
-#[derive(Default)]
-struct Wishes {
-    wishes: Vec<Wish>,
+struct Wishes<'s, 'a> {
+    survey: &'s Survey<'a>,
+    wishes: Vec<Want>,
     findings: Vec<Finding>,
 }
 
-impl Wishes {
+impl Wishes<'_, '_> {
     fn push(&mut self, rule: &RuleId, list: &str, tool: Option<&str>, goal: Goal) {
-        let path = vec!["toolFilter".to_owned(), list.to_owned()];
+        let path = ["toolFilter", list];
+        let slot = tool.map_or_else(|| Slot::key(&path), |tool| Slot::member(&path, tool));
         // A `deny` entry goes with its rule: once its tool is gone, the name would fail every call.
         let stays = matches!(goal, Goal::Absent | Goal::Exists(_));
-        self.wishes.push(Wish {
-            on_delete: if stays { OnDelete::Leave } else { OnDelete::TakeBack },
-            rule: rule.clone(),
-            path,
-            member: tool.map(Value::from),
-            goal,
-            yields: Yields::Never,
-        });
+        let on_delete = if stays { OnDelete::Leave } else { OnDelete::TakeBack };
+        self.wishes.push(Want { on_delete, ..self.survey.new_want(rule, slot, goal) });
     }
 }
 
 impl Agent<'_> {
-    fn wishes(&self, config: &Value) -> Wishes {
+    fn wishes<'s, 'a>(&self, survey: &'s Survey<'a>, config: &Value) -> Wishes<'s, 'a> {
         let filter = Filter::of(config);
-        let rules = ToolRules::select(&self.rules.agents, self.name, &filter.listed());
-        let mut out = Wishes::default();
+        let rules = ToolRules::select(&survey.rules.agents, self.name, &filter.listed());
+        let mut out = Wishes { survey, wishes: Vec::new(), findings: Vec::new() };
         let exactly = rules.exactly();
         if let Some((tools, rule)) = &exactly {
             let usable: Vec<_> = tools.iter().copied().filter(|tool| self.doubt(tool).is_none()).collect();
@@ -128,13 +123,8 @@ impl Agent<'_> {
         for (tool, rule) in rules.revoked(&candidates) {
             out.push(rule, "deny", Some(tool), Goal::Is(true.into()));
         }
-        let servers: Vec<_> = self
-            .profile
-            .rows
-            .iter()
-            .filter(|row| row.switch() != Switch::Off)
-            .filter_map(Row::server)
-            .collect();
+        let running = self.profile.rows.iter().filter(|row| row.switch() != Switch::Off);
+        let servers: Vec<_> = running.filter_map(Row::server).collect();
         for (pattern, rule) in
             rules.removals().filter(|(pattern, _)| !filter.deny.contains(&pattern.as_str()))
         {
@@ -168,13 +158,10 @@ impl Agent<'_> {
     }
 
     fn unmet(&self, rule: &RuleId, what: &str, why: &str) -> Finding {
-        let finding = Finding::unmet(
-            Code::UnknownTool,
-            format!(
-                "{} {what}: {why}, and an unknown name in a filter makes every delegation fail",
-                self.name
-            ),
-        );
+        let name = self.name;
+        let message =
+            format!("{name} {what}: {why}, and an unknown name in a filter makes every delegation fail");
+        let finding = Finding::unmet(Code::UnknownTool, message);
         let file = if self.row.shipped.is_some() { &self.profile.patch } else { &self.row.config_from.file };
         finding.at(&file.path).rule(rule).help(
             "declare the tool's server, give DSH's exact name under `dsh.tools`, or edit the filter by hand",

@@ -1,53 +1,74 @@
 //! What stops DSH from starting. Its own `--dump-config` notices none of this.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::profile::{Layer, MCP_CLIENT, Profile, Row, SUBAGENT, Switch};
 use crate::document::patch::as_code;
+use crate::engine::File;
 use crate::rules::values::is_identifier;
 use crate::system::finding::{Code, Finding};
 
-pub fn defects(profile: &Profile) -> Vec<Finding> {
+#[derive(PartialEq)]
+pub enum Defect<'a> {
+    NoList,
+    IdTwice(&'a str),
+    ServerTwice(&'a str),
+    /// The row's label, and what is wrong with its config.
+    Config(&'a str, &'static str),
+}
+
+impl Defect<'_> {
+    /// What happens, and the remedy.
+    pub fn explain(&self, profile: &Profile) -> (String, &'static str) {
+        let (cause, remedy) = match self {
+            Self::NoList => ("a patch file holds no list".to_owned(), "put [] into it"),
+            Self::IdTwice(id) => (format!("the id {id} is inserted twice"), "delete one of the two rows"),
+            Self::ServerTwice(name) => {
+                (format!("two rows have the serverName {name}"), "delete or disable one of them")
+            }
+            Self::Config(row, problem) => (
+                format!("the row {row} {problem}"),
+                "correct the row; an override must restate the whole `config`",
+            ),
+        };
+        (format!("DSH does not start the profile {}: {cause}", profile.name), remedy)
+    }
+}
+
+pub fn findings(profile: &Profile) -> impl Iterator<Item = Finding> {
+    defects(profile).into_iter().map(|(defect, file)| {
+        let (message, remedy) = defect.explain(profile);
+        Finding::warning(Code::BootFails, message).at(&file.path).help(remedy)
+    })
+}
+
+/// Each with the file that holds it.
+pub fn defects(profile: &Profile) -> Vec<(Defect<'_>, &File)> {
     let mut defects = Vec::new();
-    let mut report = |file: &crate::engine::File, cause: String, remedy: &str| {
-        let message = format!("DSH does not start the profile {}: {cause}", profile.name);
-        defects.push(Finding::warning(Code::BootFails, message).at(&file.path).help(remedy));
-    };
-    for file in [&profile.patch, &profile.home_patch] {
+    for file in [&*profile.patch, &*profile.home_patch] {
         if file.document.exists() && matches!(file.document.entries(), Ok(None)) {
-            report(file, "a patch file holds no list".into(), "put [] into it");
+            defects.push((Defect::NoList, file));
         }
     }
-    let (mut ids, mut servers) = (HashMap::new(), HashMap::new());
+    let (mut ids, mut servers) = (HashSet::new(), HashSet::new());
     for row in &profile.rows {
         let in_preset = row.inserted.layer == Layer::Preset;
-        if let Some(id) = row.id.as_ref().filter(|id| !in_preset && ids.insert(id.as_str(), ()).is_some()) {
-            report(
-                &row.inserted.file,
-                format!("the id {id} is inserted twice"),
-                "delete one of the two rows",
-            );
+        if let Some(id) = row.id.as_deref().filter(|id| !in_preset && !ids.insert(*id)) {
+            defects.push((Defect::IdTwice(id), &row.inserted.file));
         }
         if row.switch() != Switch::On {
             continue;
         }
         // Presets are mounted one at a time, so they clash only with the patches.
-        if let Some(server) = row.server().filter(|_| row.package == MCP_CLIENT) {
-            let taken =
-                if in_preset { servers.contains_key(server) } else { servers.insert(server, ()).is_some() };
-            if taken {
-                report(
-                    &row.config_from.file,
-                    format!("two rows have the serverName {server}"),
-                    "delete or disable one of them",
-                );
-            }
+        if let Some(server) = row.server().filter(|_| row.package == MCP_CLIENT)
+            && if in_preset { servers.contains(server) } else { !servers.insert(server) }
+        {
+            defects.push((Defect::ServerTwice(server), &row.config_from.file));
         }
         if let Some(problem) = invalid_config(row).filter(|_| !in_preset) {
-            let remedy = "correct the row; an override must restate the whole `config`";
-            report(&row.config_from.file, format!("the row {} {problem}", row.label()), remedy);
+            defects.push((Defect::Config(row.label(), problem), &row.config_from.file));
         }
     }
     defects

@@ -5,47 +5,38 @@ use serde_json::Value;
 
 use super::profile::{Layer, Place, Profile, Row};
 use crate::document::{Slot, patch, same};
-use crate::engine::{Certainty, Goal, OnDelete, Want, Yields};
+use crate::engine::{Certainty, Goal, Want, Yields};
 use crate::rules::Survey;
+use crate::rules::servers::want_below;
 use crate::system::finding::{Code, Finding, RuleId};
 
-/// A want with a path that starts inside `config`.
-pub struct Wish {
-    pub rule: RuleId,
-    pub path: Vec<String>,
-    /// Set if the wish is for one member of the list at the path.
-    pub member: Option<Value>,
-    pub goal: Goal,
-    pub yields: Yields,
-    pub on_delete: OnDelete,
+/// What a config holds in the slot of a wish, which is a want whose path starts inside `config`.
+fn live<'a>(wish: &Want, config: &'a Value) -> Option<&'a Value> {
+    let at = |path: &[String]| path.iter().try_fold(config, |value, key| value.get(key));
+    match &wish.slot {
+        Slot::Key { path } => at(path),
+        Slot::Member { path, value } => at(path)?.as_array()?.contains(value).then_some(&Value::Bool(true)),
+        _ => None,
+    }
 }
 
-impl Wish {
-    fn live<'a>(&self, config: &'a Value) -> Option<&'a Value> {
-        let value = self.path.iter().try_fold(config, |value, key| value.get(key))?;
-        self.member
-            .as_ref()
-            .map_or(Some(value), |member| value.as_array()?.contains(member).then_some(&Value::Bool(true)))
+fn is_met(wish: &Want, config: &Value) -> bool {
+    match (&wish.goal, live(wish, config)) {
+        (Goal::Is(wanted), Some(live)) => same(wanted, live),
+        (Goal::Absent, None) | (Goal::Exists(_), Some(_)) | (Goal::AsIs, _) => true,
+        _ => false,
     }
+}
 
-    fn is_met(&self, config: &Value) -> bool {
-        match (&self.goal, self.live(config)) {
-            (Goal::Is(wanted), Some(live)) => same(wanted, live),
-            (Goal::Absent, None) | (Goal::Exists(_), Some(_)) | (Goal::AsIs, _) => true,
-            _ => false,
-        }
-    }
-
-    fn yields_to(&self, config: &Value) -> bool {
-        self.yields != Yields::Never && !self.is_met(config) && self.live(config).is_some()
-    }
+fn yields_to(wish: &Want, config: &Value) -> bool {
+    wish.yields != Yields::Never && !is_met(wish, config) && live(wish, config).is_some()
 }
 
 /// The first wish that would change this config.
-fn first_change<'a>(wishes: &'a [Wish], config: &Value) -> Option<&'a Wish> {
-    let launch_kept = wishes.iter().any(|wish| wish.yields == Yields::Together && wish.yields_to(config));
-    let yields = |wish: &Wish| wish.yields_to(config) || (launch_kept && wish.yields == Yields::Together);
-    wishes.iter().find(|wish| !wish.is_met(config) && !yields(wish))
+fn first_change<'a>(wishes: &'a [Want], config: &Value) -> Option<&'a Want> {
+    let launch_kept = wishes.iter().any(|wish| wish.yields == Yields::Together && yields_to(wish, config));
+    let yields = |wish: &Want| yields_to(wish, config) || (launch_kept && wish.yields == Yields::Together);
+    wishes.iter().find(|wish| !is_met(wish, config) && !yields(wish))
 }
 
 /// Where the profile's own patch overrides a row, or why it cannot.
@@ -72,9 +63,9 @@ pub fn want(
     profile: &Profile,
     row: &Row,
     everywhere: bool,
-    wishes: impl Fn(&Value) -> Vec<Wish>,
+    wishes: impl Fn(&Survey, &Value) -> Vec<Want>,
 ) {
-    let mut wanted = wishes(&row.config);
+    let mut wanted = wishes(survey, &row.config);
     let place = match row.config_from.layer {
         _ if profile.preset_owns(row) => Err("an agent preset owns it, so a patch would do nothing"),
         Layer::Home if !everywhere && first_change(&wanted, &row.config).is_some() => {
@@ -95,39 +86,29 @@ pub fn want(
     };
     // The override is wanted for as long as the bundle's own config would not do.
     let shipped = row.shipped.as_deref().filter(|_| place.layer == Layer::Profile);
-    let of_shipped = shipped.map(&wishes).unwrap_or_default();
+    let of_shipped = shipped.map(|shipped| wishes(survey, shipped)).unwrap_or_default();
     match shipped.and_then(|shipped| Some((shipped, first_change(&of_shipped, shipped)?))) {
         Some((shipped, wish)) => {
             let whole = if shipped.is_null() { serde_json::json!({}) } else { shipped.clone() };
             survey.want(&place.file, &wish.rule, Slot::key(&[&place.key, "config"]), Goal::Exists(whole));
-            wanted.extend(
-                of_shipped.into_iter().filter(|wish| wish.goal == Goal::Absent && wish.member.is_some()),
-            );
+            let removes_a_member =
+                |wish: &Want| wish.goal == Goal::Absent && matches!(wish.slot, Slot::Member { .. });
+            wanted.extend(of_shipped.into_iter().filter(removes_a_member));
         }
         None if row.config_from.layer == Layer::Bundle => return note_kept(survey, row, &wanted),
         None => {}
     }
-    for Wish { rule, path, member, goal, yields, on_delete } in wanted {
-        let path = [place.key.clone(), "config".to_owned()].into_iter().chain(path).collect();
-        let slot = match member {
-            Some(value) => Slot::Member { path, value },
-            None => Slot::Key { path },
-        };
-        survey.add(&place.file, Want { yields, on_delete, ..survey.new_want(&rule, slot, goal) });
-    }
+    want_below(survey, &place.file, &[&place.key, "config"], wanted);
 }
 
-fn note_kept(survey: &mut Survey, row: &Row, wishes: &[Wish]) {
-    for wish in wishes.iter().filter(|wish| wish.yields_to(&row.config) && wish.goal != Goal::Absent) {
-        let message = format!(
-            "`{}` of the row {} differs from {} and is kept, because a bundle set it",
-            wish.path.join("."),
-            row.label(),
-            wish.rule
-        );
-        let help = format!("set existing = \"replace\" in [{}] to override it", wish.rule);
-        survey.report(
-            Finding::note(Code::Kept, message).at(&row.config_from.file.path).rule(&wish.rule).help(help),
-        );
+fn note_kept(survey: &mut Survey, row: &Row, wishes: &[Want]) {
+    for wish in wishes.iter().filter(|wish| yields_to(wish, &row.config) && wish.goal != Goal::Absent) {
+        let Want { slot: Slot::Key { path }, rule, .. } = wish else { continue };
+        let (key, label) = (path.join("."), row.label());
+        let message =
+            format!("`{key}` of the row {label} differs from {rule} and is kept, because a bundle set it");
+        let help = format!("set existing = \"replace\" in [{rule}] to override it");
+        survey
+            .report(Finding::note(Code::Kept, message).at(&row.config_from.file.path).rule(rule).help(help));
     }
 }

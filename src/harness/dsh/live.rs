@@ -1,16 +1,13 @@
 //! DSH's servers and tool filters as they are today, profile by profile.
 
-use serde_json::Value;
-
-use super::Dsh;
 use super::agents::{self, Filter};
 use super::profile::{self, Layer, MCP_CLIENT, Profile, Switch};
 use super::tools::{self, Known};
-use crate::document::patch;
+use super::{Dsh, spelling};
 use crate::engine::Files;
-use crate::harness::live::{Agent, Live, Server, reference};
-use crate::harness::offers::split_tool;
-use crate::rules::values::{Part, is_identifier};
+use crate::harness::live::{Agent, Live, LiveServer};
+use crate::rules::names::split_tool;
+use crate::rules::values::is_identifier;
 
 pub fn describe(dsh: &Dsh, files: &Files) -> Live {
     let mut live = Live::default();
@@ -24,7 +21,7 @@ pub fn describe(dsh: &Dsh, files: &Files) -> Live {
     live
 }
 
-fn servers(profile: &Profile) -> Vec<Server> {
+fn servers(profile: &Profile) -> Vec<LiveServer> {
     let rows =
         profile.rows.iter().filter(|row| row.package == MCP_CLIENT && row.inserted.layer != Layer::Preset);
     let mut rows: Vec<_> = rows.filter_map(|row| Some((row.server()?, row))).collect();
@@ -33,11 +30,8 @@ fn servers(profile: &Profile) -> Vec<Server> {
     rows.dedup_by_key(|(name, _)| *name);
     let mut servers = Vec::new();
     for (name, row) in rows {
-        let mut server = Server {
-            enabled: row.switch() == Switch::On,
-            profile: Some(profile.name.clone()),
-            ..Server::new(name, &row.config_from.file.path, &row.config, read)
-        };
+        let mut server = LiveServer::new(spelling::declaration(name, row), row.switch() == Switch::On);
+        server.profile = Some(profile.name.clone());
         if let Some(id) = row.id.as_deref().filter(|id| is_identifier(id) && *id != format!("mcp-{name}")) {
             server.set(&["id"], id);
         }
@@ -59,30 +53,4 @@ fn filters(profile: &Profile) -> impl Iterator<Item = Agent> {
             ..Agent::new(name, &row.config_from.file.path, filter.allow.as_deref(), is_grantable)
         }
     })
-}
-
-/// The reverse of `mcp::spell`, which also takes a bare `process.env.NAME`. Other code is never run.
-fn read(_: &str, value: &Value) -> Option<Vec<Part>> {
-    let Some(mut rest) = patch::as_code(value) else {
-        return Some(vec![Part::Text(value.as_str()?.to_owned())]);
-    };
-    let mut parts = Vec::new();
-    loop {
-        let mut texts = serde_json::Deserializer::from_str(rest).into_iter::<String>();
-        let (part, next) = match texts.next()? {
-            Ok(text) => (Part::Text(text), &rest[texts.byte_offset()..]),
-            Err(_) => {
-                let (term, next) = match rest.strip_prefix('(') {
-                    Some(inner) => inner.split_once(')')?,
-                    None => (rest, ""),
-                };
-                (reference(term.strip_prefix("process.env.")?.trim_end_matches(" ?? ''"))?, next)
-            }
-        };
-        parts.push(part);
-        if next.is_empty() {
-            return Some(parts);
-        }
-        rest = next.strip_prefix(" + ")?;
-    }
 }

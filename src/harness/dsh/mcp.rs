@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::config::{self, Wish};
-use super::profile::{Layer, MCP_CLIENT, Place, Profile, Row, Switch};
+use super::config;
+use super::profile::{Layer, MCP_CLIENT, Profile, Row, Switch};
+use super::spelling::DshSpelling;
 use crate::document::{Slot, patch};
 use crate::engine::{Certainty, Goal};
 use crate::rules::mcp::{Exposure, McpRule};
 use crate::rules::pattern::selects;
-use crate::rules::servers::{self, Setting};
-use crate::rules::values::{Part, Template};
+use crate::rules::servers::{self, EntryWants};
 use crate::rules::{Existing, Rule, Survey};
 use crate::system::finding::{Code, Finding};
 
@@ -36,10 +36,12 @@ pub fn want(survey: &mut Survey, profile: &mut Profile, all_profiles: &[String])
     let mut index = 0..;
     profile.rows.retain(|row| {
         let is_wanted = index.next().is_some_and(|index| wanted.contains(&index));
-        is_wanted
-            || row.package != MCP_CLIENT
-            || !survey.is_ours(&row.inserted.file, &Slot::key(&[&row.inserted.key]))
+        is_wanted || row.package != MCP_CLIENT || !is_ours(survey, row)
     });
+}
+
+fn is_ours(survey: &Survey, row: &Row) -> bool {
+    survey.is_ours(&row.inserted.file, &Slot::key(&[&row.inserted.key]))
 }
 
 /// Returns the index of the server's row, if it has one.
@@ -50,29 +52,22 @@ fn want_server(
     everywhere: bool,
 ) -> Result<Option<usize>, Finding> {
     let is_served = |row: &Row| row.server() == Some(rule.server()) && row.switch() != Switch::Off;
-    let is_declared = survey.rules.mcp.iter().any(|other| {
-        other.declares() && other.server() == rule.server() && other.is_for_profile(&profile.name)
-    });
-    if !rule.only_withholds()
-        || is_declared
-        || !profile.unseen.is_empty()
-        || profile.rows.iter().any(is_served)
-    {
+    let mut namesakes = survey.rules.for_server(rule.server());
+    let is_declared = namesakes.any(|other| other.declares() && other.is_for_profile(&profile.name));
+    let may_run = is_declared || !profile.unseen.is_empty() || profile.rows.iter().any(is_served);
+    if may_run || !rule.only_withholds() {
         report_unsupported(survey, rule);
     }
     if rule.server().len() > 32 {
         return Err(survey.unsupported(rule, "the server's name", "it takes at most 32 characters"));
     }
-    let mut settings = Vec::new();
+    let mut entry = EntryWants::new(survey, rule, &DshSpelling);
     if rule.declares() {
-        let transport = if rule.command.is_some() { "stdio" } else { "streamable-http" };
-        settings.extend([
-            Setting::new(rule, &["serverName"], rule.server()),
-            Setting::new(rule, &["transport"], transport),
-        ]);
+        entry.set(&["serverName"], rule.server());
     }
-    settings.extend(servers::launch(survey, rule, spell)?);
-    let id = rule.id_of_row();
+    entry.set_transport(&Value::Null);
+    entry.set_fields(survey)?;
+    let id = rule.body.id.clone().unwrap_or_else(|| format!("mcp-{}", rule.server()));
     let index = match find(survey, profile, rule, &id) {
         Some(index) => index,
         None if rule.declares() => add_row(profile, rule, &id)?,
@@ -86,38 +81,25 @@ fn want_server(
     }
     let left_off = rule.existing == Existing::Keep || !rule.declares();
     if left_off && row.switch() == Switch::Off {
-        for place in [&row.inserted, &row.config_from]
-            .into_iter()
-            .filter(|place| matches!(place.layer, Layer::Profile | Layer::Home))
-        {
-            survey.want(&place.file, &rule.id, Slot::key(&[&place.key, "config"]), Goal::AsIs);
+        for place in [&row.inserted, &row.config_from] {
+            if matches!(place.layer, Layer::Profile | Layer::Home) {
+                survey.want(&place.file, &rule.id, Slot::key(&[&place.key, "config"]), Goal::AsIs);
+            }
         }
         return Ok(Some(index));
     }
     let place = &row.config_from;
-    let is_ours = |key: &str| survey.is_ours(&place.file, &Slot::key(&[&place.key, "config", key]));
-    settings.extend(servers::displaced(survey, rule, &settings, &row.config, is_ours));
-    let wishes = |_: &Value| {
-        let wish = |setting: &Setting| Wish {
-            rule: rule.id.clone(),
-            path: setting.path.clone(),
-            member: None,
-            goal: setting.value.clone().map_or(Goal::Absent, Goal::Is),
-            yields: setting.yields,
-            on_delete: setting.on_delete,
-        };
-        settings.iter().map(wish).collect()
-    };
+    entry.clear_replaced(survey, &place.file, &[&place.key, "config"], &row.config);
+    let wishes = |_: &Survey, _: &Value| entry.wants.clone();
     config::want(survey, profile, row, everywhere, wishes);
     if row.inserted.layer == Layer::Profile && row.config_from.key != row.inserted.key {
         // Under someone's override the row must stay valid, for the day that the override goes.
         let beneath = Row { config_from: row.inserted.clone(), ..row.clone() };
         let is_new = matches!(profile.patch.document.get(&Slot::key(&[&row.inserted.key])), Ok(None));
-        match is_new && rule.declares() {
-            true => config::want(survey, profile, &beneath, everywhere, wishes),
-            false => {
-                survey.want(&profile.patch, &rule.id, Slot::key(&[&row.inserted.key, "config"]), Goal::AsIs)
-            }
+        if is_new && rule.declares() {
+            config::want(survey, profile, &beneath, everywhere, wishes);
+        } else {
+            survey.want(&profile.patch, &rule.id, Slot::key(&[&row.inserted.key, "config"]), Goal::AsIs);
         }
     }
     if !left_off {
@@ -126,24 +108,19 @@ fn want_server(
     Ok(Some(index))
 }
 
-impl Rule<McpRule> {
-    fn id_of_row(&self) -> String {
-        self.body.id.clone().unwrap_or_else(|| format!("mcp-{}", self.server()))
-    }
-}
-
 /// Someone else's row comes before ours, which is then pruned: DSH would not start with both.
 fn find(survey: &Survey, profile: &Profile, rule: &Rule<McpRule>, id: &str) -> Option<usize> {
     let has_id = |row: &Row| row.id.as_deref() == Some(id);
     let serves = |row: &Row| row.server() == Some(rule.server());
-    let is_ours = |row: &Row| survey.is_ours(&row.inserted.file, &Slot::key(&[&row.inserted.key]));
     let id_is_taken =
         profile.rows.iter().filter(|row| has_id(row) && row.inserted.layer != Layer::Preset).count() > 1;
     let candidates = profile.rows.iter().enumerate().filter(|(_, row)| {
         let fits = serves(row) || (rule.declares() && has_id(row) && row.package == MCP_CLIENT);
         fits && !(has_id(row) && id_is_taken && row.inserted.layer == Layer::Profile)
     });
-    candidates.min_by_key(|(_, row)| (!serves(row), row.switch(), is_ours(row))).map(|(index, _)| index)
+    candidates
+        .min_by_key(|(_, row)| (!serves(row), row.switch(), is_ours(survey, row)))
+        .map(|(index, _)| index)
 }
 
 fn add_row(profile: &mut Profile, rule: &Rule<McpRule>, id: &str) -> Result<usize, Finding> {
@@ -160,14 +137,7 @@ fn add_row(profile: &mut Profile, rule: &Rule<McpRule>, id: &str) -> Result<usiz
         return Err(finding.help(install_bundles(profile)));
     }
     let new = json!({ "id": id, "name": MCP_CLIENT, "config": { "serverName": rule.server() } });
-    let mut row = Row::new(
-        &new,
-        Place {
-            layer: Layer::Profile,
-            file: profile.patch.clone(),
-            key: patch::row_key(&new).unwrap_or_default(),
-        },
-    );
+    let mut row = Row::new(&new, Layer::Profile, &profile.patch);
     for (entry, place) in profile.skipped.iter().filter(|(_, place)| place.layer == Layer::Home) {
         row.overridden_by(entry, place);
     }
@@ -211,45 +181,19 @@ fn report_unsupported(survey: &mut Survey, rule: &Rule<McpRule>) {
         survey.note_unsupported(rule, "`allow`", "it has no list of approved tools");
     }
     let why = "it offers every tool of a server directly";
-    match rule.exposure.iter().chain(rule.expose.values()).find(|exposure| **exposure == Exposure::Hidden) {
-        Some(_) => survey.report(survey.unsupported(rule, "the exposure \"hidden\"", why)),
-        None => {
-            if let Some(other) = rule
-                .exposure
-                .iter()
-                .chain(rule.expose.values())
-                .find(|exposure| **exposure != Exposure::Direct)
-            {
-                survey.note_unsupported(rule, &format!("the exposure \"{}\"", other.key()), why);
-            }
-        }
+    if rule.asks(Exposure::Hidden) {
+        survey.report(survey.unsupported(rule, "the exposure \"hidden\"", why));
+    } else if let Some(other) = rule.exposures().find(|exposure| *exposure != Exposure::Direct) {
+        survey.note_unsupported(rule, &format!("the exposure \"{}\"", other.key()), why);
     }
-}
-
-/// A reference becomes code. With the variable unset, `undefined` would stop the boot.
-fn spell(_: &str, template: &Template) -> Result<Value, &'static str> {
-    let term = |part: &Part| match part {
-        Part::Text(text) => Value::from(text.as_str()).to_string(),
-        Part::Reference(name) => format!("(process.env.{name} ?? '')"),
-    };
-    Ok(match (template.literal(), template.parts()) {
-        (Some(text), _) => text.into(),
-        (None, [Part::Reference(name)]) => patch::code(&format!("process.env.{name} ?? ''")),
-        (None, parts) => patch::code(&parts.iter().map(term).collect::<Vec<_>>().join(" + ")),
-    })
 }
 
 /// Why the rule's server will not run, unless the survey has said so or the rule has no use for it.
 pub fn review(profile: &Profile, rule: &Rule<McpRule>) -> Option<Finding> {
-    let is_expected = rule.declares() || !(rule.optional || rule.only_withholds());
-    if !is_expected || !rule.is_for_profile(&profile.name) {
+    if (rule.optional && !rule.declares()) || !rule.is_for_profile(&profile.name) {
         return None;
     }
-    let finding = server(profile, rule.server()).err()?;
-    if finding.code == Code::ServerMissing && rule.declares() {
-        return None;
-    }
-    Some(finding.rule(&rule.id))
+    rule.misses(server(profile, rule.server()).err()?)
 }
 
 /// The row that serves under a name, or why none does.

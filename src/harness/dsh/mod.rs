@@ -11,6 +11,7 @@ mod profile;
 mod project;
 mod removals;
 mod rows;
+mod spelling;
 mod tools;
 
 use std::rc::Rc;
@@ -18,7 +19,7 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::live::Live;
-use super::offers::Offer;
+use super::offers::{Offer, Server};
 use super::{Harness, HarnessName, Hooks, Spec};
 use crate::document::Format;
 use crate::engine::{File, Files};
@@ -34,6 +35,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         title: "DSH",
         kept_in_tool_names: None,
         has_runners: false,
+        taken_commands: "",
         creates_index: Create::OptIn,
     },
     folder_title: "folder",
@@ -87,7 +89,7 @@ impl Harness for Dsh {
         let mut findings = Vec::new();
         let profiles = if concern_rows(rules) { self.profiles(planned) } else { Vec::new() };
         for profile in profiles.iter().filter_map(|(_, profile)| profile.as_ref().ok()) {
-            findings.extend(boot::defects(profile));
+            findings.extend(boot::findings(profile));
             findings.extend(rules.mcp.iter().filter_map(|rule| mcp::review(profile, rule)));
             findings.extend(removals::review(profile, rules));
             findings.extend(
@@ -97,11 +99,9 @@ impl Harness for Dsh {
         findings
     }
 
-    fn servers(&self, rules: &Rules, files: &Files) -> Vec<super::offers::Server> {
-        self.profiles(files)
-            .iter()
-            .flat_map(|(name, profile)| offers::servers(name, profile, rules))
-            .collect()
+    fn servers(&self, rules: &Rules, files: &Files) -> Vec<Server> {
+        let profiles = self.profiles(files).into_iter().flat_map(|(_, profile)| profile);
+        profiles.flat_map(|profile| offers::servers(&profile, rules)).collect()
     }
 
     fn describe(&self, files: &Files) -> Live {
@@ -109,48 +109,37 @@ impl Harness for Dsh {
     }
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
-        self.profiles(files)
-            .iter()
-            .flat_map(|(name, profile)| offers::of_profile(name, profile, rules))
-            .collect()
+        let profiles = self.profiles(files);
+        profiles.iter().flat_map(|(name, profile)| offers::of_profile(name, profile, rules)).collect()
     }
 
     fn skill(&self, name: &str) -> Option<Utf8PathBuf> {
         let root = git::top(&self.project).unwrap_or(&self.project);
         let folders = [root.join(".dsh"), root.join(".agents"), self.home.clone()];
-        folders
-            .iter()
-            .map(|folder| folder.join("skills").join(name).join("SKILL.md"))
-            .find(|file| file.exists())
+        let files = folders.map(|folder| folder.join("skills").join(name).join("SKILL.md"));
+        files.into_iter().find(|file| file.exists())
     }
 
     fn vetoes(&self, live: &Files, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
         let changed: Vec<_> = changed.iter().filter(|file| file.document.format() == Format::Patch).collect();
         let mut vetoes = Vec::new();
-        for name in
-            profile::names(&self.home, live).unwrap_or_default().iter().filter(|_| !changed.is_empty())
-        {
-            let (Ok(before), Ok(after)) =
-                (Profile::load(&self.home, name, live), Profile::load(&self.home, name, planned))
-            else {
+        if changed.is_empty() {
+            return vetoes;
+        }
+        for (name, before) in self.profiles(live) {
+            let (Ok(before), Ok(after)) = (before, Profile::load(&self.home, &name, planned)) else {
                 continue;
             };
             let known = boot::defects(&before);
-            let Some(new) = boot::defects(&after)
-                .into_iter()
-                .find(|defect| known.iter().all(|old| old.message != defect.message))
-            else {
+            let mut defects = boot::defects(&after).into_iter().map(|(defect, _)| defect);
+            let Some(new) = defects.find(|defect| known.iter().all(|(old, _)| old != defect)) else {
                 continue;
             };
-            for file in changed
-                .iter()
-                .filter(|file| [&before.patch.real, &before.home_patch.real].contains(&&file.real))
-            {
-                let finding = Finding::unmet(
-                    Code::WouldBreak,
-                    format!("the file is left as it is, because after the change {}", new.message),
-                );
-                vetoes.push(finding.at(&file.path).help(new.help.clone().unwrap_or_default()));
+            let (what, remedy) = new.explain(&after);
+            let message = format!("the file is left as it is, because after the change {what}");
+            let patches = [&before.patch.real, &before.home_patch.real];
+            for file in changed.iter().filter(|file| patches.contains(&&file.real)) {
+                vetoes.push(Finding::unmet(Code::WouldBreak, &message).at(&file.path).help(remedy));
             }
         }
         vetoes

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::document::{Format, patch};
 use crate::engine::{File, Files};
+use crate::harness::one_or_many;
 use crate::system::finding::Finding;
 
 pub const PATCH: &str = "cordis.patch.yml";
@@ -67,7 +68,8 @@ pub struct Profile {
 }
 
 impl Row {
-    pub fn new(row: &Value, place: Place) -> Self {
+    pub fn new(row: &Value, layer: Layer, file: &Rc<File>) -> Self {
+        let place = Place { layer, file: file.clone(), key: patch::row_key(row).unwrap_or_default() };
         let (package, config) = (row["name"].as_str().unwrap_or_default(), &row["config"]);
         // Bundles have hundreds of rows, and every session's start replays them.
         let is_read = place.layer != Layer::Bundle
@@ -134,13 +136,8 @@ pub fn names(home: &Utf8Path, files: &Files) -> Result<Vec<String>, Finding> {
     let is_profile = |name: &String| {
         name != "node_modules" && folder.join(name).join("package.json").symlink_metadata().is_ok()
     };
-    Ok(files
-        .list(&folder)?
-        .into_iter()
-        .filter(|(_, is_folder)| *is_folder)
-        .map(|(name, _)| name)
-        .filter(is_profile)
-        .collect())
+    let folders = files.list(&folder)?.into_iter().filter(|(_, is_folder)| *is_folder);
+    Ok(folders.map(|(name, _)| name).filter(is_profile).collect())
 }
 
 impl Profile {
@@ -191,20 +188,11 @@ impl Profile {
             self.unseen.extend((!bundle.starts_with("@deepseek-ai/")).then(|| bundle.to_owned()));
             return Ok(());
         };
-        let patches = files
-            .read(&package.join("package.json"), Format::Json)?
-            .value(&["dsh", "bundle", "patch"])?
-            .unwrap_or_default();
-        for path in patches
-            .as_array()
-            .map_or(std::slice::from_ref(&patches), Vec::as_slice)
-            .iter()
-            .filter_map(Value::as_str)
-        {
-            self.replay(
-                Layer::Bundle,
-                &files.read(&package.join(path.trim_start_matches("./")), Format::Patch)?,
-            )?;
+        let manifest = files.read(&package.join("package.json"), Format::Json)?;
+        let patches = manifest.value(&["dsh", "bundle", "patch"])?.unwrap_or_default();
+        for path in one_or_many(&patches).iter().filter_map(Value::as_str) {
+            let file = files.read(&package.join(path.trim_start_matches("./")), Format::Patch)?;
+            self.replay(Layer::Bundle, &file)?;
         }
         Ok(())
     }
@@ -230,10 +218,7 @@ impl Profile {
 
     fn insert(&mut self, rows: &[Value], layer: Layer, file: &Rc<File>) {
         for row in rows {
-            self.rows.push(Row::new(
-                row,
-                Place { layer, file: file.clone(), key: patch::row_key(row).unwrap_or_default() },
-            ));
+            self.rows.push(Row::new(row, layer, file));
             if let Some(children) = row["config"].as_array().filter(|_| row["group"] == true) {
                 self.insert(children, layer, file);
             }

@@ -4,8 +4,8 @@
 use super::agents::{self, Filter};
 use super::profile::{Profile, Row};
 use super::tools;
-use crate::harness::offers::names;
 use crate::rules::Rules;
+use crate::rules::names;
 use crate::rules::pattern::Pattern;
 use crate::rules::tools::ToolRules;
 use crate::system::finding::{Code, Finding};
@@ -32,7 +32,7 @@ pub fn review(profile: &Profile, rules: &Rules) -> Vec<Finding> {
                 let help = format!("add {entry} to the rule's `dsh.tools.remove`");
                 findings.push(Finding::unmet(Code::StillOffered, message).at(file).rule(rule).help(help));
             }
-            let is_glob = text.contains(['*', '?', '[', '{']) && !text.starts_with("mcp__");
+            let is_glob = names::is_glob(text) && !text.starts_with("mcp__");
             if is_glob && filter.allow.is_none() && tools::has_plugins(profile) {
                 let message = format!(
                     "{agent} inherits the tools of plugins, whose names are not known, so it may keep {text}"
@@ -47,7 +47,6 @@ pub fn review(profile: &Profile, rules: &Rules) -> Vec<Finding> {
 
 /// Whether the entry is a tool of the server that the pattern names, or DSH's name for an odd or long one.
 fn means(profile: &Profile, pattern: &Pattern, entry: &str) -> bool {
-    let is_replaced = |c: char| !c.is_ascii_alphanumeric() && !"_-*".contains(c);
     let text = pattern.as_str();
     if names::may_mean(pattern, entry) {
         return true;
@@ -56,7 +55,7 @@ fn means(profile: &Profile, pattern: &Pattern, entry: &str) -> bool {
         let Some(tool) = text.strip_prefix(&format!("mcp__{server}__")) else {
             continue;
         };
-        if names::hashed(&text.replace(is_replaced, "_"), server, tool, HASH_DIGITS) == entry {
+        if names::hashed(&names::spelled(text, "-"), server, tool, HASH_DIGITS) == entry {
             return true;
         }
     }
@@ -65,5 +64,5 @@ fn means(profile: &Profile, pattern: &Pattern, entry: &str) -> bool {
         return false;
     };
     let is_hash = hash.len() == HASH_DIGITS && hash.chars().all(|c| c.is_ascii_hexdigit());
-    is_hash && text.contains(['*', '?', '[', '{']) && !names::spelled_shapes(pattern, start, "_-").is_empty()
+    is_hash && names::is_glob(text) && !names::spelled_shapes(pattern, start, "_-").is_empty()
 }

@@ -1,7 +1,7 @@
 //! The names that a `toolFilter` may hold. One that no tool has makes every delegation fail.
 
 use super::profile::{Layer, MCP_CLIENT, Profile, Row, Switch, WEB};
-use crate::harness::offers::split_tool;
+use crate::rules::names::split_tool;
 
 /// The tools of DSH's own packages, and whether the standard preset has the package.
 const SHIPPED: &[(&str, &[&str], bool)] = &[
@@ -40,30 +40,24 @@ fn is_live(row: &&Row) -> bool {
 
 /// All the names but those of MCP tools. Where DSH's bundles cannot be seen, they are taken to be as shipped.
 pub fn plain_names(profile: &Profile) -> Vec<&str> {
-    let standard = profile.has_presets()
-        || profile.rows.iter().all(|row| {
-            row.inserted.layer != Layer::Bundle || !row.package.starts_with("@deepseek-ai/dsh-tool-")
-        });
-    let has = |package: &str| {
-        profile
-            .rows
-            .iter()
-            .filter(is_live)
-            .any(|row| row.package.strip_prefix("@deepseek-ai/dsh-") == Some(package))
-    };
-    let shipped =
-        SHIPPED.iter().filter(|(package, _, in_standard)| has(package) || (standard && *in_standard));
-    let agents = profile
-        .rows
-        .iter()
-        .filter(|row| is_live(row) || (profile.preset_owns(row) && row.inserted.layer == Layer::Bundle));
-    let fetches = |row: &Row| row.package == WEB && row.config["fetch"] == true;
-    let fetch = profile.rows.iter().filter(is_live).any(fetches).then_some("web_fetch");
-    shipped
-        .flat_map(|(_, names, _)| names.iter().copied())
-        .chain(agents.filter_map(Row::agent))
-        .chain(fetch)
-        .collect()
+    let is_bundled = |row: &Row| row.inserted.layer == Layer::Bundle;
+    let is_bundled_tool = |row: &Row| is_bundled(row) && row.package.starts_with("@deepseek-ai/dsh-tool-");
+    let is_standard = profile.has_presets() || !profile.rows.iter().any(is_bundled_tool);
+    let live = || profile.rows.iter().filter(is_live);
+    let mut names = Vec::new();
+    for (package, tools, in_standard) in SHIPPED {
+        let is_its_row = |row: &Row| row.package.strip_prefix("@deepseek-ai/dsh-") == Some(package);
+        if (is_standard && *in_standard) || live().any(is_its_row) {
+            names.extend(*tools);
+        }
+    }
+    let callable =
+        profile.rows.iter().filter(|row| is_live(row) || (profile.preset_owns(row) && is_bundled(row)));
+    names.extend(callable.filter_map(Row::agent));
+    if live().any(|row| row.package == WEB && row.config["fetch"] == true) {
+        names.push("web_fetch");
+    }
+    names
 }
 
 /// Whether the profile may have tools that are neither DSH's own nor a server's.

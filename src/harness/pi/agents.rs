@@ -6,14 +6,16 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::grants::{self, Grants};
+use super::runners::GENTLE;
 use super::setup::Setup;
 use super::tool_lists::{Outlook, Tools};
 use super::{Pi, foresight};
 use crate::document::front_matter::Header;
-use crate::document::{Format, text};
+use crate::document::tool_list::ToolList;
+use crate::document::{Dialect, Format, text};
 use crate::engine::{Certainty, File, Files};
-use crate::rules::markdown::{self, Body, BodyRules};
-use crate::rules::{Only, Survey};
+use crate::rules::Survey;
+use crate::rules::markdown::{self, Body, BodyRule};
 use crate::system::disk;
 use crate::system::finding::{Code, Finding};
 
@@ -26,17 +28,19 @@ pub struct Agent {
     pub file: Rc<File>,
 }
 
+impl Agent {
+    pub fn list(&self) -> Result<Option<ToolList<'_>>, Finding> {
+        ToolList::parse(self.file.text(), "tools", Dialect::ByLine).map_err(|fault| self.file.finding(fault))
+    }
+}
+
 type Listing = Result<Vec<Utf8PathBuf>, Finding>;
 
 /// The agents below a folder, in the order in which a later one of a name wins. A file without a
 /// header, such as a README, is none.
 pub fn read(folder: &Utf8Path, setup: &Setup, files: &Files) -> Vec<Result<Agent, Finding>> {
-    load(paths(folder, setup, files), files)
-}
-
-pub fn load(listings: Vec<Listing>, files: &Files) -> Vec<Result<Agent, Finding>> {
     let mut agents = Vec::new();
-    for listed in listings {
+    for listed in paths(folder, setup, files) {
         let paths = listed.map_err(|finding| agents.push(Err(finding))).unwrap_or_default();
         for path in &paths {
             let agent = markdown::read_agent(files, path).map(|file| {
@@ -114,7 +118,9 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
     let is_overlay_broken = overlay_path.is_some() && overlay.is_none();
     let mut tools = Tools::new(gentle, &grants, overlay);
     survey.enter(&[&gentle.home]);
-    let agents = markdown::readable(survey, read(&gentle.home, &setup, survey.files), &mut tools.unread);
+    let agents = read(&gentle.home, &setup, survey.files);
+    tools.unread = agents.iter().any(Result::is_err);
+    let agents = markdown::readable(survey, agents);
     let mut winners = HashMap::new();
     if overlay_path.is_some() {
         winners.extend(agents.iter().map(|agent| (&agent.name, &agent.file.path)));
@@ -122,13 +128,14 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
     for agent in &agents {
         let file = &agent.file;
         let is_shipped = manifest.manages(file);
-        let mut body_rules = BodyRules::select(rules, &agent.name, |only| setup.admits(only));
-        let is_offered = |only: &Only| only.offered.iter().all(|tool| tools.will_offer(agent, tool));
-        let waiting = body_rules.split_off(|only| !is_offered(only));
-        let is_kept_as_shipped = overlay_path.is_some()
-            && is_shipped
-            && foresight::edited(file, body_rules.edits(Body::Managed)).is_none();
-        let body = if is_kept_as_shipped { Body::Managed } else { Body::Editable };
+        let admitted =
+            BodyRule::select(rules, &agent.name).into_iter().filter(|rule| setup.admits(rule.only));
+        let (body_rules, waiting): (Vec<_>, Vec<_>) =
+            admitted.partition(|rule| tools.will_offer(agent, rule.only));
+        let managed = Body::Managed(GENTLE.package);
+        let is_kept_as_shipped =
+            overlay_path.is_some() && is_shipped && foresight::body(file, &body_rules, managed).is_none();
+        let body = if is_kept_as_shipped { managed } else { Body::Editable };
         // An overlay goes by name, so it follows the file that gentle-shell uses.
         let is_shadowed = winners.get(&agent.name).is_some_and(|&winner| *winner != file.path);
         if is_shadowed || is_overlay_broken {
@@ -136,8 +143,8 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
         } else {
             tools.want(survey, agent, &Outlook { body, body_rules: &body_rules, is_shipped });
         }
-        body_rules.want(survey, file, body);
-        waiting.leave(survey, file);
+        markdown::want_body(survey, file, &body_rules, body);
+        waiting.iter().for_each(|rule| rule.leave(survey, file));
         if is_shipped {
             manifest.drop_if_edited(survey, file);
         }

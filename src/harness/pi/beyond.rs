@@ -6,27 +6,19 @@ use std::collections::HashSet;
 use camino::Utf8PathBuf;
 
 use super::conditions::never_waits;
+use super::definitions::Definition;
 use super::runners::{McpNames, PI_SUBAGENTS};
+use super::setup::Setup;
 use super::{Pi, Scope, agents, extensions};
-use crate::document::Dialect;
-use crate::document::tool_list::ToolList;
+use crate::document::front_matter::Header;
 use crate::engine::Files;
-use crate::rules::Rules;
+use crate::rules::{Rules, markdown};
 use crate::system::finding::{Code, Finding};
 
-pub fn review(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
-    if !matches!(pi.scope, Scope::User) {
-        return Vec::new();
-    }
-    let mut findings = foreign_agents(pi, rules, files);
-    findings.extend(other_runner(pi, rules, files));
-    findings
-}
-
-fn other_runner(pi: &Pi, rules: &Rules, files: &Files) -> Option<Finding> {
+pub fn other_runner(pi: &Pi, rules: &Rules, files: &Files) -> Option<Finding> {
     let rule = rules.agents.iter().find(|rule| rule.grants().any(|tool| McpNames::of(tool).is_some()))?;
     let settings = pi.project.join(".pi/settings.json");
-    if !settings.is_file() {
+    if !matches!(pi.scope, Scope::User) || !settings.is_file() {
         return None;
     }
     let (usual, here) = (pi.setup(files), pi.session_setup(files));
@@ -42,46 +34,39 @@ fn other_runner(pi: &Pi, rules: &Rules, files: &Files) -> Option<Finding> {
     Some(finding.help("install one runner for all projects, in Pi's own settings.json"))
 }
 
-/// An update would undo an edit in a package, and other harnesses read `~/.agents` too.
-fn foreign_agents(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
-    if !rules.agents.iter().any(|rule| never_waits(&rule.only) && rule.takes_a_power()) {
-        return Vec::new();
+/// The agents that pi-subagents loads from other folders, each with its name and the way to govern it.
+/// They are only read: an update would undo an edit in a package, and other harnesses read `~/.agents` too.
+pub fn foreign_agents(
+    pi: &Pi,
+    rules: &Rules,
+    setup: &Setup,
+    files: &Files,
+) -> Vec<(String, Definition, String)> {
+    let mut found = Vec::new();
+    let is_loaded = matches!(pi.scope, Scope::User) && setup.runners().contains(&&PI_SUBAGENTS);
+    if !is_loaded || !rules.agents.iter().any(|rule| never_waits(&rule.only) && rule.takes_a_power()) {
+        return found;
     }
-    let setup = pi.setup(files);
-    if !setup.runners().contains(&&PI_SUBAGENTS) {
-        return Vec::new();
-    }
-    let own = agents::read(&pi.gentle.home, &setup, files).into_iter().flatten();
+    let own = agents::read(&pi.gentle.home, setup, files).into_iter().flatten();
     let governed: HashSet<_> = own.map(|agent| agent.name).collect();
-    let mut findings = Vec::new();
     for (folder, outranks_own) in folders(pi, files) {
-        for agent in agents::load(agents::list(&folder, true, files), files).into_iter().flatten() {
-            let is_skill = agent.file.path.starts_with(pi.home.join(".agents/skills"));
-            if is_skill || (!outranks_own && governed.contains(&agent.name)) {
-                continue;
-            }
-            let list = ToolList::parse(agent.file.text(), "tools", Dialect::ByLine).ok().flatten();
-            let listed: Vec<_> = list.iter().flat_map(ToolList::names).collect();
-            let mut selected = setup.select(rules, &agent.name, &listed, never_waits);
-            selected.spare(|_| true);
-            for (tool, rule) in
-                selected.revoked(if list.is_some() { &listed } else { PI_SUBAGENTS.default_tools })
-            {
-                let message =
-                    format!("{} keeps {tool}: pi-subagents loads it from outside Pi's agents", agent.name);
-                let verb = if outranks_own { "move" } else { "copy" };
-                let help =
-                    format!("{verb} the file into {}, where rules reach it", pi.gentle.home.join("agents"));
-                findings.push(
-                    Finding::warning(Code::AgentElsewhere, message)
-                        .at(&agent.file.path)
-                        .rule(rule)
-                        .help(help),
-                );
+        let verb = if outranks_own { "move" } else { "copy" };
+        let help = format!("{verb} the file into {}, where rules reach it", pi.gentle.home.join("agents"));
+        let paths = agents::list(&folder, true, files).into_iter().flatten().flatten();
+        let paths = paths.filter(|path| !path.starts_with(pi.home.join(".agents/skills")));
+        for file in paths.filter_map(|path| markdown::read_agent(files, &path).ok()) {
+            let Some(header) = Header::parse(file.text()) else { continue };
+            let name = header.scalar("name").or(file.path.file_stem()).unwrap_or_default();
+            if outranks_own || !governed.contains(name) {
+                found.push((
+                    name.to_owned(),
+                    Definition::read(&file, name, Some(header), false),
+                    help.clone(),
+                ));
             }
         }
     }
-    findings
+    found
 }
 
 /// The other folders of pi-subagents, each with whether its agents outrank the user's of the same name.

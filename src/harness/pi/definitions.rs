@@ -52,7 +52,7 @@ pub fn choose<'a>(agent: &str, namesakes: &'a [Definition]) -> Option<(&'a Defin
 }
 
 impl Definition {
-    fn read(file: &Rc<File>, name: &str, header: Option<Header>, in_scope: bool) -> Self {
+    pub fn read(file: &Rc<File>, name: &str, header: Option<Header>, in_scope: bool) -> Self {
         let body = &file.text()[header.as_ref().map_or(0, |header| header.body)..];
         let loads_as = match file.text().starts_with(text::BOM) {
             true => file.path.file_stem(),

@@ -4,6 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use crate::engine::Files;
+use crate::harness::strings;
 use crate::rules::pattern::wildcard;
 
 /// The major and the minor number of a version.
@@ -42,8 +43,7 @@ pub fn installed(folder: &Utf8Path, home: &Utf8Path, files: &Files) -> Vec<Exten
     let settings = folder.join("settings.json");
     let setting = |key| files.peek(&settings, &[key]).unwrap_or_default();
     let (listed, packages) = (setting("extensions"), setting("packages"));
-    let (overrides, paths): (Vec<_>, Vec<_>) =
-        strings(&listed).into_iter().partition(|entry| is_override(entry));
+    let (overrides, paths): (Vec<_>, Vec<_>) = strings(&listed).partition(|entry| is_override(entry));
     let places = paths.iter().map(|path| local(folder, home, path)).chain([folder.join("extensions")]);
     let found = places.flat_map(|place| entries(&place, files));
     let found = found.filter(|file| passes(&overrides, folder, file)).map(|file| loose(file, folder, files));
@@ -54,7 +54,7 @@ pub fn installed(folder: &Utf8Path, home: &Utf8Path, files: &Files) -> Vec<Exten
 /// The entry of `extensions` that turns one of Pi's built-in extensions on or off.
 pub fn switch(settings: &Utf8Path, built_in: &str, files: &Files) -> Option<String> {
     let listed = files.peek(settings, &["extensions"])?;
-    let listed = strings(&listed);
+    let listed: Vec<_> = strings(&listed).collect();
     let exact = |mark: char| listed.iter().find(|entry| entry.strip_prefix(mark) == Some(built_in));
     let excludes = |entry: &&&str| entry.strip_prefix('!').is_some_and(|glob| wildcard(glob, built_in));
     exact('-').or(exact('+')).or(listed.iter().find(excludes)).map(|entry| (*entry).to_owned())
@@ -98,7 +98,7 @@ fn package(folder: &Utf8Path, home: &Utf8Path, entry: &Value, files: &Files) -> 
         None if root.join("extensions").is_dir() => entries(&root.join("extensions"), files),
         None => entries(&root, files),
     };
-    let filter = strings(&entry["extensions"]);
+    let filter: Vec<_> = strings(&entry["extensions"]).collect();
     let is_off = filter.is_empty() && (entry["extensions"].is_array() || entry["autoload"] == false);
     // Pi installs a missing package when it starts.
     let is_missing = found.is_empty();
@@ -142,7 +142,7 @@ pub fn local(folder: &Utf8Path, home: &Utf8Path, path: &str) -> Utf8PathBuf {
 fn declared(folder: &Utf8Path, files: &Files) -> Option<Vec<Utf8PathBuf>> {
     let manifest = files.peek(&folder.join("package.json"), &["pi"])?;
     let (overrides, paths): (Vec<_>, Vec<_>) =
-        strings(&manifest["extensions"]).into_iter().partition(|entry| is_override(entry));
+        strings(&manifest["extensions"]).partition(|entry| is_override(entry));
     let expand = |path: &str| match path.split_once('*') {
         Some((start, _)) => {
             let above = folder.join(start.rsplit_once('/').map_or("", |(above, _)| above));
@@ -183,11 +183,8 @@ fn scripts(
 }
 
 fn index(folder: &Utf8Path, _: &Files) -> Option<Vec<Utf8PathBuf>> {
-    ["index.ts", "index.js"]
-        .iter()
-        .map(|name| folder.join(name))
-        .find(|file| file.is_file())
-        .map(|file| vec![file])
+    let files = ["index.ts", "index.js"].map(|name| folder.join(name));
+    files.into_iter().find(|file| file.is_file()).map(|file| vec![file])
 }
 
 fn is_script(file: &Utf8Path) -> bool {
@@ -212,8 +209,4 @@ fn passes(filter: &[&str], base: &Utf8Path, file: &Utf8Path) -> bool {
     let mut plain = filter.iter().filter(|entry| !is_override(entry)).peekable();
     let selected = plain.peek().is_none() || plain.any(|pattern| fits(pattern));
     !marked('-') && (marked('+') || (selected && !marked('!')))
-}
-
-fn strings(list: &Value) -> Vec<&str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }

@@ -9,6 +9,7 @@ use camino::Utf8PathBuf;
 use crate::document::{Document, Fault, Format, Hint, Revision, Slot, same};
 use crate::engine::{File, Files, Goal, Want, Yields};
 use crate::rules::Survey;
+use crate::rules::markdown::{Body, BodyRule};
 
 /// The wants that will change the file.
 pub fn pending<'a>(survey: &'a Survey, file: &'a File) -> impl Iterator<Item = &'a Want> {
@@ -27,8 +28,13 @@ pub fn files(survey: &Survey, paths: &[Utf8PathBuf]) -> Option<Files> {
     (!planned.is_empty()).then(|| survey.files.with(&planned))
 }
 
+/// The agent's file once these rules have edited it, if they do.
+pub fn body(file: &File, rules: &[BodyRule], body: Body) -> Option<Rc<Document>> {
+    edited(file, rules.iter().filter_map(|rule| rule.edit(body)))
+}
+
 /// None if nothing changes. An edit that cannot be made is left for the planner to report.
-pub fn edited(file: &File, edits: impl Iterator<Item = (Slot, Goal)>) -> Option<Rc<Document>> {
+fn edited(file: &File, edits: impl Iterator<Item = (Slot, Goal)>) -> Option<Rc<Document>> {
     let mut revision = Revision::new(file.document.clone());
     for (slot, goal) in edits {
         let value = match &goal {

@@ -6,19 +6,43 @@ use serde_json::Value;
 
 use super::Pi;
 use super::runners::{Effect, GENTLE, McpNames, PROXY, Runner, from_selector};
-use super::servers::exposure;
+use super::servers::is_direct;
 use super::setup::Setup;
+use super::spelling::SERVERS;
 use crate::engine::Files;
-use crate::harness::offers::{plain, split_tool};
+use crate::harness::members;
 use crate::rules::Rules;
+use crate::rules::names::{plain, split_tool};
 use crate::rules::pattern::wildcard;
+use crate::rules::tools::ToolRules;
 use crate::system::finding::{Code, Finding};
 
 /// Why no entry of a list would give an agent the tool.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Refusal {
     cause: String,
+    /// What would give the tool by its own name.
     remedy: String,
+    /// Whether pi-mcp-adapter is loaded. None if installing it would be a needless detour.
+    adapter: Option<bool>,
+}
+
+/// How an agent stands to pi-mcp-adapter's tool.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Proxy {
+    Listed,
+    Unlisted,
+    /// A rule would take it out again.
+    Forbidden,
+}
+
+impl Proxy {
+    pub fn of(listed: &[&str], rules: &ToolRules) -> Self {
+        if rules.forbids(PROXY) {
+            return Self::Forbidden;
+        }
+        if listed.iter().any(|entry| wildcard(entry, PROXY)) { Self::Listed } else { Self::Unlisted }
+    }
 }
 
 pub struct Grants<'a> {
@@ -30,9 +54,25 @@ pub struct Grants<'a> {
 }
 
 impl Refusal {
-    pub fn finding(&self, tool: &str, agents: &str) -> Finding {
-        let message = format!("{tool} does not reach {agents}: {}", self.cause);
-        Finding::unmet(Code::RunnerLacksTool, message).help(&self.remedy)
+    pub fn finding(&self, tool: &str, agents: &str, proxy: Proxy) -> Finding {
+        let Self { cause, remedy, adapter } = self;
+        let help = match (adapter, proxy) {
+            (None, _) | (_, Proxy::Forbidden) => remedy.clone(),
+            (Some(true), Proxy::Listed) => {
+                format!(
+                    "the agent lists `{PROXY}`, so it reaches the server already; for the tool by name, {remedy}"
+                )
+            }
+            (Some(true), Proxy::Unlisted) => {
+                format!("{remedy}; or add `{PROXY}` to the agent's `tools`, which pi-mcp-adapter serves")
+            }
+            (Some(false), _) => {
+                format!(
+                    "{remedy}; or install pi-mcp-adapter, and after that add `{PROXY}` to the agent's `tools`"
+                )
+            }
+        };
+        Finding::unmet(Code::RunnerLacksTool, format!("{tool} does not reach {agents}: {cause}")).help(help)
     }
 
     /// What holds for every MCP tool under this runner.
@@ -41,18 +81,15 @@ impl Refusal {
         let cause = match runner.mcp {
             McpNames::Pi => {
                 let remedy = setup.mcp_off.as_ref()?.help.clone().unwrap_or_default();
-                return Some(Self { cause: "Pi's own MCP support is off".to_owned(), remedy });
+                let cause = "Pi's own MCP support is off".to_owned();
+                return Some(Self { cause, remedy, adapter: setup.adapter.then_some(true) });
             }
             // It looks for the selected tools before the child's servers have connected.
             McpNames::Selector => format!("{package} fails to start an agent that lists an MCP tool"),
             McpNames::None => format!("{package} drops MCP tools"),
         };
-        let remedy = if setup.adapter {
-            format!("an agent that lists `{PROXY}` reaches the server through pi-mcp-adapter")
-        } else {
-            format!("let gentle-pi's own runner run the agents, or install pi-mcp-adapter and list `{PROXY}`")
-        };
-        Some(Self { cause, remedy })
+        let remedy = "let gentle-pi's own runner run the agents".to_owned();
+        Some(Self { cause, remedy, adapter: Some(setup.adapter) })
     }
 }
 
@@ -60,8 +97,8 @@ impl<'a> Grants<'a> {
     pub fn new(pi: &Pi, setup: &'a Setup, rules: &'a Rules, files: &Files) -> Self {
         let mut servers = IndexMap::new();
         for path in server_files(pi) {
-            let table = files.peek(&path, &["mcpServers"]).unwrap_or_default();
-            for (name, config) in table.as_object().into_iter().flatten() {
+            let table = files.peek(&path, &[SERVERS]).unwrap_or_default();
+            for (name, config) in members(&table) {
                 if config.get("command").is_some() || config.get("url").is_some() {
                     // Of two of one name, the first is the project's.
                     servers.entry(name.clone()).or_insert_with(|| config.clone());
@@ -100,9 +137,7 @@ impl<'a> Grants<'a> {
         let mut respelled = self.rules.agents.iter().flat_map(|rule| &rule.tools.respelled);
         let written = respelled.find(|(name, _)| name == tool).map_or(tool, |(_, written)| written);
         let (server, name) = split(written, self.servers.keys());
-        self.servers
-            .get(&server)
-            .is_some_and(|config| exposure(config, &name).0 == "direct" && config["enabled"] != false)
+        self.servers.get(&server).is_some_and(|config| is_direct(config, &name) && config["enabled"] != false)
     }
 }
 

@@ -10,6 +10,7 @@ use crate::document::Dialect;
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
 use crate::engine::Files;
+use crate::harness::strings;
 use crate::rules::RunnerName;
 
 #[derive(Default)]
@@ -74,8 +75,8 @@ impl Holdings {
             return;
         }
         self.inherits = true;
-        let chosen = strings(&setting(pi, files, &["defaultTools"]).unwrap_or_default());
-        let added = chosen.iter().map(|tool| tool.trim_start_matches('+'));
+        let chosen = setting(pi, files, &["defaultTools"]).unwrap_or_default();
+        let added = strings(&chosen).map(|tool| tool.trim_start_matches('+'));
         let added = added.filter(|tool| !tool.starts_with('-') && !runner.default_tools.contains(tool));
         self.add(added, Source::Other("`defaultTools` in settings.json"));
     }
@@ -85,7 +86,7 @@ impl Holdings {
         let (text, name) = (agent.file.text(), agent.loads_as.as_deref().unwrap_or_default());
         let overridden = |key| setting(pi, files, &["subagents", "agentOverrides", name, key]);
         let list = |key| match overridden(key) {
-            Some(value) => strings(&value),
+            Some(value) => strings(&value).map(str::to_owned).collect::<Vec<_>>(),
             None => {
                 let list = ToolList::parse(text, key, Dialect::ByLine).ok().flatten();
                 list.iter().flat_map(ToolList::names).map(str::to_owned).collect()
@@ -118,8 +119,4 @@ impl Holdings {
 /// The project's value, else the user's. A runner may read a project's whether or not Pi trusts it.
 fn setting(pi: &Pi, files: &Files, keys: &[&str]) -> Option<Value> {
     files.peek(&pi.project.join(".pi/settings.json"), keys).or_else(|| files.peek(&pi.settings_file(), keys))
-}
-
-fn strings(list: &Value) -> Vec<String> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
 }

@@ -2,13 +2,15 @@
 
 use serde_json::Value;
 
+use super::Pi;
 use super::servers::{Decider, exposure, is_exception};
-use super::{Pi, values};
+use super::spelling::{PiSpelling, SERVERS};
 use crate::document::{Format, Slot};
 use crate::engine::{Goal, Lock};
+use crate::harness::members;
 use crate::rules::mcp::{Exposure, McpRule};
 use crate::rules::pattern::wildcard;
-use crate::rules::servers::{self, Setting};
+use crate::rules::servers::EntryWants;
 use crate::rules::{Existing, Rule, Rules, Survey};
 
 pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
@@ -18,13 +20,14 @@ pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     };
     // Pi takes no lock on this file, but gentle-shell does.
     survey.lock(&file, Lock::TokenFile(pi.folder.join(".mcp.json.lock")));
-    let base = ["mcpServers", rule.server()];
+    let base = [SERVERS, rule.server()];
     let Some(live) = survey.check(&file, file.value(&base)) else {
         return;
     };
-    let Some(mut settings) = survey.check(&file, servers::launch(survey, rule, values::spell)) else {
+    let mut entry = EntryWants::new(survey, rule, &PiSpelling);
+    if survey.check(&file, entry.set_fields(survey)).is_none() {
         return;
-    };
+    }
     if rule.allow {
         survey.note_unsupported(rule, "`allow`", "it has no list of approved tools, and does not ask");
     }
@@ -35,19 +38,14 @@ pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     }
     // A rule that only hides must not start a server that someone has switched off.
     if server["enabled"].is_boolean() && !rule.only_withholds() {
-        settings.push(Setting::new(rule, &["enabled"], true));
+        entry.set(&["enabled"], true);
     }
-    if let Some(kind) = server["type"].as_str().filter(|_| rule.declares()) {
-        let right = if rule.command.is_some() {
-            "stdio"
-        } else if kind == "streamable-http" {
-            kind
-        } else {
-            "http"
-        };
-        settings.push(Setting::new(rule, &["type"], right));
+    if server["type"].is_string() {
+        entry.set_transport(server);
     }
-    settings.extend(rule.exposure.map(|exposure| Setting::new(rule, &["exposure"], exposure.key())));
+    if let Some(exposure) = rule.exposure {
+        entry.set(&["exposure"], exposure.key());
+    }
     for (tool, wanted) in &rule.expose {
         // An exact key outranks a pattern and a hidden server, so adding one would overrule the user.
         let overrules = match exposure(server, tool) {
@@ -56,20 +54,20 @@ pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
             (_, Decider::Key) => false,
         };
         if !(keep && overrules) {
-            settings.push(Setting::new(rule, &["toolExposure", tool], wanted.key()));
+            entry.set(&["toolExposure", tool], wanted.key());
         }
     }
     for key in outranking(survey.rules, rule, server) {
-        settings.push(Setting::new(rule, &["toolExposure", key], Exposure::Hidden.key()));
+        entry.set(&["toolExposure", key], Exposure::Hidden.key());
     }
-    servers::want_entry(survey, &file, rule, live.as_ref(), settings);
+    entry.want(survey, &file, &base, live.as_ref());
 }
 
 /// Other people's keys of `toolExposure` that would outrank the server or the pattern that the rule hides.
 fn outranking<'a>(rules: &Rules, rule: &Rule<McpRule>, server: &'a Value) -> Vec<&'a str> {
     let hidden = rule.hidden();
     let mut keys = Vec::new();
-    for (key, _) in server["toolExposure"].as_object().into_iter().flatten() {
+    for (key, _) in members(&server["toolExposure"]) {
         let is_meant = |tools: &&str| wildcard(tools, key) && !is_exception(rules, rule.server(), tools, key);
         if !rule.expose.contains_key(key) && hidden.iter().any(is_meant) {
             keys.push(key.as_str());

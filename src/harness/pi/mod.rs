@@ -9,7 +9,6 @@ mod foresight;
 mod gentle;
 mod grants;
 mod holdings;
-mod launch;
 mod live;
 mod mcp;
 mod offers;
@@ -19,8 +18,8 @@ mod roles;
 mod runners;
 mod servers;
 mod setup;
+mod spelling;
 mod tool_lists;
-mod values;
 
 use std::rc::Rc;
 
@@ -38,12 +37,18 @@ use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding};
 use gentle::Gentle;
 
+/// Pi's own slash commands, which would hide a role's, and the two that come with roles.
+const TAKEN_COMMANDS: &str = "\
+    bug chain changelog clone compact copy export fork hotkeys import login logout mcp model name new \
+    quit reload resume scoped-models session settings share subagents thinking tree trust";
+
 pub const NAME: HarnessName = HarnessName(&Spec {
     key: "pi",
     conventions: Conventions {
         title: "Pi",
         kept_in_tool_names: Some("_"),
         has_runners: true,
+        taken_commands: TAKEN_COMMANDS,
         creates_index: Create::Manifest,
     },
     folder_title: "agent folder",
@@ -215,7 +220,7 @@ impl Harness for Pi {
         servers
             .chain(self.gentle.cost_of_editing(changed, planned))
             .chain(ignored)
-            .chain(beyond::review(self, rules, planned))
+            .chain(beyond::other_runner(self, rules, planned))
             .chain(removals::review(self, rules, planned))
             .collect()
     }
@@ -230,12 +235,13 @@ impl Harness for Pi {
 
     fn servers(&self, rules: &Rules, files: &Files) -> Vec<Server> {
         let servers = rules.mcp.iter().filter_map(|rule| self.running()?.server(files, rule.server()).ok());
-        servers.filter_map(|server| launch::read(self, &server).ok()).collect()
+        servers.filter_map(|server| spelling::start(&server, &self.home).ok()).collect()
     }
 
     fn standing(&self, files: &Files, _: Option<&str>, tool: &str) -> Option<Standing> {
-        let (server, tool) = super::offers::split_tool(tool)?;
-        self.server(files, server).ok()?.offers(tool?).ok().map(|()| Standing { read_only: false })
+        let (server, tool) = rules::names::split_tool(tool)?;
+        let is_direct = servers::is_direct(&self.server(files, server).ok()?.config, tool?);
+        is_direct.then_some(Standing { read_only: false })
     }
 
     fn agent_with_body(&self, files: &Files, instructions: &str) -> Option<String> {

@@ -3,19 +3,22 @@
 use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::Pi;
 use super::definitions::{self, Definition};
-use super::grants::{self, Grants, Refusal};
+use super::grants::{self, Grants, Proxy, Refusal};
 use super::overlays::Overlays;
 use super::runners::{McpNames, Runner};
-use super::servers::Server;
+use super::servers::{is_direct, not_direct};
 use super::setup::Setup;
-use super::{Pi, launch};
+use super::spelling::{self, SERVERS};
 use crate::document::{Format, text};
 use crate::engine::Files;
-use crate::harness::offers::{self, Offer, names, plain, split_tool};
+use crate::harness::members;
+use crate::harness::offers::{Offer, Server};
 use crate::rules::Rules;
+use crate::rules::names::{self, plain, split_tool};
 use crate::rules::pattern::wildcard;
-use crate::system::finding::{Code, Finding};
+use crate::system::finding::{Code, Finding, Level};
 
 pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
     let setup = pi.session_setup(files);
@@ -28,16 +31,10 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
         setup: &setup,
         runner: grants.reader(setup.reads_overlays()),
     };
-    let offer = |agent: Option<&str>, tool: String, server| Offer {
-        profile: None,
-        agent: agent.map(str::to_owned),
-        tool,
-        server,
-    };
     let mut offers = Vec::new();
     for tool in rules.session_tools() {
         let server = judge.reach(&tool).map(|(server, _)| server);
-        offers.push(offer(None, tool, server));
+        offers.push(Offer::new(None, &tool, server));
     }
     for (name, namesakes) in &definitions::read(pi, files, |_| !rules.agents.is_empty()) {
         let Some((governed, used)) = definitions::choose(name, namesakes) else {
@@ -45,12 +42,14 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
         };
         let listed: Vec<_> = governed.tools.iter().map(String::as_str).collect();
         let held = judge.overlays.apply(files, name, governed.passed()).tools;
-        for (granted, _) in grants.in_force(name, &listed, &held, governed.file.text()).grants() {
+        let rules = grants.in_force(name, &listed, &held, governed.file.text());
+        let proxy = Proxy::of(&held.iter().map(String::as_str).collect::<Vec<_>>(), &rules);
+        for (granted, _) in rules.grants() {
             for tool in judge.mcp_tools(&setup.meaning()(granted)) {
-                let server = judge.reach_from_child(&tool).and_then(|(server, spelled)| {
+                let server = judge.reach_from_child(&tool, proxy).and_then(|(server, spelled)| {
                     judge.lists(name, namesakes, used, &tool, &spelled).map(|()| server)
                 });
-                offers.push(offer(Some(name), tool, server));
+                offers.push(Offer::new(Some(name), &tool, server));
             }
         }
     }
@@ -80,18 +79,18 @@ impl Judge<'_> {
         }
     }
 
-    fn reach_from_child(&self, granted: &str) -> Result<(offers::Server, String), Finding> {
+    fn reach_from_child(&self, granted: &str, proxy: Proxy) -> Result<(Server, String), Finding> {
         // That Pi's own MCP support is off is the server's finding.
         if self.runner.mcp != McpNames::Pi
             && let Some(refusal) = Refusal::of_runner(self.setup, self.runner)
         {
-            return Err(refusal.finding(granted, "subagents"));
+            return Err(refusal.finding(granted, "subagents", proxy));
         }
         self.reach(granted)
     }
 
     /// The server that puts the tool into the model's requests, and Pi's name for the tool.
-    fn reach(&self, granted: &str) -> Result<(offers::Server, String), Finding> {
+    fn reach(&self, granted: &str) -> Result<(Server, String), Finding> {
         let (name, written) = grants::split(granted, self.servers.iter());
         let server =
             self.pi.configured(self.files, &name).map_err(|cause| self.or_unreadable(cause, &name))?;
@@ -99,29 +98,36 @@ impl Judge<'_> {
             return Err(off.clone());
         }
         // `toolExposure` goes by the server's own names, which Pi's spelling no longer shows.
-        let keys = || server.config["toolExposure"].as_object().into_iter().flatten().map(|(key, _)| key);
+        let keys = || members(&server.config["toolExposure"]).map(|(key, _)| key);
         let own =
             keys().find(|key| **key == written).or_else(|| keys().find(|key| pi_name(&name, key) == granted));
         let tool = own.unwrap_or(&written);
-        let some_direct =
-            tool.contains('*') && keys().any(|key| wildcard(tool, key) && server.offers(key).is_ok());
-        if !some_direct {
-            server.offers(tool).map_err(|cause| not_direct(cause, &server, tool))?;
+        let is_offered = |tool: &str| is_direct(&server.config, tool);
+        if !is_offered(tool)
+            && !(tool.contains('*') && keys().any(|key| wildcard(tool, key) && is_offered(key)))
+        {
+            let finding = if tool == "*" {
+                let finding = not_direct(&server, tool, &format!("no tool of {name} is exposed directly"));
+                finding.help("set the server's `exposure` to \"direct\"")
+            } else {
+                not_direct(&server, tool, &format!("{tool} is not exposed directly"))
+            };
+            return Err(finding.level(Level::Unmet));
         }
-        Ok((launch::read(self.pi, &server)?, pi_name(&name, tool)))
+        Ok((spelling::start(&server, &self.pi.home)?, pi_name(&name, tool)))
     }
 
     /// A server seems to be missing from a file that cannot be read.
     fn or_unreadable(&self, cause: Finding, server: &str) -> Finding {
         let read = self.files.read(&self.pi.mcp_file(), Format::Json);
-        let fault = read.clone().and_then(|file| file.value(&["mcpServers", server])).err();
+        let fault = read.clone().and_then(|file| file.value(&[SERVERS, server])).err();
         let Some(fault) = fault.filter(|_| cause.code == Code::ServerMissing) else {
             return cause;
         };
         // Pi takes some files that we refuse, such as one that gives a key twice.
         let pi_takes_it = read.is_ok_and(|file| {
             let parsed = serde_json::from_str::<Value>(file.text().trim_start_matches(text::BOM));
-            parsed.is_ok_and(|parsed| parsed["mcpServers"].is_object())
+            parsed.is_ok_and(|parsed| parsed[SERVERS].is_object())
         });
         if pi_takes_it || fault.code == Code::Io {
             return fault;
@@ -141,69 +147,35 @@ impl Judge<'_> {
         spelled: &str,
     ) -> Result<(), Finding> {
         let covers = |entry: &String| grants::covers(entry, spelled, self.runner);
-        if used.file.text().starts_with(text::BOM) {
-            let message = format!(
-                "gentle-shell does not see a header after a byte order mark, so {agent} has no tool list"
-            );
-            return Err(used
-                .cause(Code::ByteOrderMark, message, "save the file as UTF-8 without BOM")
-                .line(Some(1)));
-        }
-        if used.loads_as.is_none() {
-            let message =
-                format!("gentle-shell does not load {agent}, because the file has nothing after its header");
-            return Err(used
-                .cause(Code::AgentNotLoaded, message, "write the agent's instructions below the header")
-                .line(None));
-        }
         let overlaid = self.overlays.apply(self.files, agent, used.passed());
-        // gentle-shell always adds a plain name of its own.
-        if let Some(entry) = overlaid.tools.iter().find(|entry| entry.starts_with(['+', '-'])) {
-            let message =
-                format!("Pi refuses to start {agent}, because its list mixes {entry} with plain names");
-            return Err(used.cause(
-                Code::AgentNotLoaded,
-                message,
-                "write every name without a sign before it",
-            ));
-        }
+        starts(agent, used, &overlaid.tools)?;
         if overlaid.tools.iter().any(covers) {
             return Ok(());
         }
         if let Some((entry, overlay)) = overlaid.removed.iter().rfind(|(entry, _)| covers(entry)) {
             let message = format!("an overlay takes {entry} away from {agent}");
-            return Err(Finding::unmet(Code::OverlayRemoves, message)
-                .at(overlay)
-                .help("take it out of `remove`"));
+            let finding = Finding::unmet(Code::OverlayRemoves, message).at(overlay);
+            return Err(finding.help("take it out of `remove`"));
         }
         let hidden = namesakes.iter().rfind(|other| {
             other.file.path != used.file.path
                 && other.is_governed
                 && (!used.is_governed || other.passed().iter().any(covers))
         });
+        let is_misspelled = spelled != granted && !granted.contains('*');
         Err(if used.misread.iter().any(covers) {
             super::tool_lists::misread(spelled, agent).at(&used.file.path).line(used.line)
-        } else if spelled != granted
-            && !granted.contains('*')
-            && overlaid.tools.iter().any(|entry| entry == granted)
-        {
+        } else if is_misspelled && overlaid.tools.iter().any(|entry| entry == granted) {
             let message =
                 format!("Pi calls this tool {spelled}, and ignores {granted} in the list of {agent}");
-            used.cause(
-                Code::ToolMisspelled,
-                message,
-                format!("grant {spelled} in the policy, in its `pi` table if other harnesses share the rule"),
-            )
-        } else if let Some(hidden) = hidden {
-            let message = format!(
-                "this file takes the place of {} as {agent}, and does not list {spelled}",
-                hidden.file.path
-            );
-            used.cause(
-                Code::AgentShadowed,
-                message,
-                "add the tool to this file's `tools`, or remove the file",
-            )
+            let help =
+                format!("grant {spelled} in the policy, in its `pi` table if other harnesses share the rule");
+            used.cause(Code::ToolMisspelled, message, help)
+        } else if let Some(hidden) = hidden.map(|hidden| &hidden.file.path) {
+            let message =
+                format!("this file takes the place of {hidden} as {agent}, and does not list {spelled}");
+            let help = "add the tool to this file's `tools`, or remove the file";
+            used.cause(Code::AgentShadowed, message, help)
         } else if let Some(unseen) = &used.unseen {
             unseen.clone()
         } else if used.tools.is_empty() {
@@ -215,26 +187,38 @@ impl Judge<'_> {
     }
 }
 
+/// Whether the runner would start the agent with this list at all.
+fn starts(agent: &str, used: &Definition, tools: &[String]) -> Result<(), Finding> {
+    if used.file.text().starts_with(text::BOM) {
+        let message = format!(
+            "gentle-shell does not see a header after a byte order mark, so {agent} has no tool list"
+        );
+        let help = "save the file as UTF-8 without BOM";
+        return Err(used.cause(Code::ByteOrderMark, message, help).line(Some(1)));
+    }
+    if used.loads_as.is_none() {
+        let message =
+            format!("gentle-shell does not load {agent}, because the file has nothing after its header");
+        let help = "write the agent's instructions below the header";
+        return Err(used.cause(Code::AgentNotLoaded, message, help).line(None));
+    }
+    // gentle-shell always adds a plain name of its own.
+    if let Some(entry) = tools.iter().find(|entry| entry.starts_with(['+', '-'])) {
+        let message = format!("Pi refuses to start {agent}, because its list mixes {entry} with plain names");
+        return Err(used.cause(Code::AgentNotLoaded, message, "write every name without a sign before it"));
+    }
+    Ok(())
+}
+
 /// Those in the files come first, because theirs is the spelling that Pi knows.
 pub fn server_names(pi: &Pi, rules: &Rules, files: &Files) -> IndexSet<String> {
     let project = pi.trusts_project(files).then(|| pi.project.join(".pi/mcp.json"));
-    let tables =
-        project.into_iter().chain([pi.mcp_file()]).filter_map(|path| files.peek(&path, &["mcpServers"]));
-    let declared =
-        tables.flat_map(|table| table.as_object().map(|table| table.keys().cloned().collect::<Vec<_>>()));
-    declared.flatten().chain(rules.mcp.iter().map(|rule| rule.server().to_owned())).collect()
-}
-
-/// The plan's warning is about subagents, but the main session does not get the tool either.
-fn not_direct(cause: Finding, server: &Server, tool: &str) -> Finding {
-    let why = cause.message.split_once(": ").map_or(cause.message.as_str(), |(_, why)| why);
-    let (what, help) = match tool {
-        "*" => {
-            (format!("no tool of {} is", server.name), "set the server's `exposure` to \"direct\"".to_owned())
-        }
-        _ => (format!("{tool} is not"), cause.help.clone().unwrap_or_default()),
-    };
-    Finding::unmet(cause.code, format!("{what} exposed directly: {why}")).at(&server.file).help(help)
+    let mut names = IndexSet::new();
+    for table in project.into_iter().chain([pi.mcp_file()]).filter_map(|path| files.peek(&path, &[SERVERS])) {
+        names.extend(members(&table).map(|(name, _)| name.clone()));
+    }
+    names.extend(rules.mcp.iter().map(|rule| rule.server().to_owned()));
+    names
 }
 
 pub fn pi_name(server: &str, tool: &str) -> String {

@@ -4,6 +4,7 @@ use camino::Utf8PathBuf;
 
 use super::Pi;
 use crate::engine::Files;
+use crate::harness::strings;
 
 /// In rising priority. Empty if the installed gentle-pi reads none.
 pub struct Overlays(Vec<Utf8PathBuf>);
@@ -39,10 +40,8 @@ impl Overlays {
         let mut overlaid = Overlaid { tools, removed: Vec::new() };
         for path in &self.0 {
             let entry = files.peek(path, &[agent]).unwrap_or_default();
-            let names =
-                |list: &str| entry[list].as_array().into_iter().flatten().filter_map(|name| name.as_str());
-            overlaid.tools.extend(names("add").map(str::to_owned));
-            for name in names("remove") {
+            overlaid.tools.extend(strings(&entry["add"]).map(str::to_owned));
+            for name in strings(&entry["remove"]) {
                 overlaid.tools.retain(|tool| tool != name);
                 overlaid.removed.push((name.to_owned(), path.clone()));
             }

@@ -5,18 +5,20 @@ use std::cell::OnceCell;
 
 use serde_json::{Value, json};
 
-use super::Pi;
 use super::definitions::{self, Definition};
 use super::grants::Grants;
 use super::holdings::{Holdings, Source};
 use super::offers::{pi_name, server_names};
 use super::overlays::Overlays;
 use super::runners::{self, McpNames, PROXY, Runner};
-use super::servers::{self, Server};
+use super::servers;
 use super::setup::Setup;
+use super::{Pi, beyond};
 use crate::engine::Files;
-use crate::harness::offers::{names, plain};
+use crate::harness::declaration::Declaration;
+use crate::harness::{members, strings};
 use crate::rules::Rules;
+use crate::rules::names::{self, plain};
 use crate::rules::pattern::{Pattern, wildcard};
 use crate::rules::tools::ToolRules;
 use crate::system::finding::{Code, Finding, Level, RuleId};
@@ -26,6 +28,7 @@ const BUILT_IN: [&str; 10] =
 const EVERY_SERVER: &str = "mcp__*";
 const LIST_THEM: &str =
     "list the agent's tools one by one, as `tools.exactly` does, or hide an MCP tool with `expose`";
+const HIDE_IT: &str = "set that to \"hidden\", or put the rule's pattern before it; existing = \"keep\" leaves others' values alone";
 
 pub fn review(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Finding> {
     let removes = rules.agents.iter().any(|rule| rule.takes_a_power());
@@ -48,7 +51,7 @@ struct Judge<'a> {
     files: &'a Files,
     setup: &'a Setup,
     /// Those that would start. Read only for an agent with a wide entry.
-    servers: OnceCell<Vec<Server>>,
+    servers: OnceCell<Vec<Declaration>>,
 }
 
 /// An agent as one runner starts it.
@@ -58,14 +61,16 @@ struct Child<'a> {
     rules: &'a ToolRules<'a>,
     runner: &'a Runner,
     holdings: Holdings,
+    /// For an agent from outside Pi's folders: how to bring it under the rules.
+    elsewhere: Option<&'a str>,
 }
 
 /// One way in which an agent comes by tools that it does not list by name.
 struct Way {
     /// The names that it gives, in Pi's spelling.
     reach: String,
-    /// Completes "keeps the tool …".
-    how: String,
+    /// With where that comes from. None for an agent without a list.
+    entry: Option<(String, Source)>,
     kind: Kind,
 }
 
@@ -103,18 +108,14 @@ impl Judge<'_> {
                 } else if let Some(cause) = servers::unhidden(&server.config, tools, is_spared)
                     && self.setup.mcp_off.is_none()
                 {
-                    (
-                        cause,
-                        "set that to \"hidden\", or put the rule's pattern before it; existing = \"keep\" leaves others' values alone",
-                    )
+                    (cause, HIDE_IT)
                 } else {
                     continue;
                 };
                 let message =
                     format!("{} hides mcp__{name}__{tools}, but Pi still offers it through {cause}", rule.id);
-                findings.push(
-                    Finding::unmet(Code::StillOffered, message).at(&server.file).rule(&rule.id).help(help),
-                );
+                let finding = Finding::unmet(Code::StillOffered, message).at(&server.file);
+                findings.push(finding.rule(&rule.id).help(help));
             }
         }
         findings
@@ -124,24 +125,30 @@ impl Judge<'_> {
         let (pi, files) = (self.pi, self.files);
         let (overlays, grants) = (Overlays::find(pi, files), Grants::new(pi, self.setup, self.rules, files));
         let mut findings = Vec::new();
+        let mut judge =
+            |name: &str, definition: &Definition, runners: &[&Runner], elsewhere: Option<&str>| {
+                let listed: Vec<_> = definition.tools.iter().map(String::as_str).collect();
+                let overlaid = overlays.apply(files, name, definition.passed());
+                let rules = &grants.in_force(name, &listed, &overlaid.tools, definition.file.text());
+                if rules.removals().next().is_none() && rules.exactly().is_none() {
+                    return;
+                }
+                for runner in runners {
+                    let holdings = Holdings::read(pi, files, runner, definition, &overlaid);
+                    let child = Child { name, definition, rules, runner, holdings, elsewhere };
+                    findings.extend(self.kept_by_name(&child));
+                    findings.extend(self.kept_otherwise(&child));
+                }
+            };
         let is_judged =
             |name: &str| self.rules.agents.iter().any(|rule| rule.takes_a_power() && rule.names(name));
         for (name, namesakes) in &definitions::read(pi, files, is_judged) {
-            let Some((_, definition)) = definitions::choose(name, namesakes) else {
-                continue;
-            };
-            let listed: Vec<_> = definition.tools.iter().map(String::as_str).collect();
-            let overlaid = overlays.apply(files, name, definition.passed());
-            let rules = &grants.in_force(name, &listed, &overlaid.tools, definition.file.text());
-            if rules.removals().next().is_none() && rules.exactly().is_none() {
-                continue;
+            if let Some((_, used)) = definitions::choose(name, namesakes) {
+                judge(name, used, self.setup.runners(), None);
             }
-            for runner in self.setup.runners() {
-                let holdings = Holdings::read(pi, files, runner, definition, &overlaid);
-                let child = Child { name, definition, rules, runner, holdings };
-                findings.extend(self.kept_by_name(&child));
-                findings.extend(self.kept_otherwise(&child));
-            }
+        }
+        for (name, definition, help) in beyond::foreign_agents(pi, self.rules, self.setup, files) {
+            judge(&name, &definition, &[&runners::PI_SUBAGENTS], Some(&help));
         }
         findings
     }
@@ -160,9 +167,8 @@ impl Judge<'_> {
             if let Some(rule) = child.rules.revoker(entry) {
                 let message = format!("{} keeps {entry}{}", child.name, because(*source));
                 let help = if matches!(source, Source::Other(_)) { "change that" } else { LIST_THEM };
-                findings.push(
-                    child.place(Finding::unmet(Code::StillOffered, message).help(child.help(help)), rule),
-                );
+                let finding = Finding::unmet(Code::StillOffered, message).help(child.help(help));
+                findings.push(child.place(finding, rule));
             }
         }
         findings
@@ -176,12 +182,8 @@ impl Judge<'_> {
                 // A rule may swap a whole server for some of its tools.
                 let is_traded =
                     is_granted && !way.reach.contains('*') && names::whole_server(pattern.as_str()).is_some();
-                let is_excluded = way.kind != Kind::Adapter
-                    && child
-                        .holdings
-                        .excluded
-                        .iter()
-                        .any(|name| name == pattern.as_str() && !name.contains('*'));
+                let is_named = |name: &String| name == pattern.as_str() && !name.contains('*');
+                let is_excluded = way.kind != Kind::Adapter && child.holdings.excluded.iter().any(is_named);
                 // Such as `mcp` where there is no adapter: nothing to inherit has that name.
                 let is_dead = way.kind == Kind::Inherited
                     && McpNames::of(pattern.as_str()).is_none()
@@ -206,8 +208,7 @@ impl Judge<'_> {
                 continue;
             }
             let mut add = |reach: &str, kind| {
-                let how = format!("through the entry {entry}{}", because(*source));
-                ways.push(Way { reach: reach.to_owned(), how, kind });
+                ways.push(Way { reach: reach.to_owned(), entry: Some((entry.clone(), *source)), kind });
             };
             let reach = runners::from_selector(entry);
             if adapter && McpNames::of(entry) == Some(McpNames::Selector) {
@@ -223,11 +224,7 @@ impl Judge<'_> {
             }
         }
         if child.holdings.inherits {
-            let way = |reach: &str, kind| Way {
-                reach: reach.to_owned(),
-                how: "as it runs without a tool list".to_owned(),
-                kind,
-            };
+            let way = |reach: &str, kind| Way { reach: reach.to_owned(), entry: None, kind };
             ways.push(way("*", Kind::Inherited));
             ways.extend(adapter.then(|| way(EVERY_SERVER, Kind::Adapter)));
         }
@@ -269,7 +266,7 @@ impl Judge<'_> {
     }
 
     /// Whether the server has a reachable tool that fits both the shape and the way.
-    fn serves(&self, server: &Server, shape: &str, way: &Way) -> bool {
+    fn serves(&self, server: &Declaration, shape: &str, way: &Way) -> bool {
         let prefix = prefix(server);
         let all = format!("{prefix}*");
         let is_reachable = |name: &str| {
@@ -285,13 +282,13 @@ impl Judge<'_> {
 
     /// The names that Pi may have made of one that is too long.
     fn shortened(&self, name: &str) -> Vec<String> {
-        let own_name = |server: &Server| {
+        let own_name = |server: &Declaration| {
             Some(pi_name(&server.name, name.strip_prefix(&format!("mcp__{}__", server.name))?))
         };
         self.servers().iter().filter_map(own_name).collect()
     }
 
-    fn servers(&self) -> &[Server] {
+    fn servers(&self) -> &[Declaration] {
         self.servers.get_or_init(|| {
             let names = server_names(self.pi, self.rules, self.files);
             names.iter().filter_map(|name| self.pi.configured(self.files, name).ok()).collect()
@@ -299,19 +296,19 @@ impl Judge<'_> {
     }
 }
 
-fn prefix(server: &Server) -> String {
+fn prefix(server: &Declaration) -> String {
     format!("mcp__{}__", plain(&server.name))
 }
 
 /// The server's exposures, with its tools named as in a list.
 fn respelled(config: &Value) -> Value {
-    let tools = config["toolExposure"].as_object().into_iter().flatten();
+    let tools = members(&config["toolExposure"]);
     let tools: Value = tools.map(|(tool, exposure)| (plain(tool), exposure.clone())).collect();
     json!({ "exposure": config["exposure"], "toolExposure": tools })
 }
 
 fn adapter_serves(config: &Value, tools: &str) -> bool {
-    let mut excluded = config["excludeTools"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let mut excluded = strings(&config["excludeTools"]);
     config["disabled"] != true && !excluded.any(|pattern| wildcard(&plain(pattern), &plain(tools)))
 }
 
@@ -325,14 +322,18 @@ fn because(source: Source) -> String {
 
 impl Child<'_> {
     fn keeps(&self, pattern: &Pattern, rule: &RuleId, way: &Way, verdict: Verdict) -> Option<Finding> {
-        let (agent, what, how) = (self.name, pattern.as_str(), &way.how);
-        let help = match way.kind {
-            Kind::Entry if !way.reach.contains('*') => {
+        let (agent, what) = (self.name, pattern.as_str());
+        let how = match &way.entry {
+            Some((entry, source)) => format!("through the entry {entry}{}", because(*source)),
+            None => "as it runs without a tool list".to_owned(),
+        };
+        let exclude = "or list the tool in the server's `excludeTools`";
+        let help = match (way.kind, &way.entry) {
+            (Kind::Entry, _) if !way.reach.contains('*') => {
                 format!("add {} to the rule's `tools.remove`", way.reach)
             }
-            Kind::Adapter => {
-                "take that entry out too, or list the tool in the server's `excludeTools`".to_owned()
-            }
+            (Kind::Adapter, Some(_)) => format!("take that entry out too, {exclude}"),
+            (Kind::Adapter, None) => format!("give the agent a `tools` list without `{PROXY}`, {exclude}"),
             _ => self.help(LIST_THEM),
         };
         let (is_listed, is_optional) = (way.kind != Kind::Inherited, self.rules.is_optional(rule));
@@ -354,12 +355,15 @@ impl Child<'_> {
         usual.to_owned()
     }
 
-    /// A project's agent in place of the user's is not the policy's to change, so it only warns.
+    /// An agent from elsewhere, or a project's in place of the user's, is not the policy's to change, so it only warns.
     fn place(&self, mut finding: Finding, rule: &RuleId) -> Finding {
-        if !self.definition.is_governed {
+        let level = finding.level.max(Level::Warning);
+        if let Some(help) = self.elsewhere {
+            let message = format!("{}: pi-subagents loads it from outside Pi's agents", finding.message);
+            finding = Finding::new(level, Code::AgentElsewhere, message).help(help);
+        } else if !self.definition.is_governed {
             let message = format!("this file takes the place of your own agent, so here {}", finding.message);
-            finding = Finding::warning(Code::AgentShadowed, message)
-                .level(finding.level.max(Level::Warning))
+            finding = Finding::new(level, Code::AgentShadowed, message)
                 .help("put the rule into the project's policy too, or change the agent's `name`");
         }
         finding.at(&self.definition.file.path).line(self.definition.line).rule(rule)

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::harness::offers::plain;
 use crate::rules::RunnerName;
+use crate::rules::names::plain;
 use crate::rules::pattern::wildcard;
 
 /// pi-mcp-adapter's one tool, through which an agent calls every server.

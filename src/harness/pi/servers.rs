@@ -1,15 +1,18 @@
 //! An MCP server as Pi sees it in a project, and whether its tools reach the model.
 
-use camino::Utf8PathBuf;
 use serde_json::Value;
 
 use super::Pi;
 use super::setup::Setup;
+use super::spelling::{PiSpelling, SERVERS};
 use crate::document::{Format, same};
 use crate::engine::Files;
-use crate::harness::offers::names;
+use crate::harness::declaration::Declaration;
+use crate::harness::members;
 use crate::rules::mcp::{Exposure, McpRule};
+use crate::rules::names;
 use crate::rules::pattern::wildcard;
+use crate::rules::spelling::Field;
 use crate::rules::{Rule, Rules, servers};
 use crate::system::finding::{Code, Finding};
 
@@ -41,7 +44,7 @@ pub fn exposure<'a>(server: &'a Value, tool: &str) -> (&'a str, Decider<'a>) {
 pub fn unhidden(server: &Value, tools: &str, is_spared: impl Fn(&str) -> bool) -> Option<String> {
     let by_key = |key: &str, value: &Value| Some(format!("\"{key}\": {value} in `toolExposure`"));
     let (patterns, exact): (Vec<_>, Vec<_>) =
-        server["toolExposure"].as_object().into_iter().flatten().partition(|(key, _)| key.contains('*'));
+        members(&server["toolExposure"]).partition(|(key, _)| key.contains('*'));
     for (key, value) in exact.into_iter().chain(patterns) {
         if !names::overlap(key, tools) {
             continue;
@@ -59,16 +62,9 @@ pub fn unhidden(server: &Value, tools: &str, is_spared: impl Fn(&str) -> bool) -
 
 /// Whether a rule exposes the key as an exception to the pattern that hides it.
 pub fn is_exception(rules: &Rules, server: &str, hidden: &str, key: &str) -> bool {
-    let exposed = rules.mcp.iter().filter(|rule| rule.server() == server).flat_map(|rule| &rule.expose);
+    let exposed = rules.for_server(server).flat_map(|rule| &rule.expose);
     let mut exposed = exposed.filter(|(_, exposure)| **exposure != Exposure::Hidden);
     exposed.any(|(tool, _)| wildcard(hidden, tool) && wildcard(tool, key))
-}
-
-pub struct Server {
-    pub name: String,
-    pub config: Value,
-    /// The file that has the last word on it.
-    pub file: Utf8PathBuf,
 }
 
 impl Pi {
@@ -85,29 +81,21 @@ impl Pi {
     }
 
     /// The server that a session in the project would start, or why there is none.
-    pub(super) fn server(&self, files: &Files, name: &str) -> Result<Server, Finding> {
+    pub(super) fn server(&self, files: &Files, name: &str) -> Result<Declaration, Finding> {
         let server = self.configured(files, name)?;
         self.session_setup(files).mcp_off.map_or(Ok(server), Err)
     }
 
     /// The same, whether or not Pi's own MCP support is on.
-    pub(super) fn configured(&self, files: &Files, name: &str) -> Result<Server, Finding> {
+    pub(super) fn configured(&self, files: &Files, name: &str) -> Result<Declaration, Finding> {
         let path = self.mcp_file();
-        let own = files.peek(&path, &["mcpServers", name]).map(|config| Server {
-            name: name.to_owned(),
-            config,
-            file: path.clone(),
-        });
-        let server = match self.project_server(files, name, own.as_ref().filter(|own| own.defect().is_none()))
-        {
-            Some(server) => server,
-            None => own.ok_or_else(|| servers::missing(name, &path))?,
-        };
-        if let Some(defect) = server.defect() {
-            let message = format!("Pi drops the server {name}, because {defect}");
-            return Err(Finding::warning(Code::ServerInvalid, message)
-                .at(&server.file)
-                .help("correct the entry"));
+        let own = files
+            .peek(&path, &[SERVERS, name])
+            .map(|config| Declaration::new(name, &path, config, &PiSpelling));
+        let in_project = self.project_server(files, name, own.as_ref().filter(|own| defect(own).is_none()));
+        let server = in_project.or(own).ok_or_else(|| servers::missing(name, &path))?;
+        if let Some(defect) = defect(&server) {
+            return Err(server.dropped("Pi", defect));
         }
         if server.config["enabled"] == false {
             let help = match server.file == path {
@@ -120,9 +108,9 @@ impl Pi {
         Ok(server)
     }
 
-    fn project_server(&self, files: &Files, name: &str, own: Option<&Server>) -> Option<Server> {
+    fn project_server(&self, files: &Files, name: &str, own: Option<&Declaration>) -> Option<Declaration> {
         let file = self.project.join(".pi/mcp.json");
-        let entry = files.peek(&file, &["mcpServers", name]).filter(|_| self.trusts_project(files))?;
+        let entry = files.peek(&file, &[SERVERS, name]).filter(|_| self.trusts_project(files))?;
         let keys = entry.as_object()?;
         let mut config = entry.clone();
         if !["command", "url", "type"].iter().any(|key| keys.contains_key(*key)) {
@@ -130,100 +118,83 @@ impl Pi {
                 own.filter(|_| keys.keys().all(|key| OVERRIDE_KEYS.contains(&key.as_str())))?.config.clone();
             config.as_object_mut()?.extend(keys.clone());
         }
-        Some(Server { name: name.to_owned(), config, file })
-            .filter(|server| own.is_none() || server.defect().is_none())
+        let server = Declaration::new(name, &file, config, &PiSpelling);
+        (own.is_none() || defect(&server).is_none()).then_some(server)
     }
 }
 
-impl Server {
-    /// Why Pi would refuse the whole entry.
-    fn defect(&self) -> Option<&'static str> {
-        let config = &self.config;
-        let is_exposure = |value: &Value| value.as_str().is_some_and(|value| EXPOSURES.contains(&value));
-        let strings = |key: &str| servers::holds_strings(config, key);
-        if !config["command"].is_string() && !config["url"].is_string() {
-            Some("it has neither a `command` nor a `url`")
-        } else if !config.get("exposure").is_none_or(is_exposure)
-            || !config
-                .get("toolExposure")
-                .is_none_or(|tools| tools.as_object().is_some_and(|tools| tools.values().all(is_exposure)))
-        {
-            Some("an exposure is not one of codemode, deferred, direct and hidden")
-        } else if !["args", "env", "headers"].into_iter().all(strings) {
-            Some("`args`, `env` or `headers` holds something other than strings")
-        } else if config
-            .get("type")
-            .is_some_and(|kind| !["stdio", "http", "streamable-http"].iter().any(|known| kind == known))
-        {
-            Some("its `type` is not one of stdio, http and streamable-http")
-        } else {
-            None
-        }
+/// Why Pi would refuse the whole entry.
+fn defect(server: &Declaration) -> Option<&'static str> {
+    let config = &server.config;
+    let is_exposure = |value: &Value| value.as_str().is_some_and(|value| EXPOSURES.contains(&value));
+    let are_exposures =
+        |tools: &Value| tools.as_object().is_some_and(|tools| tools.values().all(is_exposure));
+    if !config["command"].is_string() && !config["url"].is_string() {
+        Some("it has neither a `command` nor a `url`")
+    } else if !config.get("exposure").is_none_or(is_exposure)
+        || !config.get("toolExposure").is_none_or(are_exposures)
+    {
+        Some("an exposure is not one of codemode, deferred, direct and hidden")
+    } else if ![Field::Args, Field::Env, Field::Headers].into_iter().all(|field| server.holds_strings(field))
+    {
+        Some("`args`, `env` or `headers` holds something other than strings")
+    } else if !server.has_known_transport() {
+        Some("its `type` is not one of stdio, http and streamable-http")
+    } else {
+        None
     }
+}
 
-    /// Whether the tool is in the model's requests, which is the only way that a subagent gets it.
-    pub fn offers(&self, tool: &str) -> Result<(), Finding> {
-        let name = &self.name;
-        let (code, cause) = match exposure(&self.config, tool) {
-            ("direct", _) => return Ok(()),
-            ("hidden", Decider::Server) => (Code::ServerHidden, format!("the {name} server is hidden")),
-            (value, Decider::Server) => {
-                (Code::ToolNotDirect, format!("the {name} server's exposure is {value}"))
-            }
-            (value, Decider::Key) => (Code::ToolNotDirect, format!("`toolExposure` sets it to {value}")),
-            (value, Decider::Pattern(pattern)) => (
-                Code::ToolNotDirect,
-                format!("the pattern \"{pattern}\" in `toolExposure` sets it to {value}"),
-            ),
-        };
-        let place = if tool.contains('*') { "at the top of" } else { "in" };
-        let help = format!("set \"{tool}\": \"direct\" {place} the server's `toolExposure`");
-        Err(Finding::warning(code, format!("{tool} is not offered to subagents: {cause}"))
-            .at(&self.file)
-            .help(help))
-    }
+/// Whether the tool is in the model's requests, which is the only way that a subagent gets it.
+pub fn is_direct(server: &Value, tool: &str) -> bool {
+    exposure(server, tool).0 == "direct"
+}
+
+/// Says why a tool is not direct, after `claim`.
+pub fn not_direct(server: &Declaration, tool: &str, claim: &str) -> Finding {
+    let name = &server.name;
+    let (code, cause) = match exposure(&server.config, tool) {
+        ("hidden", Decider::Server) => (Code::ServerHidden, format!("the {name} server is hidden")),
+        (value, Decider::Server) => (Code::ToolNotDirect, format!("the {name} server's exposure is {value}")),
+        (value, Decider::Key) => (Code::ToolNotDirect, format!("`toolExposure` sets it to {value}")),
+        (value, Decider::Pattern(pattern)) => {
+            (Code::ToolNotDirect, format!("the pattern \"{pattern}\" in `toolExposure` sets it to {value}"))
+        }
+    };
+    let place = if tool.contains('*') { "at the top of" } else { "in" };
+    let help = format!("set \"{tool}\": \"direct\" {place} the server's `toolExposure`");
+    Finding::warning(code, format!("{claim}: {cause}")).at(&server.file).help(help)
 }
 
 pub fn review(pi: &Pi, setup: &Setup, files: &Files, rule: &Rule<McpRule>) -> Vec<Finding> {
     let name = rule.server();
     // What cannot be read has been reported as an error already.
-    let own =
-        match files.read(&pi.mcp_file(), Format::Json).and_then(|file| file.value(&["mcpServers", name])) {
-            Ok(own) if own.as_ref().is_none_or(Value::is_object) => own,
-            _ => return Vec::new(),
-        };
-    let server =
-        match pi.configured(files, name).and_then(|server| setup.mcp_off.clone().map_or(Ok(server), Err)) {
-            Ok(server) => server,
-            // Why the rule could not declare it has been reported.
-            Err(finding) if finding.code == Code::ServerMissing && rule.declares() => return Vec::new(),
-            Err(_) if rule.only_withholds() => return Vec::new(),
-            Err(finding) => return vec![finding.rule(&rule.id)],
-        };
+    let own = match files.read(&pi.mcp_file(), Format::Json).and_then(|file| file.value(&[SERVERS, name])) {
+        Ok(own) if own.as_ref().is_none_or(Value::is_object) => own,
+        _ => return Vec::new(),
+    };
+    let running = pi.configured(files, name).and_then(|server| setup.mcp_off.clone().map_or(Ok(server), Err));
+    let server = match running {
+        Ok(server) => server,
+        Err(cause) => return rule.misses(cause).into_iter().collect(),
+    };
     let mut findings = Vec::new();
     if !own.is_some_and(|own| same(&own, &server.config)) {
         let message = format!(
             "this trusted project overrides the {name} server, so {} may not take effect here",
             rule.id
         );
-        findings.push(
-            Finding::warning(Code::ServerOverridden, message)
-                .at(&server.file)
-                .help("remove the project's entry, or make it say the same"),
-        );
+        let help = "remove the project's entry, or make it say the same";
+        findings.push(Finding::warning(Code::ServerOverridden, message).at(&server.file).help(help));
     }
-    for (tool, _) in rule.expose.iter().filter(|(_, wanted)| **wanted == Exposure::Direct) {
-        match server.offers(tool) {
-            Err(finding) => findings.push(finding),
-            Ok(()) if server.config["exposure"] == "hidden" && rule.exposure != Some(Exposure::Hidden) => {
-                let message = format!(
-                    "the {name} server is hidden, but Pi still offers {tool}, which is set to direct"
-                );
-                let help =
-                    "to hide it too, set it to \"hidden\" in `toolExposure` and use existing = \"keep\"";
-                findings.push(Finding::warning(Code::HiddenButDirect, message).at(&server.file).help(help));
-            }
-            Ok(()) => {}
+    for tool in rule.exposed(Exposure::Direct) {
+        if !is_direct(&server.config, tool) {
+            findings.push(not_direct(&server, tool, &format!("{tool} is not offered to subagents")));
+        } else if server.config["exposure"] == "hidden" && rule.exposure != Some(Exposure::Hidden) {
+            let message =
+                format!("the {name} server is hidden, but Pi still offers {tool}, which is set to direct");
+            let help = "to hide it too, set it to \"hidden\" in `toolExposure` and use existing = \"keep\"";
+            findings.push(Finding::warning(Code::HiddenButDirect, message).at(&server.file).help(help));
         }
     }
     findings.into_iter().map(|finding| finding.rule(&rule.id)).collect()

@@ -158,8 +158,7 @@ fn mcp_off(folders: &[Utf8PathBuf], adapter: Option<&Extension>, files: &Files) 
     if let Some(adapter) = adapter
         && adapter.release.is_none_or(|release| release < ADAPTER_BESIDE_PI_SINCE)
     {
-        let help =
-            "an agent that lists `mcp` reaches the servers through the adapter; for direct tools, remove it";
+        let help = format!("update {ADAPTER} to 3.0 or later, or uninstall that package");
         return Some(finding(&format!("the package {ADAPTER}"), &adapter.origin).help(help));
     }
     for folder in folders {
@@ -167,7 +166,8 @@ fn mcp_off(folders: &[Utf8PathBuf], adapter: Option<&Extension>, files: &Files) 
         match extensions::switch(&settings, "builtin:mcp", files) {
             Some(entry) if entry.starts_with('+') => return None,
             Some(entry) => {
-                return Some(finding(&format!("\"{entry}\" in `extensions`"), &settings).help("remove it"));
+                let help = format!("take \"{entry}\" out of `extensions`");
+                return Some(finding(&format!("\"{entry}\" in `extensions`"), &settings).help(help));
             }
             None => {}
         }

@@ -9,19 +9,19 @@ use super::agents::Agent;
 use super::conditions::{lacks_text, never_waits};
 use super::foresight;
 use super::gentle::Gentle;
-use super::grants::{Grants, Refusal, covers};
+use super::grants::{Grants, Proxy, Refusal, covers};
 use super::runners::{self, Effect, McpNames, Runner};
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, Slot};
 use crate::engine::{Certainty, File, Goal, OnDelete, Want};
 use crate::rules::agents::AgentRule;
-use crate::rules::markdown::{Body, BodyRules};
+use crate::rules::markdown::{Body, BodyRule};
 use crate::rules::tools::ToolRules;
 use crate::rules::{Only, Rule, Survey};
 use crate::system::finding::{Code, Finding, Level, RuleId};
 
-/// The rule, the tool and the cause.
-type RefusedGrant = (RuleId, String, Refusal);
+/// The rule, the tool, the cause, and what decides the remedy.
+type RefusedGrant = (RuleId, String, Refusal, Proxy);
 
 pub struct Tools<'a> {
     gentle: &'a Gentle,
@@ -36,7 +36,7 @@ pub struct Tools<'a> {
 /// What the other rules and gentle-pi do with an agent's file.
 pub struct Outlook<'a> {
     pub body: Body,
-    pub body_rules: &'a BodyRules<'a>,
+    pub body_rules: &'a [BodyRule<'a>],
     /// Whether gentle-pi still updates the file.
     pub is_shipped: bool,
 }
@@ -77,9 +77,13 @@ impl<'a> Tools<'a> {
         Self { gentle, grants, overlay, unread: false, refused: IndexMap::new() }
     }
 
+    pub fn will_offer(&self, agent: &Agent, only: &Only) -> bool {
+        only.offered.iter().all(|tool| self.will_get(agent, tool))
+    }
+
     /// Whether the agent gets the tool once the rules that wait for nothing are applied.
-    pub fn will_offer(&self, agent: &Agent, tool: &str) -> bool {
-        let Ok(list) = ToolList::parse(agent.file.text(), "tools", Dialect::ByLine) else {
+    fn will_get(&self, agent: &Agent, tool: &str) -> bool {
+        let Ok(list) = agent.list() else {
             return false;
         };
         let listed: Vec<_> = list.iter().flat_map(ToolList::names).collect();
@@ -102,22 +106,16 @@ impl<'a> Tools<'a> {
         if named().next().is_none() {
             return;
         }
-        let list =
-            ToolList::parse(file.text(), "tools", Dialect::ByLine).map_err(|fault| file.finding(fault));
-        let Some(list) = survey.check(file, list) else {
+        let Some(list) = survey.check(file, agent.list()) else {
             self.unread = true;
             return;
         };
         let listed: Vec<_> = list.iter().flat_map(ToolList::names).collect();
-        let new_body = || foresight::edited(file, outlook.body_rules.edits(outlook.body));
-        let is_offered = |only: &Only| only.offered.iter().all(|tool| self.will_offer(agent, tool));
-        let is_ready = |only: &Only| {
-            never_waits(only)
-                || (is_offered(only)
-                    && lacks_text(only, new_body().as_ref().unwrap_or(&file.document).text()))
-        };
+        let new_body = || foresight::body(file, outlook.body_rules, outlook.body);
+        let lacks_text = |only: &Only| lacks_text(only, new_body().as_ref().unwrap_or(&file.document).text());
+        let is_ready = |only: &Only| never_waits(only) || (self.will_offer(agent, only) && lacks_text(only));
         for rule in named().filter(|rule| !is_ready(&rule.only)) {
-            self.leave(survey, agent, &listed, rule, is_offered(&rule.only));
+            self.leave(survey, agent, &listed, rule);
         }
         let rules = setup.select(grants.rules, &agent.name, &listed, is_ready);
         if rules.is_empty() || !rules.agree(survey, &agent.name) {
@@ -126,7 +124,7 @@ impl<'a> Tools<'a> {
         survey.cover(file);
         // An overlay can only add to a list and take from it, so a whole list goes into the file if it may.
         let gives_list = rules.exactly().is_some_and(|(tools, _)| !tools.is_empty());
-        let overlaid = self.overlay.is_some() && (!gives_list || outlook.body == Body::Managed);
+        let overlaid = self.overlay.is_some() && (!gives_list || outlook.body != Body::Editable);
         let mut subject =
             Subject { agent, listed: &listed, rules, overlaid, reader: grants.reader(overlaid) };
         // An entry that does no harm is not worth a file's updates.
@@ -226,7 +224,7 @@ impl<'a> Tools<'a> {
                 continue;
             }
             // A file that gentle-pi no longer updates can be rid of the entry at no cost.
-            if !(*overlaid && (body == Body::Managed || empties)) {
+            if !(*overlaid && (body != Body::Editable || empties)) {
                 survey.want(&agent.file, rule, slot(tool), Goal::Absent);
                 continue;
             }
@@ -246,9 +244,10 @@ impl<'a> Tools<'a> {
         self.keep_grant(survey, subject.agent, rule, tool);
         // An extension may provide a listed name in a way that no file shows.
         let may_work = subject.holds(tool);
+        let proxy = Proxy::of(subject.listed, &subject.rules);
         let level = if may_work || subject.rules.is_optional(rule) { Level::Warning } else { Level::Unmet };
         let (gravest, agents) =
-            self.refused.entry((rule.clone(), tool.to_owned(), why)).or_insert((level, Vec::new()));
+            self.refused.entry((rule.clone(), tool.to_owned(), why, proxy)).or_insert((level, Vec::new()));
         if level == Level::Unmet {
             *gravest = level;
         }
@@ -269,14 +268,7 @@ impl<'a> Tools<'a> {
     }
 
     /// Leaves what a waiting rule has done in an earlier run.
-    fn leave(
-        &self,
-        survey: &mut Survey,
-        agent: &Agent,
-        listed: &[&str],
-        rule: &Rule<AgentRule>,
-        is_offered: bool,
-    ) {
+    fn leave(&self, survey: &mut Survey, agent: &Agent, listed: &[&str], rule: &Rule<AgentRule>) {
         survey.matched(&rule.id);
         for tool in rule.grants() {
             self.keep_grant(survey, agent, &rule.id, tool);
@@ -285,7 +277,7 @@ impl<'a> Tools<'a> {
             self.want_in_overlay(survey, agent, &rule.id, "remove", entry, Goal::AsIs);
         }
         // With its replacement in place, an agent can do without the tool.
-        let level = if is_offered { Level::Note } else { Level::Warning };
+        let level = if self.will_offer(agent, &rule.only) { Level::Note } else { Level::Warning };
         for entry in &rule.tools.remove {
             self.keep_removal(survey, agent, listed, &rule.id, entry.as_str(), level);
         }
@@ -343,8 +335,8 @@ impl<'a> Tools<'a> {
         if let (Some(overlay), true) = (&self.overlay, self.unread) {
             survey.doubt(overlay, Certainty::Partial);
         }
-        for ((rule, tool, refusal), (level, agents)) in self.refused {
-            survey.report(refusal.finding(&tool, &agents.join(", ")).level(level).rule(&rule));
+        for ((rule, tool, refusal, proxy), (level, agents)) in self.refused {
+            survey.report(refusal.finding(&tool, &agents.join(", "), proxy).level(level).rule(&rule));
         }
     }
 }

@@ -1,13 +1,34 @@
-//! Compares what a rule removes with what an entry of a tool list gives. Either may stand for many
-//! tools, and a server's tools are not known before it runs, so patterns are compared with patterns.
+//! The names of tools. Compares what a rule removes with what an entry of a tool list gives. Either
+//! may stand for many tools, and a server's are not known before it runs, so patterns meet patterns.
 
-use crate::rules::pattern::{Pattern, wildcard};
+use super::pattern::{Pattern, wildcard};
 use crate::system::disk;
 
 /// A glob with more alternatives than this is taken to mean any name.
 const MAX_SHAPES: usize = 256;
 /// The longest name that models accept for a tool.
 const LONGEST_NAME: usize = 64;
+
+/// The server and the tool in `mcp__server__tool`. A name for a whole server has no tool.
+pub fn split_tool(name: &str) -> Option<(&str, Option<&str>)> {
+    let rest = name.strip_prefix("mcp__")?;
+    let (server, tool) = rest.split_once("__").unwrap_or((rest, "*"));
+    Some((server, (tool != "*").then_some(tool)))
+}
+
+/// A name or a wildcard with `_` for every character but letters, digits and those in `kept`.
+pub fn spelled(name: &str, kept: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '*' && !kept.contains(c), "_")
+}
+
+/// With `_` for every character that some harness replaces.
+pub fn plain(name: &str) -> String {
+    spelled(name, "")
+}
+
+pub fn is_glob(name: &str) -> bool {
+    name.contains(['*', '?', '[', '{'])
+}
 
 /// The server of `mcp__server` or `mcp__server__*`. Only the second form can have `__` in its name.
 pub fn whole_server(name: &str) -> Option<&str> {
@@ -17,7 +38,7 @@ pub fn whole_server(name: &str) -> Option<&str> {
         None if rest.contains("__") => return None,
         None => rest,
     };
-    (!server.contains(['*', '?', '[', '{'])).then_some(server)
+    (!is_glob(server)).then_some(server)
 }
 
 /// The name as a wildcard: a whole server becomes `mcp__server__*`.
@@ -43,10 +64,9 @@ pub fn may_mean(pattern: &Pattern, reach: &str) -> bool {
 /// The wildcards that hold what the pattern has in common with `reach`, in the spelling of a harness
 /// that turns into `_` all but letters, digits and the characters in `kept`.
 pub fn spelled_shapes(pattern: &Pattern, reach: &str, kept: &str) -> Vec<String> {
-    let is_replaced = |c: char| !c.is_ascii_alphanumeric() && !kept.contains(c) && c != '*' && c != '?';
     let mut found = Vec::new();
     for shape in shapes(pattern) {
-        let spelled = shape.replace(is_replaced, "_");
+        let spelled = spelled(&shape, &format!("{kept}?"));
         // A shape is wider than its glob, which can itself be asked about a single name.
         let is_ruled_out = spelled == shape && !may_mean(pattern, reach);
         if overlap(&spelled, reach) && !is_ruled_out {
