@@ -6,6 +6,7 @@ use super::{Context, Status};
 use crate::codegraph;
 use crate::doctor::{self, Checkup, Diagnosis};
 use crate::engine::plan::Purpose;
+use crate::harness::offers::Answer;
 use crate::report::doctor::DoctorReport;
 use crate::run::{Refusal, Run};
 use crate::system::finding::Level;
@@ -15,6 +16,9 @@ pub struct Options {
     /// Also start the servers that the policy names, and ask them for their tools
     #[arg(long)]
     probe: bool,
+    /// Also fail if a verdict is unknown
+    #[arg(long)]
+    strict: bool,
     /// How long each server or program may take to answer
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
     timeout: Duration,
@@ -37,11 +41,12 @@ pub fn run(context: &Context, options: &Options) -> Status {
     let (choice, diagnosis) = match Run::new(environment, selection, Purpose::Converge) {
         Ok(run) => (Some(run.choice.clone()), doctor::diagnose(&run, &checkup)),
         Err(Refusal { choice, finding }) => {
-            (choice, Diagnosis { verdicts: Vec::new(), findings: vec![finding] })
+            (choice, Diagnosis { findings: vec![finding], ..Diagnosis::default() })
         }
     };
-    let causes: Vec<_> = diagnosis.verdicts.iter().filter_map(|verdict| verdict.cause.clone()).collect();
-    let status = Status::of(&causes, Level::Unmet).max(Status::of(&diagnosis.findings, Level::Error));
+    let reasons: Vec<_> = diagnosis.answers().filter_map(Answer::finding).cloned().collect();
+    let failing = if options.strict { Level::Warning } else { Level::Unmet };
+    let status = Status::of(&reasons, failing).max(Status::of(&diagnosis.findings, Level::Error));
     let report = DoctorReport { diagnosis: &diagnosis, choice: choice.as_ref() };
     console.print(&report.render(&console.voice)).max(status)
 }

@@ -1,12 +1,14 @@
-//! Whether each agent will be offered each MCP tool that the policy grants. The harnesses judge
-//! their own files; this adds what depends on the machine, and writes nothing.
+//! Whether each agent will be offered each MCP tool that the policy grants, and none that it
+//! withholds. The harnesses judge their own files; this adds what depends on the machine, and writes nothing.
 
 mod gate;
+mod hooks;
 mod http;
 mod launch;
 mod probe;
 mod programs;
 mod stdio;
+mod withheld;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -16,7 +18,7 @@ use camino::Utf8Path;
 use crate::engine::Files;
 use crate::engine::plan::Plan;
 use crate::harness::HarnessName;
-use crate::harness::offers::{Offer, Server};
+use crate::harness::offers::{Answer, Offer, Server};
 use crate::run::Run;
 use crate::system::finding::{self, Code, Finding, Level};
 use gate::Gate;
@@ -26,7 +28,7 @@ use probe::Probes;
 use programs::Programs;
 
 /// The findings of a plan that can mean that a row is missing from the table, that drift stays, or that a tool is gone.
-const GAPS: [Code; 9] = [
+const GAPS: [Code; 11] = [
     Code::ToolLost,
     Code::Contradiction,
     Code::Io,
@@ -36,12 +38,18 @@ const GAPS: [Code; 9] = [
     Code::HooksOff,
     Code::PermissionsOff,
     Code::NoStandby,
+    Code::SettingsVoid,
+    Code::RowConflict,
 ];
+
+const ASK_LIVE: &str = "ask the harness itself with `reconcile doctor --live`";
 
 #[derive(Debug, Default)]
 pub struct Diagnosis {
-    /// Sorted by harness, profile, agent and tool.
+    /// The tools that the policy grants, sorted by harness, profile, agent and tool.
     pub verdicts: Vec<Verdict>,
+    /// Those that it removes or hides, sorted likewise.
+    pub withheld: Vec<Verdict>,
     /// What is worth saying besides the causes.
     pub findings: Vec<Finding>,
 }
@@ -49,8 +57,35 @@ pub struct Diagnosis {
 #[derive(Debug)]
 pub struct Verdict {
     pub place: Place,
-    /// None if the tool is offered.
-    pub cause: Option<Finding>,
+    /// The names and wildcards that a withheld tool's glob covers, and the policy gives all the same.
+    pub spared: Vec<String>,
+    pub answer: Answer,
+}
+
+impl Diagnosis {
+    pub fn answers(&self) -> impl Iterator<Item = &Answer> {
+        self.verdicts.iter().chain(&self.withheld).map(|verdict| &verdict.answer)
+    }
+}
+
+impl Verdict {
+    /// A cause fails the run and a doubt does not, whatever each would do in a plan.
+    fn new(place: Place, spared: Vec<String>, answer: Answer) -> Self {
+        let harness = place.harness.key();
+        let answer = match answer {
+            Answer::Met => Answer::Met,
+            Answer::Unmet(cause) => {
+                let level = cause.level.min(Level::Unmet);
+                Answer::Unmet(cause.level(level).harness(harness))
+            }
+            Answer::Unknown(doubt) => {
+                let help =
+                    doubt.help.as_ref().map_or(ASK_LIVE.to_owned(), |help| format!("{help}; or {ASK_LIVE}"));
+                Answer::Unknown(doubt.level(Level::Warning).harness(harness).help(help))
+            }
+        };
+        Self { place, spared, answer }
+    }
 }
 
 pub struct Checkup<'a> {
@@ -102,11 +137,12 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let mut findings: Vec<_> =
         plan.findings.iter().filter(|finding| GAPS.contains(&finding.code)).cloned().collect();
     if plan.is_void() {
-        return Diagnosis { verdicts: Vec::new(), findings };
+        return Diagnosis { findings, ..Diagnosis::default() };
     }
     let files = Files::default();
     let live = offers(run, &files);
-    let planned: HashMap<_, _> = offers(run, &once_applied(&files, &plan)).into_iter().collect();
+    let applied = once_applied(&files, &plan);
+    let planned: HashMap<_, _> = offers(run, &applied).into_iter().collect();
     let servers = servers(run, &files, &live);
 
     let project = &run.environment.project;
@@ -135,18 +171,21 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
             let server = server.as_ref().map_err(|cause| absent().unwrap_or_else(|| cause.clone()))?;
             can_start(place.harness, server).and_then(|()| probes.check(server, &place.tool))
         };
-        let cause = judge(&server).err().map(|cause| {
-            let level = cause.level.min(Level::Unmet);
-            let cause = cause.level(level).harness(place.harness.key());
-            match planned.get(&place).map(judge) {
-                Some(Ok(())) => cause.help(format!("run {}", checkup.apply)),
-                Some(Err(next)) if (next.code, &next.path) != (cause.code, &cause.path) => cause.help(
-                    format!("run {}, then ask again: another cause lies behind this one", checkup.apply),
-                ),
-                _ => cause,
-            }
+        let cause = judge(&server).err().map(|cause| match planned.get(&place).map(judge) {
+            Some(Ok(())) => cause.help(format!("run {}", checkup.apply)),
+            Some(Err(next)) if (next.code, &next.path) != (cause.code, &cause.path) => cause
+                .help(format!("run {}, then ask again: another cause lies behind this one", checkup.apply)),
+            _ => cause,
         });
-        Verdict { place, cause }
+        let answer = match (cause, &server) {
+            (Some(cause), _) => Answer::Unmet(cause),
+            (None, Ok(server)) if checkup.probe && !gate.admits(place.harness, server) => {
+                Answer::Unknown(gate::not_started(&format!("the {} server", server.name)).at(&server.file))
+            }
+            (None, Ok(server)) => probes.trouble(server).map_or(Answer::Met, Answer::Unknown),
+            (None, Err(_)) => Answer::Met,
+        };
+        Verdict::new(place, Vec::new(), answer)
     };
     let verdicts: Vec<_> = live.into_iter().map(verdict).collect();
 
@@ -162,13 +201,14 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let special =
         servers.iter().filter_map(|(harness, server)| Some((*harness, checkup.special(server, project)?)));
     findings.extend(checkup.specialist.clashes(&special.collect::<Vec<_>>()));
+    findings.extend(hooks::missing(&plan, checkup.apply));
     findings.extend(run.missing_harnesses());
     findings.extend(run.changed_since_trusted());
     findings.extend(programs.remarks(&gate).into_iter().chain(run.inert.clone()));
-    let causes = || verdicts.iter().filter_map(|verdict| verdict.cause.as_ref());
+    let causes = || verdicts.iter().filter_map(|verdict| verdict.answer.cause());
     findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));
     finding::sort(&mut findings);
-    Diagnosis { verdicts, findings }
+    Diagnosis { verdicts, withheld: withheld::verdicts(run, &files, &applied, checkup.apply), findings }
 }
 
 /// Whether a finding would only repeat a cause.

@@ -123,7 +123,7 @@ impl Probes {
                 )
             }
             Failure::Unasked(why) => {
-                let help = "ask the harness itself for the server's tools";
+                let help = "look at the server's tools in the harness";
                 (Code::ServerNotProbed, format!("was not probed: {why}"), help)
             }
         };

@@ -10,6 +10,7 @@ pub mod offers;
 pub mod pi;
 pub mod project;
 mod spec;
+pub mod withheld;
 
 use std::rc::Rc;
 
@@ -49,6 +50,11 @@ pub trait Harness {
 
     /// Each MCP tool that the rules grant to each agent, and whether it would reach the model today.
     fn offers(&self, _rules: &Rules, _files: &Files) -> Vec<offers::Offer> {
+        Vec::new()
+    }
+
+    /// Each tool that the rules remove or hide, and whether it would reach the model today.
+    fn withheld(&self, _rules: &Rules, _files: &Files) -> Vec<withheld::Withheld> {
         Vec::new()
     }
 

@@ -24,6 +24,30 @@ impl Offer {
     }
 }
 
+/// Whether a tool is offered, or kept away, as the policy wants.
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Met,
+    /// With the cause.
+    Unmet(Finding),
+    /// With what only the harness itself can settle.
+    Unknown(Finding),
+}
+
+impl Answer {
+    pub fn cause(&self) -> Option<&Finding> {
+        if let Self::Unmet(cause) = self { Some(cause) } else { None }
+    }
+
+    pub fn doubt(&self) -> Option<&Finding> {
+        if let Self::Unknown(doubt) = self { Some(doubt) } else { None }
+    }
+
+    pub fn finding(&self) -> Option<&Finding> {
+        self.cause().or(self.doubt())
+    }
+}
+
 /// A server as the harness would start it, with references to variables filled in. Never printed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Server {

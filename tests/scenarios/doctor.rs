@@ -30,11 +30,15 @@ pub fn doctor(home: &Home, options: &[&str]) -> Run {
     home.run(&[&["doctor", "--format", "json"], options].concat())
 }
 
-/// For each row, "yes" or the code of its cause.
+/// For each row: "yes", the code of its cause, or `?` and the code of its doubt.
 #[track_caller]
 pub fn verdicts(run: &Run) -> Vec<String> {
     let verdict = |offer: &Value| {
         assert_eq!(offer["offered"], offer["cause"].is_null());
+        assert_eq!(offer["certain"], offer["doubt"].is_null());
+        if let Some(doubt) = offer["doubt"]["code"].as_str() {
+            return format!("?{doubt}");
+        }
         offer["cause"]["code"].as_str().unwrap_or("yes").to_owned()
     };
     run.json()["offers"].as_array().unwrap().iter().map(verdict).collect()
@@ -101,10 +105,10 @@ pi       scout-2         mcp__codegraph__codegraph_explore  no [1]
 #[test]
 fn a_healthy_home_exits_with_0_and_is_silent_when_quiet() {
     let home = healthy();
-    let offer = |agent: Value| json!({"harness": "pi", "profile": null, "agent": agent, "tool": EXPLORE, "offered": true, "cause": null});
+    let offer = |agent: Value| json!({"harness": "pi", "profile": null, "agent": agent, "tool": EXPLORE, "offered": true, "certain": true, "cause": null, "doubt": null});
     let expected = json!({
         "format_version": 1, "policy": "$HOME/.config/reconcile/policy.toml",
-        "offers": [offer(Value::Null), offer("scout".into())], "findings": [],
+        "offers": [offer(Value::Null), offer("scout".into())], "withheld": [], "findings": [],
     });
     assert_eq!(doctor(&home, &[]).exits(0).json(), expected);
     assert_eq!(home.run(&["doctor", "--quiet"]).exits(0).stdout, "");

@@ -142,6 +142,16 @@ fn a_command_in_a_value_is_never_run() {
 }
 
 #[test]
+fn an_unknown_verdict_points_to_live_and_fails_only_when_strict() {
+    let home = home_with(json!({"command": "server", "env": {"KEY": "!server"}}));
+    assert_eq!(verdicts(&probe(&home).exits(0)), ["?server-not-probed"]);
+    let text = home.run(&["doctor", "--probe"]).exits(0).says("unknown [1]").says("doctor --live");
+    assert_eq!(text.says("0 of 1 granted tool offered, 1 unknown.").stdout.matches("not probed").count(), 1);
+    home.run(&["doctor", "--probe", "--strict"]).exits(1);
+    doctor(&home_running(SERVER), &["--probe", "--strict"]).exits(0);
+}
+
+#[test]
 fn a_time_limit_must_be_a_sensible_number() {
     for limit in ["0", "nan", "1e99", "soon"] {
         Home::pi().run(&["doctor", "--timeout", limit]).exits(2).says("number of seconds");

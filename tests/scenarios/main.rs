@@ -17,6 +17,7 @@ mod completions;
 mod doctor;
 mod doctor_machine;
 mod doctor_probe;
+mod doctor_withheld;
 mod dsh;
 mod dsh_agents;
 mod files;

@@ -25,6 +25,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::live::Live;
 use super::offers::{Offer, Server};
+use super::withheld::Withheld;
 use super::{Harness, HarnessName, Hooks, Spec, Standing, glue};
 use crate::document::Format;
 use crate::engine::{File, Files};
@@ -177,6 +178,10 @@ impl Harness for Claude {
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
         offers::offers(self, rules, files)
+    }
+
+    fn withheld(&self, rules: &Rules, files: &Files) -> Vec<Withheld> {
+        removals::withheld::list(self, rules, files)
     }
 
     fn standing(&self, files: &Files, agent: Option<&str>, tool: &str) -> Option<Standing> {

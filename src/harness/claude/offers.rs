@@ -54,7 +54,7 @@ pub fn offers(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Offer> {
 }
 
 /// The agents that a session loads. The first of a name wins.
-fn everyone(claude: &Claude, files: &Files) -> Vec<Agent> {
+pub fn everyone(claude: &Claude, files: &Files) -> Vec<Agent> {
     claude.around.agent_folders().iter().flat_map(|folder| agent_file::loaded(folder, files)).collect()
 }
 
@@ -116,11 +116,7 @@ fn delegated(
     let Some(winner) = winner else {
         return agent.loads().and_then(|()| reaches(session, Some(agent), tool));
     };
-    let bars = |rule: &str| {
-        tool_names::rule_covers(rule, "Agent")
-            || (tool_names::base(rule) == "Agent" && rule.ends_with(&format!("({name})")))
-    };
-    if let Some((rule, path)) = session.permission("deny", bars) {
+    if let Some((rule, path)) = session.bars(name) {
         let finding =
             Finding::warning(Code::AgentDenied, format!("the deny rule {rule} keeps {name} from starting"));
         return Err(finding.at(&path).help(format!("take {rule} out of `permissions.deny`")));

@@ -1,5 +1,7 @@
 //! Whether Claude Code would still offer a tool that a rule removes or hides, once the plan is applied.
 
+pub mod withheld;
+
 use std::collections::HashSet;
 
 use super::agent_file::{self, Agent, DISALLOWED, OWN_SERVERS, Source, TOOLS};

@@ -1,6 +1,7 @@
 //! An MCP server as Claude Code sees it in a project: which entry wins, and what keeps it from starting.
 
 use camino::Utf8Path;
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::session::{Scope, Session};
@@ -8,7 +9,7 @@ use super::spelling::{self, ClaudeSpelling, SERVERS};
 use crate::document::Format;
 use crate::harness::declaration::Declaration;
 use crate::harness::offers::Server;
-use crate::harness::strings;
+use crate::harness::{members, strings};
 use crate::rules::pattern::wildcard;
 use crate::rules::servers;
 use crate::rules::spelling::Field;
@@ -78,6 +79,19 @@ impl Session<'_> {
                 .help(help));
         }
         self.admits(&server).map(|()| server)
+    }
+
+    /// The name of every server that some file declares, whether or not it would start.
+    pub fn server_names(&self) -> IndexSet<String> {
+        let shared = self.around.project.ancestors().map(|folder| folder.join(".mcp.json"));
+        let files = shared.chain([self.around.user.servers.clone()]);
+        let tables =
+            files.filter_map(|file| self.files.peek(&file, &[SERVERS])).chain(self.local(&[SERVERS]));
+        let mut names = IndexSet::new();
+        for table in tables {
+            names.extend(members(&table).map(|(name, _)| name.clone()));
+        }
+        names
     }
 
     /// A .mcp.json that is not JSON may well be where the server was meant to come from.

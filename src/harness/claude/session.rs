@@ -129,6 +129,15 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// The deny rule that keeps an agent from starting, and its file.
+    pub fn bars(&self, agent: &str) -> Option<(String, Utf8PathBuf)> {
+        self.permission("deny", |rule| {
+            let argument = rule.split_once('(').and_then(|(_, rest)| rest.strip_suffix(')'));
+            let names_it = argument.is_some_and(|argument| argument == agent || argument == "*");
+            tool_names::rule_covers(rule, "Agent") || (tool_names::base(rule) == "Agent" && names_it)
+        })
+    }
+
     /// A variable as Claude Code would see it if it were started from here.
     pub fn variable(&self, name: &str, heeds_project: bool) -> Option<String> {
         let mut values = self.values(&["env", name]).into_iter();

@@ -13,6 +13,7 @@ mod removals;
 mod rows;
 mod spelling;
 mod tools;
+mod withheld;
 
 use std::rc::Rc;
 
@@ -20,6 +21,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::live::Live;
 use super::offers::{Offer, Server};
+use super::withheld::Withheld;
 use super::{Harness, HarnessName, Hooks, Spec};
 use crate::document::Format;
 use crate::engine::{File, Files};
@@ -111,6 +113,11 @@ impl Harness for Dsh {
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
         let profiles = self.profiles(files);
         profiles.iter().flat_map(|(name, profile)| offers::of_profile(name, profile, rules)).collect()
+    }
+
+    fn withheld(&self, rules: &Rules, files: &Files) -> Vec<Withheld> {
+        let profiles = self.profiles(files).into_iter().flat_map(|(_, profile)| profile);
+        profiles.flat_map(|profile| withheld::of_profile(&profile, rules)).collect()
     }
 
     fn skill(&self, name: &str) -> Option<Utf8PathBuf> {

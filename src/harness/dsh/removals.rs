@@ -46,7 +46,7 @@ pub fn review(profile: &Profile, rules: &Rules) -> Vec<Finding> {
 }
 
 /// Whether the entry is a tool of the server that the pattern names, or DSH's name for an odd or long one.
-fn means(profile: &Profile, pattern: &Pattern, entry: &str) -> bool {
+pub fn means(profile: &Profile, pattern: &Pattern, entry: &str) -> bool {
     let text = pattern.as_str();
     if names::may_mean(pattern, entry) {
         return true;

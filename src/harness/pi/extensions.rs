@@ -31,6 +31,10 @@ impl Extension {
         self.root.join(path).is_file()
     }
 
+    pub fn is_ours(&self) -> bool {
+        matches!(self.origin.file_name(), Some("reconcile.js" | "reconcile-subagents.js"))
+    }
+
     /// Whether the filters let this file of the package load.
     pub fn admits(&self, path: &str) -> bool {
         let filter: Vec<_> = self.filter.iter().map(String::as_str).collect();

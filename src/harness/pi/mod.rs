@@ -27,6 +27,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::live::Live;
 use super::offers::{Offer, Server};
+use super::withheld::Withheld;
 use super::{Harness, HarnessName, Hooks, Spec, Standing, glue};
 use crate::document::{Format, front_matter};
 use crate::engine::{File, Files, Lock};
@@ -231,6 +232,10 @@ impl Harness for Pi {
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
         self.running().map(|pi| offers::list(pi, rules, files)).unwrap_or_default()
+    }
+
+    fn withheld(&self, rules: &Rules, files: &Files) -> Vec<Withheld> {
+        self.running().map(|pi| removals::withheld::list(pi, rules, files)).unwrap_or_default()
     }
 
     fn servers(&self, rules: &Rules, files: &Files) -> Vec<Server> {

@@ -1,6 +1,8 @@
 //! Whether Pi would still offer a tool that a rule removes or hides, once the plan is applied. A list
 //! cannot say "all but this one", so what a wider entry gives is reported and not edited.
 
+pub mod withheld;
+
 use std::cell::OnceCell;
 
 use serde_json::{Value, json};
@@ -17,10 +19,11 @@ use super::{Pi, beyond};
 use crate::engine::Files;
 use crate::harness::declaration::Declaration;
 use crate::harness::{members, strings};
-use crate::rules::Rules;
+use crate::rules::mcp::McpRule;
 use crate::rules::names::{self, plain};
 use crate::rules::pattern::{Pattern, wildcard};
 use crate::rules::tools::ToolRules;
+use crate::rules::{Rule, Rules};
 use crate::system::finding::{Code, Finding, Level, RuleId};
 
 const BUILT_IN: [&str; 10] =
@@ -96,35 +99,42 @@ impl Judge<'_> {
     fn hidden(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
         for rule in &self.rules.mcp {
-            let name = rule.server();
-            let Ok(server) = self.pi.configured(self.files, name) else {
-                continue;
-            };
-            for tools in rule.hidden() {
-                let is_spared = |key: &str| servers::is_exception(self.rules, name, tools, key);
-                let (cause, help) = if self.setup.adapter && adapter_serves(&server.config, tools) {
-                    let help = "list it in the server's `excludeTools`, which the adapter reads";
-                    ("pi-mcp-adapter, which ignores exposures".to_owned(), help)
-                } else if let Some(cause) = servers::unhidden(&server.config, tools, is_spared)
-                    && self.setup.mcp_off.is_none()
-                {
-                    (cause, HIDE_IT)
-                } else {
-                    continue;
-                };
-                let message =
-                    format!("{} hides mcp__{name}__{tools}, but Pi still offers it through {cause}", rule.id);
-                let finding = Finding::unmet(Code::StillOffered, message).at(&server.file);
-                findings.push(finding.rule(&rule.id).help(help));
-            }
+            findings.extend(rule.hidden().into_iter().filter_map(|tools| self.unhidden(rule, tools)));
         }
         findings
     }
 
+    /// What still offers the tools that the rule hides.
+    fn unhidden(&self, rule: &Rule<McpRule>, tools: &str) -> Option<Finding> {
+        let name = rule.server();
+        let server = self.pi.configured(self.files, name).ok()?;
+        let is_spared = |key: &str| servers::is_exception(self.rules, name, tools, key);
+        let (cause, help) = if self.setup.adapter && adapter_serves(&server.config, tools) {
+            let help = "list it in the server's `excludeTools`, which the adapter reads";
+            ("pi-mcp-adapter, which ignores exposures".to_owned(), help)
+        } else if self.setup.mcp_off.is_none() {
+            (servers::unhidden(&server.config, tools, is_spared)?, HIDE_IT)
+        } else {
+            return None;
+        };
+        let message =
+            format!("{} hides mcp__{name}__{tools}, but Pi still offers it through {cause}", rule.id);
+        Some(Finding::unmet(Code::StillOffered, message).at(&server.file).rule(&rule.id).help(help))
+    }
+
     fn agents(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        self.for_each_child(|child| {
+            findings.extend(self.kept_by_name(child));
+            findings.extend(self.kept_otherwise(child));
+        });
+        findings
+    }
+
+    /// Each agent from which a rule takes something, once for each runner.
+    fn for_each_child(&self, mut visit: impl FnMut(&Child)) {
         let (pi, files) = (self.pi, self.files);
         let (overlays, grants) = (Overlays::find(pi, files), Grants::new(pi, self.setup, self.rules, files));
-        let mut findings = Vec::new();
         let mut judge =
             |name: &str, definition: &Definition, runners: &[&Runner], elsewhere: Option<&str>| {
                 let listed: Vec<_> = definition.tools.iter().map(String::as_str).collect();
@@ -135,9 +145,7 @@ impl Judge<'_> {
                 }
                 for runner in runners {
                     let holdings = Holdings::read(pi, files, runner, definition, &overlaid);
-                    let child = Child { name, definition, rules, runner, holdings, elsewhere };
-                    findings.extend(self.kept_by_name(&child));
-                    findings.extend(self.kept_otherwise(&child));
+                    visit(&Child { name, definition, rules, runner, holdings, elsewhere });
                 }
             };
         let is_judged =
@@ -150,7 +158,6 @@ impl Judge<'_> {
         for (name, definition, help) in beyond::foreign_agents(pi, self.rules, self.setup, files) {
             judge(&name, &definition, &[&runners::PI_SUBAGENTS], Some(&help));
         }
-        findings
     }
 
     /// Entries that a rule takes away, and that come from where no edit of the list reaches.
@@ -176,19 +183,13 @@ impl Judge<'_> {
 
     fn kept_otherwise(&self, child: &Child) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for way in self.ways(child) {
+        for way in self.ways(child, |entry| child.rules.revoker(entry).is_some()) {
             let is_granted = child.rules.grants().any(|(granted, _)| granted == way.reach);
             for (pattern, rule) in child.rules.removals() {
                 // A rule may swap a whole server for some of its tools.
                 let is_traded =
                     is_granted && !way.reach.contains('*') && names::whole_server(pattern.as_str()).is_some();
-                let is_named = |name: &String| name == pattern.as_str() && !name.contains('*');
-                let is_excluded = way.kind != Kind::Adapter && child.holdings.excluded.iter().any(is_named);
-                // Such as `mcp` where there is no adapter: nothing to inherit has that name.
-                let is_dead = way.kind == Kind::Inherited
-                    && McpNames::of(pattern.as_str()).is_none()
-                    && !child.runner.takes(pattern.as_str(), self.setup.adapter);
-                if is_traded || is_excluded || is_dead {
+                if is_traded || self.is_closed(child, &way, pattern) {
                     continue;
                 }
                 let verdict = self.verdict(pattern, &way);
@@ -198,13 +199,24 @@ impl Judge<'_> {
         findings
     }
 
-    fn ways(&self, child: &Child) -> Vec<Way> {
+    /// Whether the way gives nothing of that name, whatever it reaches.
+    fn is_closed(&self, child: &Child, way: &Way, pattern: &Pattern) -> bool {
+        let is_named = |name: &String| name == pattern.as_str() && !name.contains('*');
+        let is_excluded = way.kind != Kind::Adapter && child.holdings.excluded.iter().any(is_named);
+        // Such as `mcp` where there is no adapter: nothing to inherit has that name.
+        let is_dead = way.kind == Kind::Inherited
+            && McpNames::of(pattern.as_str()).is_none()
+            && !child.runner.takes(pattern.as_str(), self.setup.adapter);
+        is_excluded || is_dead
+    }
+
+    fn ways(&self, child: &Child, is_left_out: impl Fn(&str) -> bool) -> Vec<Way> {
         let (runner, adapter) = (child.runner, self.setup.adapter);
         let list: Vec<_> = child.holdings.entries.iter().map(|(entry, _)| entry.as_str()).collect();
         let gateway = runners::gateway(&list).filter(|_| runner.mcp != McpNames::None);
         let mut ways = Vec::new();
         for (entry, source) in &child.holdings.entries {
-            if !runner.takes(entry, adapter) || child.rules.revoker(entry).is_some() {
+            if !runner.takes(entry, adapter) || is_left_out(entry) {
                 continue;
             }
             let mut add = |reach: &str, kind| {
@@ -320,13 +332,19 @@ fn because(source: Source) -> String {
     }
 }
 
+impl Way {
+    fn how(&self) -> String {
+        match &self.entry {
+            Some((entry, source)) => format!("through the entry {entry}{}", because(*source)),
+            None => "as it runs without a tool list".to_owned(),
+        }
+    }
+}
+
 impl Child<'_> {
     fn keeps(&self, pattern: &Pattern, rule: &RuleId, way: &Way, verdict: Verdict) -> Option<Finding> {
         let (agent, what) = (self.name, pattern.as_str());
-        let how = match &way.entry {
-            Some((entry, source)) => format!("through the entry {entry}{}", because(*source)),
-            None => "as it runs without a tool list".to_owned(),
-        };
+        let how = way.how();
         let exclude = "or list the tool in the server's `excludeTools`";
         let help = match (way.kind, &way.entry) {
             (Kind::Entry, _) if !way.reach.contains('*') => {

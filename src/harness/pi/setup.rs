@@ -26,6 +26,8 @@ pub struct Setup {
     pub has_overlays: bool,
     /// Whether pi-mcp-adapter is loaded.
     pub adapter: bool,
+    /// Whether any extension but reconcile's is loaded, whose tools no file lists.
+    pub has_extensions: bool,
     /// Why Pi's own MCP support gives no tools.
     pub mcp_off: Option<Finding>,
     /// For the user's files: how it is in each trusted project that has packages of its own.
@@ -102,6 +104,7 @@ impl Setup {
             loaded,
             has_overlays,
             adapter: active(ADAPTER).is_some(),
+            has_extensions: installed.iter().any(|extension| extension.is_loaded && !extension.is_ours()),
             mcp_off: mcp_off(&folders, active(ADAPTER), files),
             in_projects: Vec::new(),
         }

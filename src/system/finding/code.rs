@@ -181,6 +181,7 @@ codes! {
         VersionUnknown "version-unknown": "A required program told no version in time.",
         DirectModeMixed "direct-mode-mixed": "One CodeGraph server runs in direct mode and another uses the daemon, so whichever starts second suffers.",
         ServerNotProbed "server-not-probed": "The verdict rests on the files alone: the entry holds code or a command's output, the server wants a sign-in or redirects to another host, `curl` is missing, or work on its index outlasts `--timeout`.",
+        HooksMissing "hooks-missing": "The session hooks that the policy asks for are not in place, or are out of date.",
         ServerMissing "server-missing": "The harness has no server of that name.",
         ServerDisabled "server-disabled": "The server is switched off.",
         ServerInvalid "server-invalid": "The harness drops the server's entry as invalid.",
