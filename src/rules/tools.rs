@@ -18,7 +18,7 @@ pub struct ToolRules<'a> {
     /// Rules whose `holds` names a tool that the policy takes away. They cannot select the agent a
     /// second time, so what they added the first time stays.
     spent: Vec<&'a AgentsRule>,
-    /// Listed tools that a rule would remove but for the case of their letters.
+    /// Listed tools that a rule would remove but for a slip in their spelling.
     missed: Vec<(String, &'a RuleId)>,
     meaning: Meaning,
     /// Entries that stay for a rule that names them in `only.dead`.
@@ -48,6 +48,15 @@ impl AgentRule {
 fn names(patterns: &[Pattern], entry: &str, meaning: Meaning) -> bool {
     any_matches(patterns, entry)
         || matches!(meaning(entry), Cow::Owned(meant) if any_matches(patterns, &meant))
+}
+
+/// Whether a name was most likely meant to be this tool's. Real tools can differ by one letter, so
+/// only a letter that is swapped or doubled counts.
+fn is_slip(written: &str, tool: &str) -> bool {
+    let has_same_letters =
+        written.chars().all(|c| tool.contains(c)) && tool.chars().all(|c| written.contains(c));
+    let is_typo = has_same_letters && !tool.starts_with("mcp__") && strsim::osa_distance(written, tool) == 1;
+    is_typo || written.split(',').any(|name| name.trim().eq_ignore_ascii_case(tool))
 }
 
 impl<'a> ToolRules<'a> {
@@ -82,9 +91,8 @@ impl<'a> ToolRules<'a> {
                 .any(|held| conditional().any(|other| other.revokes(held.as_str(), meaning)))
         };
         let nearly = |tool: &&str| {
-            let removes = |rule: &&&AgentsRule| {
-                rule.tools.remove.iter().any(|name| name.as_str().eq_ignore_ascii_case(tool))
-            };
+            let removes =
+                |rule: &&&AgentsRule| rule.tools.remove.iter().any(|name| is_slip(name.as_str(), tool));
             let rule = selected
                 .iter()
                 .find(removes)
@@ -147,12 +155,14 @@ impl<'a> ToolRules<'a> {
     pub fn agree(&self, survey: &mut Survey, agent: &str) -> bool {
         self.selected.iter().chain(&self.spent).for_each(|rule| survey.matched(&rule.id));
         for (tool, rule) in &self.missed {
+            let title = survey.rules.conventions.title;
             let message = format!(
-                "{agent} keeps {tool}: {rule} removes it in another case, and {} tells the two apart",
-                survey.rules.conventions.title
+                "{agent} keeps {tool}: {rule} spells it differently, and {title} tells the two apart"
             );
             survey.report(
-                Finding::warning(Code::ToolCase, message).rule(rule).help(format!("write it as {tool}")),
+                Finding::warning(Code::ToolCase, message)
+                    .rule(rule)
+                    .help(format!("write it as {tool}, in a string of its own")),
             );
         }
         let dispute = self.grants().find_map(|(tool, granter)| Some((tool, granter, self.revoker(tool)?)));

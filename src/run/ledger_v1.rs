@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::document::{Document, Format, Hint, Slot, Splice};
+use crate::document::{Document, Format, Hint, Revision, Slot, Splice};
 use crate::engine::apply::first_backup;
 use crate::engine::ledger::{Claim, Earlier, Holdings, Ledger, Mark, Memory, Record, WayBack, company};
 use crate::engine::{Files, Lock, OnDelete, Owner};
@@ -139,7 +139,8 @@ fn holdings(old: OldHoldings, live: &Rc<Document>, backup: &Utf8Path) -> Holding
     }
     if claims.iter().any(Claim::took_away) {
         // Version 1 did not record the lists. If others have written since, only the backup shows them.
-        let edited = if rewind.is_some() { live.clone() } else { read(backup, format) };
+        let edited =
+            if rewind.is_some() { live.clone() } else { without_our_text(read(backup, format), &claims) };
         way_back.company = company(&edited, claims.iter());
     }
     Holdings {
@@ -149,6 +150,15 @@ fn holdings(old: OldHoldings, live: &Rc<Document>, backup: &Utf8Path) -> Holding
         containers: old.containers,
         created: old.created,
     }
+}
+
+/// Blocks and lines that we removed or replaced must not be missed as if someone else had.
+fn without_our_text(backup: Rc<Document>, claims: &[Claim]) -> Rc<Document> {
+    let mut revision = Revision::new(backup);
+    for claim in claims.iter().filter(|claim| matches!(claim.slot, Slot::Block { .. } | Slot::Line { .. })) {
+        revision.set(&claim.slot, None, &Hint::default()).ok();
+    }
+    revision.written().clone()
 }
 
 fn on_delete(claim: &OldClaim) -> OnDelete {

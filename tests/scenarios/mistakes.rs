@@ -109,3 +109,13 @@ fn a_rule_that_asks_for_nothing_is_a_warning() {
         assert_eq!(run.exits(1).codes(), ["rule-empty"]);
     }
 }
+
+#[test]
+fn a_removal_that_just_misses_a_tool_is_a_warning() {
+    for name in ["Bsah", "Bashh", "Bash, Write"] {
+        let home = Home::new();
+        home.write(".claude/agents/a.md", "---\nname: a\ndescription: d\ntools: Read, Bash\n---\nText.\n");
+        home.policy(&format!("[agents.a]\ntools.remove = ['{name}']\n"));
+        home.run(&["--check", "--strict"]).exits(1).says("a keeps Bash").says("write it as Bash");
+    }
+}

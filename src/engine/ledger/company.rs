@@ -7,10 +7,13 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Claim, Mark};
-use crate::document::{Document, Slot};
+use crate::document::{Document, Format, Slot};
 
-/// For each list in which we took something away, the entries of others.
+/// For each list in which we took something away, the entries of others. Under [`Slot::File`], a
+/// sample of a text's lines.
 pub type Company = IndexMap<Slot, Vec<Mark>>;
+
+const SAMPLED_LINES: usize = 32;
 
 impl Claim {
     /// The list that this edit took something away in, by removing an entry or by adding a denial.
@@ -23,6 +26,11 @@ pub fn company<'a>(document: &Document, claims: impl Iterator<Item = &'a Claim> 
     let ours = claims.clone().filter(|claim| !claim.replaced || claim.wrote.is_none());
     let ours: HashSet<_> = ours.map(|claim| &claim.slot).collect();
     let mut company = Company::new();
+    if document.format() == Format::Markdown && claims.clone().any(Claim::took_away) {
+        let lines = telling_lines(document, claims.clone());
+        let sample = lines.iter().step_by(lines.len().div_ceil(SAMPLED_LINES).max(1));
+        company.insert(Slot::File, sample.map(|line| Mark::of(&(*line).into())).collect());
+    }
     for list in claims.filter_map(Claim::narrowed_list) {
         company.entry(list).or_insert_with_key(|list| {
             let others = entries(document, list).into_iter().filter(|slot| !ours.contains(slot));
@@ -38,6 +46,25 @@ pub fn is_same_list(before: &[Mark], now: &[Mark]) -> bool {
     let now: HashSet<_> = now.iter().collect();
     let missing = before.iter().filter(|entry| !now.contains(entry)).count();
     missing * 10 <= before.len() && (!before.is_empty() || now.is_empty())
+}
+
+/// A text is the same one while it has half of its lines. Its lists may be equal by chance.
+pub fn is_same_text(before: &[Mark], document: &Document) -> bool {
+    let now: HashSet<_> = document.text().lines().map(|line| Mark::of(&line.trim().into())).collect();
+    before.iter().filter(|line| !now.contains(line)).count() * 2 <= before.len()
+}
+
+/// The lines that say which text this is: not those of a list that we edit, nor mere punctuation.
+fn telling_lines<'d, 'c>(document: &'d Document, claims: impl Iterator<Item = &'c Claim>) -> Vec<&'d str> {
+    let mut lists = HashSet::new();
+    for claim in claims {
+        if let Slot::Tool { list, .. } | Slot::ToolList { list, .. } = &claim.slot {
+            lists.insert(list.as_str());
+        }
+    }
+    let is_list = |line: &str| line.split_once(':').is_some_and(|(key, _)| lists.contains(key));
+    let lines = document.text().lines().map(str::trim);
+    lines.filter(|line| line.contains(char::is_alphanumeric) && !is_list(line)).collect()
 }
 
 fn entries(document: &Document, list: &Slot) -> Vec<Slot> {

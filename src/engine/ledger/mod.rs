@@ -21,7 +21,7 @@ use crate::document::{Document, Format, Slot, canonical};
 use crate::system::disk;
 use crate::system::finding::RuleId;
 pub use blob::{Blob, Blobs};
-pub use company::{company, is_same_list};
+pub use company::{company, is_same_list, is_same_text};
 pub use store::Upgrade;
 pub use way_back::{Earlier, WayBack};
 

@@ -131,7 +131,7 @@ fn drop_lapsed_claims(
     for slot in forfeit::in_replaced_lists(draft) {
         draft.release(&slot);
     }
-    remarks.findings.extend(forfeited(draft, stale, "the list is no longer the one that we edited"));
+    remarks.findings.extend(forfeited(draft, stale, "the list or text is no longer the one that we edited"));
     false
 }
 
@@ -221,7 +221,7 @@ fn forfeited(draft: &Draft, stale: &[&Claim], because: &str) -> Option<Finding> 
     let lapsed = stale.iter().filter(|claim| !draft.claims.contains_key(&claim.slot));
     let standing = lapsed.filter(|claim| claim.took_away() && draft.stands(claim));
     let words = |claim: &&Claim| match claim.wrote {
-        Some(_) => format!("what {} takes away", claim.slot),
+        Some(_) => format!("the tools denied by {}", claim.slot),
         None => claim.slot.to_string(),
     };
     let slots: Vec<_> = standing.map(words).collect();
@@ -229,7 +229,7 @@ fn forfeited(draft: &Draft, stale: &[&Claim], because: &str) -> Option<Finding> 
         return None;
     }
     let message = format!("{because}, so this is not put back: {}", slots.join(", "));
-    let help = "copy it from the backup if you want it";
+    let help = "if you want it, copy it from the backup, by default in the state folder's backups/";
     Some(Finding::note(Code::NotUndone, message).at(&draft.file.path).help(help))
 }
 

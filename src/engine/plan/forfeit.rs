@@ -3,7 +3,7 @@
 
 use super::draft::Draft;
 use crate::document::{Slot, equal};
-use crate::engine::ledger::{Claim, company, is_same_list};
+use crate::engine::ledger::{Claim, company, is_same_list, is_same_text};
 
 /// Whether someone has put a new text in place of ours.
 pub fn file_was_replaced(draft: &Draft) -> bool {
@@ -21,10 +21,15 @@ pub fn file_was_replaced(draft: &Draft) -> bool {
     !draft.file.document.exists() || (!claims().any(survives) && claims().any(is_reverted))
 }
 
-/// What we took away in lists that are no longer the ones that we left.
+/// What we took away in a list or a text that is no longer the one that we left.
 pub fn in_replaced_lists(draft: &Draft) -> Vec<Slot> {
-    let mut replaced = company(&draft.file.document, draft.claims.values());
-    replaced.retain(|list, now| draft.way_back.company.get(list).is_some_and(|old| !is_same_list(old, now)));
-    let is_lost = |claim: &&Claim| claim.narrowed_list().is_some_and(|list| replaced.contains_key(&list));
+    let (before, document) = (&draft.way_back.company, &draft.file.document);
+    let is_new_text = before.get(&Slot::File).is_some_and(|lines| !is_same_text(lines, document));
+    let mut replaced = company(document, draft.claims.values());
+    replaced.retain(|list, now| before.get(list).is_some_and(|old| !is_same_list(old, now)));
+    let is_lost = |claim: &&Claim| {
+        (is_new_text && claim.took_away())
+            || claim.narrowed_list().is_some_and(|list| replaced.contains_key(&list))
+    };
     draft.claims.values().filter(is_lost).map(|claim| claim.slot.clone()).collect()
 }

@@ -103,9 +103,8 @@ impl Judge<'_> {
             keys().find(|key| **key == written).or_else(|| keys().find(|key| pi_name(&name, key) == granted));
         let tool = own.unwrap_or(&written);
         let is_offered = |tool: &str| is_direct(&server.config, tool);
-        if !is_offered(tool)
-            && !(tool.contains('*') && keys().any(|key| wildcard(tool, key) && is_offered(key)))
-        {
+        let covers_one = tool.contains('*') && keys().any(|key| wildcard(tool, key) && is_offered(key));
+        if !is_offered(tool) && !covers_one {
             let finding = if tool == "*" {
                 let finding = not_direct(&server, tool, &format!("no tool of {name} is exposed directly"));
                 finding.help("set the server's `exposure` to \"direct\"")

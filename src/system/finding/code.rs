@@ -43,7 +43,7 @@ codes! {
         RuleUnmatched "rule-unmatched": "A rule matches nothing.",
         RuleEmpty "rule-empty": "A rule asks for nothing.",
         Unsupported "unsupported": "A harness cannot express part of a rule.",
-        ToolCase "tool-case": "A rule removes a tool in another case than the agent's, and the harness tells the two apart.",
+        ToolCase "tool-case": "A rule misspells a tool that it removes, by its case or by a swapped or doubled letter, so the agent keeps it.",
         DottedKey "dotted-key": "A setting's `key` is one name with a dot in it, where a path of keys was probably meant.",
         Limit "limit": "A [limit](../safety.md#limits) is exceeded.",
         Untrusted "untrusted": "A project's policy is not trusted yet, or has changed since it was.",

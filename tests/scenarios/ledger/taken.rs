@@ -37,7 +37,7 @@ fn a_list_that_an_installer_replaced_gets_nothing_back() {
 fn an_installers_own_denial_is_not_lifted() {
     let (home, installed) = (claude_home(""), claude_agent("disallowedTools: Write, Bash\n"));
     converge(&home, &[TAKE_BASH]);
-    home.write(CLAUDE_AGENT, &installed).restore().says("what Bash in disallowedTools takes away");
+    home.write(CLAUDE_AGENT, &installed).restore().says("the tools denied by Bash in disallowedTools");
     assert_eq!(home.read(CLAUDE_AGENT), installed);
 }
 
@@ -115,5 +115,18 @@ fn an_overlays_removal_stays_until_a_restore_or_a_grant() {
         }
         home.restore();
         assert!(!home.exists(OVERLAY));
+    }
+}
+
+#[test]
+fn another_agent_with_an_equal_list_gets_nothing_back() {
+    let installed = "---\nname: scout\ndescription: Only reads.\ntools: Read\n---\nRead, and no more.\n";
+    for (lines, rule) in [("", "[agents.a]\ntools.exactly = ['Read']\n"), ("tools: Read, Bash\n", TAKE_BASH)]
+    {
+        let home = claude_home(lines);
+        converge(&home, &[rule]);
+        home.write(CLAUDE_AGENT, installed).apply();
+        home.restore().says("is not put back");
+        assert_eq!(home.read(CLAUDE_AGENT), installed);
     }
 }
