@@ -155,8 +155,13 @@ fn holdings(old: OldHoldings, live: &Rc<Document>, backup: &Utf8Path) -> Holding
 /// Blocks and lines that we removed or replaced must not be missed as if someone else had.
 fn without_our_text(backup: Rc<Document>, claims: &[Claim]) -> Rc<Document> {
     let mut revision = Revision::new(backup);
-    for claim in claims.iter().filter(|claim| matches!(claim.slot, Slot::Block { .. } | Slot::Line { .. })) {
-        revision.set(&claim.slot, None, &Hint::default()).ok();
+    for slot in claims.iter().map(|claim| &claim.slot) {
+        let value = match slot {
+            Slot::Block { .. } => None,
+            Slot::Line { becomes, .. } => becomes.clone().map(Value::from),
+            _ => continue,
+        };
+        revision.set(slot, value.as_ref(), &Hint::default()).ok();
     }
     revision.written().clone()
 }
