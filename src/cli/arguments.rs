@@ -119,7 +119,7 @@ pub enum Command {
     #[command(after_help = examples!("trust --plan", "trust --revoke --project ../shop"))]
     Trust(super::trust::Options),
     /// Fetch the policies that are extended from git, pin their commits and show the plan
-    #[command(after_help = examples!("update --plan", "update --policy reconcile.toml"))]
+    #[command(after_help = examples!("update --plan", "update --check", "update --policy reconcile.toml"))]
     Update(super::update::Options),
     /// What the installed session hooks call. Reads the event on standard input; always exits with 0
     #[command(after_help = examples!("hook claude start < event.json"))]

@@ -22,6 +22,7 @@ pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
             let mut plan = if mode.writes() { run.apply(PATIENCE) } else { run.plan() };
             plan.findings.extend(run.changed_since_trusted());
             let index = upkeep(context, &run, &mut plan, mode, ground);
+            plan.list_receipts();
             (Some(run.heading()), Some(run.choice.clone()), plan, index)
         }
         Err(refusal) => (refusal.heading(), refusal.choice, Plan::failed(refusal.finding), None),

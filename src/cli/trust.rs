@@ -55,6 +55,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     let selection = Selection { policy: Some(root.join(FILE).into_string()), harness: Vec::new() };
     let run = Run::new(environment, &selection, Purpose::Converge).map_err(|refusal| refusal.finding)?;
     let mut plan = run.plan();
+    plan.list_receipts();
     if !options.plan {
         plan.findings.extend(run.fetched.keep(environment));
     }

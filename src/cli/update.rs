@@ -17,6 +17,15 @@ pub struct Options {
     /// Only show what would move, and leave the lock file as it is
     #[arg(long)]
     plan: bool,
+    /// Like --plan, but exit with 1 if a pin is behind
+    #[arg(long)]
+    check: bool,
+}
+
+impl Options {
+    fn writes(&self) -> bool {
+        !self.plan && !self.check
+    }
 }
 
 pub fn run(context: &Context, options: &Options) -> Status {
@@ -31,6 +40,8 @@ pub fn run(context: &Context, options: &Options) -> Status {
                     (run.project, run.inert) = (None, None);
                 }
                 let mut plan = run.plan();
+                plan.list_receipts();
+                plan.findings.extend(lost_overrides(&run));
                 let lock = pin(&run, options, &mut plan).unwrap_or_else(|finding| {
                     plan = Plan::failed(finding);
                     None
@@ -47,8 +58,21 @@ pub fn run(context: &Context, options: &Options) -> Status {
         has_options: selection.has_options(environment),
         ..Report::new(&plan, Mode::Plan)
     };
-    let output = UpdateReport { report, lock }.render(&console.voice);
-    console.print(&output).max(Status::of(&plan.findings, Level::Error))
+    let is_behind = options.check && lock.as_ref().is_some_and(|lock| lock.is_behind);
+    let of_pins = if is_behind { Status::Failure } else { Status::Success };
+    let output = UpdateReport { report, lock, only_checks: options.check }.render(&console.voice);
+    console.print(&output).max(Status::of(&plan.findings, Level::Error)).max(of_pins)
+}
+
+/// Compares with the policy as it is pinned, if that still loads.
+fn lost_overrides(run: &Run) -> Vec<Finding> {
+    let has_moved =
+        Pins::load(&run.choice.source).is_ok_and(|old| !old.0.is_empty() && old != run.fetched.pins);
+    if !has_moved {
+        return Vec::new();
+    }
+    let old = fetch::load(&run.choice, run.environment, Commits::Pinned);
+    old.map(|(old, _)| run.lost_overrides(&old)).unwrap_or_default()
 }
 
 /// The cache comes first, so that no hook finds a pin without its commit.
@@ -60,20 +84,21 @@ fn pin(run: &Run, options: &Options, plan: &mut Plan) -> Result<Option<Lock>, Fi
         old => old?,
     };
     let is_current = old.as_ref().map_or(new.0.is_empty(), |old| *old == new);
-    let written = !is_current && !options.plan;
+    let written = !is_current && options.writes();
     let is_outside = |root| !disk::resolve(&path).is_ok_and(|real| real.starts_with(disk::canonical(root)));
     if written && run.project.as_ref().is_some_and(|project| is_outside(&project.bounds.root)) {
         let finding =
             Finding::error(Code::LockFile, "a link leads the project's lock file out of the project");
         return Err(finding.at(&path).help("replace the link with a file"));
     }
-    if !options.plan {
+    if options.writes() {
         plan.findings.extend(run.fetched.keep(run.environment));
     }
     if written {
         fetch::write_pins(&path, &new)?;
     }
-    Ok(Some(Lock { path, old: old.unwrap_or_default(), new, written }))
+    let (news, is_behind) = (run.fetched.news.clone(), !is_current && !written);
+    Ok(Some(Lock { path, old: old.unwrap_or_default(), new, news, written, is_behind }))
 }
 
 fn about_the_project(run: &Run, lock: Option<&Lock>) -> Option<Finding> {

@@ -6,6 +6,7 @@ mod bounds;
 mod files;
 pub mod ledger;
 pub mod plan;
+pub mod receipt;
 pub mod script;
 mod subject;
 mod survey;

@@ -34,6 +34,8 @@ macro_rules! declare_policy_file {
             pub requires: IndexMap<String, Requirement>,
             /// Where the backup of a file goes, before its first change.
             pub backup: Backup,
+            /// false keeps no receipt of the edits beside a policy that is in a git checkout.
+            pub receipt: Option<bool>,
         }
     };
 }

@@ -9,6 +9,7 @@ pub mod git;
 pub mod language;
 mod layers;
 mod locked;
+mod overrides;
 pub mod project;
 mod resolve;
 mod source;
@@ -82,6 +83,7 @@ impl Policy {
         policy.requires = policy.read_requires()?;
         policy.backup = policy.read_backup()?;
         policy.findings = policy.idle_switches();
+        policy.findings.extend(policy.replaced_lists());
         Ok(policy)
     }
 
@@ -113,6 +115,10 @@ impl Policy {
 
     pub fn has_locks(&self) -> bool {
         locked::rules(&self.tree).any(|keys| layers::get(&self.tree, &keys).is_some_and(locked::is_locked))
+    }
+
+    pub fn keeps_a_receipt(&self) -> bool {
+        self.tree.get("receipt") != Some(&false.into())
     }
 
     /// All layers as one.

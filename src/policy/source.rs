@@ -88,6 +88,15 @@ impl Source {
         self.path().and_then(|path| disk::resolve(path).ok()).map_or_else(|| self.clone(), Self::File)
     }
 
+    /// `NAME.ENDING` for `NAME.toml`, beside the target of a link. Only a file has such a neighbour.
+    pub fn beside(&self, ending: &str) -> Option<Utf8PathBuf> {
+        let policy = self.identity().path()?.to_owned();
+        Some(match policy.extension() {
+            Some("toml") => policy.with_extension(ending),
+            _ => format!("{policy}.{ending}").into(),
+        })
+    }
+
     /// What this policy means by a name or a path. A linked policy looks beside its target, where
     /// a dotfiles repository keeps the rest.
     pub(super) fn relative(

@@ -92,6 +92,7 @@ impl Merged {
         text.extend(self.layers.iter().map(|layer| comment(&format!("  {}", layer.name))));
         text.extend(under.map(|_| header(&[])));
         text.extend(self.merged.get("version").map(|version| format!("version = {version}\n")));
+        text.extend(self.merged.get("receipt").map(|receipt| format!("receipt = {receipt}\n")));
         for (keys, table) in tables(&self.merged) {
             text.push('\n');
             for (index, name) in self.origins.get(&keys.join(".")).into_iter().flatten().enumerate() {

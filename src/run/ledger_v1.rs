@@ -125,6 +125,7 @@ fn holdings(old: OldHoldings, live: &Rc<Document>, backup: &Utf8Path) -> Holding
     let mut claims = Vec::new();
     for old in old.claims {
         claims.push(Claim {
+            receipt: None,
             wrote: old.wrote.as_ref().map(Mark::of),
             replaced: old.prior.is_some(),
             on_delete: on_delete(&old),

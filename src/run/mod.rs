@@ -4,7 +4,9 @@ mod chezmoi;
 pub mod ledger_v1;
 mod locked;
 mod memory;
+mod overrides;
 mod part;
+mod receipts;
 mod surroundings;
 
 use std::time::Duration;
@@ -142,7 +144,7 @@ impl<'a> Run<'a> {
             // To name a project's policy is to agree to it, for this run and that project alone.
             Some(root) => (None, Vec::new(), Some(Project::new(environment, &root, policy, only))),
             None if purpose == Purpose::Restore => {
-                let project = project::nearest_edited(environment, &ledger)
+                let project = receipts::project_to_restore(environment, &ledger)
                     .map(|root| Project::new(environment, &root, None, only));
                 (policy, harness::find(environment, only), project)
             }
@@ -235,7 +237,8 @@ impl<'a> Run<'a> {
     }
 
     fn plan_from(&self, ledger: &Ledger) -> Plan {
-        let plan = plan(&self.parts(), ledger, self.purpose);
+        let plan =
+            self.with_receipts(ledger, self.purpose, |parts, ledger| plan(parts, ledger, self.purpose));
         match chezmoi::require_plain_plan(self.environment, &self.choice, &plan) {
             Err(finding) if self.purpose != Purpose::Restore => Plan::failed(finding),
             _ => plan,

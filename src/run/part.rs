@@ -42,6 +42,14 @@ pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
 }
 
 impl Part<'_> {
+    pub(super) fn owner(&self, harness: &dyn Harness) -> Owner {
+        Owner {
+            project: self.bounds.map(|bounds| bounds.root.clone()),
+            harness: harness.name().key().to_owned(),
+            folders: harness.folders().into_iter().map(Utf8Path::to_owned).collect(),
+        }
+    }
+
     /// The rules that found nothing in any harness that they were tried on.
     fn unmatched(&self, matched: &HashSet<RuleId>) -> Vec<Finding> {
         let mut findings = Vec::new();
@@ -85,11 +93,7 @@ impl Governed<'_> {
 
 impl Subject for Governed<'_> {
     fn owner(&self) -> Owner {
-        Owner {
-            project: self.part.bounds.map(|bounds| bounds.root.clone()),
-            harness: self.harness.name().key().to_owned(),
-            folders: self.harness.folders().into_iter().map(Utf8Path::to_owned).collect(),
-        }
+        self.part.owner(self.harness)
     }
 
     fn policy(&self) -> &dyn Rulebook {

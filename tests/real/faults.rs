@@ -116,6 +116,46 @@ faults! {
     a_refusal_of_any_write_loses_nothing: "error=EACCES",
 }
 
+/// The files of a checkout change only by these calls, so a kill at each shows every state of it.
+#[test]
+#[ignore = "needs strace: tests/real/run.sh"]
+fn a_kill_at_any_write_leaves_a_receipt_that_covers_the_files() {
+    const RECEIPT: &str = ".config/reconcile/policy.receipt";
+    const SETTINGS: &str = ".pi/agent/settings.json";
+    let rule = |package: &str| format!("[settings.a]\nkey = ['packages']\nadd = ['{package}']");
+    let ready = || {
+        let home = Home::volatile();
+        home.folder(".git").write(SETTINGS, "{}").policy(&rule("old")).apply();
+        home.policy(&rule("new"));
+        home
+    };
+    let checkout = |home: &Home| {
+        (home.tree(), home.read(RECEIPT), home.path(".config/reconcile").read_dir().unwrap().count())
+    };
+    let whole = ready();
+    let calls = "trace=?rename,?renameat,renameat2,?unlink,unlinkat";
+    let trace = traced(&whole, "--apply", &["-e", calls]).exits(0).stderr;
+    assert_eq!(trace.matches("policy.receipt\"").count(), 2, "{trace}");
+    let mut counts = HashMap::new();
+    for (name, call) in trace.lines().filter_map(|line| line.split_once('(')) {
+        let number = *counts.entry(name).and_modify(|count| *count += 1).or_insert(1);
+        let home = ready();
+        let fault = format!("inject={name}:signal=KILL:when={number}");
+        assert_eq!(traced(&home, "--apply", &["-o", "/dev/null", "-e", &fault]).status, None, "{call}");
+
+        let clone = Home::volatile();
+        clone
+            .folder(".git")
+            .policy("")
+            .write(SETTINGS, home.read(SETTINGS))
+            .write(RECEIPT, home.read(RECEIPT));
+        clone.restore();
+        assert_eq!((clone.read(SETTINGS), clone.exists(RECEIPT)), ("{}".to_owned(), false), "{call}");
+        home.apply();
+        assert_eq!(checkout(&home), checkout(&whole), "{call}");
+    }
+}
+
 #[test]
 #[ignore = "needs a mount namespace: tests/real/run.sh"]
 fn a_mounted_file_is_written_in_place_and_restored() {

@@ -314,12 +314,16 @@ fn the_command_that_trust_advises_makes_the_changes_that_it_showed() {
     let home = home();
     home.write("shop/reconcile.toml", format!("version = 1\n{MODEL}"));
     let before = home.tree();
-    let shown = run(&home, &["trust"]).exits(0).says("1 file to change").says("~/shop/.claude/settings.json");
+    let shown =
+        run(&home, &["trust"]).exits(0).says("2 files to change").says("~/shop/.claude/settings.json");
     let advised = shown.stdout.rsplit_once("run `reconcile ").unwrap().1.split('`').next().unwrap();
     run(&home, &advised.split(' ').collect::<Vec<_>>()).exits(0);
     let mut changed = home.tree();
     changed.retain(|path, content| before.get(path) != Some(content));
-    assert_eq!(changed.keys().collect::<Vec<_>>(), ["shop/.claude", "shop/.claude/settings.json"]);
+    assert_eq!(
+        changed.keys().collect::<Vec<_>>(),
+        ["shop/.claude", "shop/.claude/settings.json", "shop/reconcile.receipt"]
+    );
 }
 
 #[test]

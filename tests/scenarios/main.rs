@@ -40,6 +40,7 @@ mod policy;
 mod projects;
 mod properties;
 mod races;
+mod receipt;
 mod removals;
 mod round_trip;
 mod runners;

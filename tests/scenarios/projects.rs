@@ -50,6 +50,7 @@ fn a_policy_is_inert_until_trusted_and_then_governs_only_its_project() {
         ".pi/mcp.json",
         "AGENTS.md",
         "CLAUDE.md",
+        "reconcile.receipt",
     ];
     assert_eq!(changed, expected.map(|path| format!("shop/{path}")));
     inside(&home, "shop", &["--check"]).exits(0);
@@ -118,7 +119,7 @@ fn naming_the_policy_is_consent_for_that_project_and_that_run() {
     home.run(&["--apply", "--policy", "shop/reconcile.toml"]).exits(0).says("2 files changed");
     assert_eq!(home.read(".pi/agent/agents/scout.md"), AGENT);
     inside(&home, "shop", &["--apply"]).says("policy.toml").says("not trusted yet").says("Nothing to change");
-    home.run(&["--restore", "--policy", "shop/reconcile.toml"]).exits(0).says("2 files restored");
+    home.run(&["--restore", "--policy", "shop/reconcile.toml"]).exits(0).says("3 files restored");
     assert!(home.read(".pi/agent/mcp.json").contains("docs"));
 }
 

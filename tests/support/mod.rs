@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part of this")]
 
+mod git;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs;

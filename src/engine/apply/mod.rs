@@ -2,6 +2,7 @@
 
 mod backups;
 mod locks;
+mod receipts;
 mod round;
 pub mod state;
 
@@ -69,9 +70,11 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
             ledger.files.remove(&key);
             ledger.files.extend(record.map(|record| (key, record)));
         }
+        receipts::announce(&plan.receipts, &state)?;
         let fates =
             Round { state: &state, held: &held, patience: job.patience }.write(&plan.changes, &mut ledger)?;
         drop(held);
+        receipts::settle(&plan.receipts, &plan.changes, &fates, &state, done);
         done.right =
             plan.right.saturating_sub(done.changes.iter().filter(|change| change.document.exists()).count());
         done.findings.extend(keep_stuck(&plan.changes, &state, &mut ledger));

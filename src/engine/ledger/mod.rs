@@ -109,6 +109,9 @@ pub struct Claim {
     /// Whether it is one of our own hooks, which nobody else writes.
     #[serde(default, skip_serializing_if = "is_false")]
     pub glue: bool,
+    /// The receipt that has listed it, by its path in the checkout. It is ours only while that does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
 }
 
 /// Enough to know a value again, and no way to read it.
@@ -123,6 +126,15 @@ impl Mark {
     pub fn of(value: &Value) -> Self {
         let spelling = canonical(value);
         Self(if value.is_boolean() { spelling } else { disk::digest(spelling.as_bytes())[..32].to_owned() })
+    }
+
+    /// The reverse of [`Self::as_str`].
+    pub fn stored(text: String) -> Self {
+        Self(text)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 

@@ -232,6 +232,7 @@ fn claim_for(want: &Want, value: Option<&Value>, replaced: bool) -> Claim {
         on_delete: want.on_delete,
         orphaned: false,
         glue: want.is_glue,
+        receipt: None,
     }
 }
 

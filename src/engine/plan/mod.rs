@@ -19,6 +19,7 @@ use serde::Serialize;
 
 use super::File;
 use super::ledger::Record;
+use super::receipt::Update;
 use crate::document::{Document, Slot};
 use crate::system::durable::Access;
 use crate::system::finding::{Code, Finding, Level, RuleId};
@@ -41,6 +42,8 @@ pub struct Plan {
     pub bookkeeping: Vec<(String, Option<Record>)>,
     /// The new places of folders that we created, and that have moved with their files.
     pub folders: Vec<Utf8PathBuf>,
+    /// One for each receipt of the run, whether or not it changes.
+    pub receipts: Vec<Update>,
     pub findings: Vec<Finding>,
     /// How many files the rules cover that need no change.
     pub right: usize,
@@ -103,7 +106,7 @@ pub enum Reason {
 }
 
 impl Action {
-    fn between(had_value: bool, has_value: bool) -> Self {
+    pub(super) fn between(had_value: bool, has_value: bool) -> Self {
         match (had_value, has_value) {
             (false, _) => Self::Add,
             (_, false) => Self::Remove,
@@ -119,7 +122,16 @@ impl Plan {
 
     /// Whether applying the plan would write anything at all.
     pub fn has_work(&self) -> bool {
-        !self.changes.is_empty() || !self.bookkeeping.is_empty()
+        !self.changes.is_empty()
+            || !self.bookkeeping.is_empty()
+            || self.receipts.iter().any(Update::changes_it)
+    }
+
+    /// Moves the receipts that change among the files, for a report.
+    pub fn list_receipts(&mut self) {
+        let changing = std::mem::take(&mut self.receipts).into_iter().filter(Update::changes_it);
+        self.changes.extend(changing.map(Update::into_change));
+        self.changes.sort_by(|a, b| a.file.path.cmp(&b.file.path));
     }
 
     /// Whether the policy turned out to make no sense, so that nothing at all may follow from it.

@@ -19,6 +19,8 @@ use crate::system::wait;
 const TIMEOUT_VARIABLE: &str = "RECONCILE_GIT_TIMEOUT";
 const TIMEOUT: Duration = Duration::from_secs(120);
 const FETCHED: &str = "refs/fetched";
+/// How far back the commit of an earlier pin is looked for.
+const HISTORY: usize = 50;
 
 const SETTINGS: [&str; 4] =
     ["core.hooksPath=/dev/null", "protocol.ext.allow=never", "gc.auto=0", "maintenance.auto=false"];
@@ -31,7 +33,16 @@ pub struct Download {
     /// `git cat-file --batch`
     reader: Child,
     objects: BufReader<ChildStdout>,
-    _folder: TempDir,
+    folder: TempDir,
+}
+
+/// The commits that a pin moves over.
+#[derive(Clone, Debug, Default)]
+pub struct News {
+    /// The id and the subject of each, newest first.
+    pub commits: Vec<(String, String)>,
+    /// False if the earlier commit is not among their ancestors, as far as those were fetched.
+    pub is_complete: bool,
 }
 
 enum Failure {
@@ -65,7 +76,7 @@ impl Download {
                     .args(["init", "--quiet", "--bare", "--template="])
                     .env("GIT_DEFAULT_HASH", hash),
             )?;
-            let commit = git.fetch(&repository.address, rev)?;
+            let commit = git.fetch(&repository.address, rev, 1)?;
             let mut reader = git.command();
             reader
                 .args(["cat-file", "--batch"])
@@ -74,13 +85,32 @@ impl Download {
                 .stderr(Stdio::null());
             let mut reader = reader.spawn()?;
             let objects = BufReader::new(reader.stdout.take().ok_or(io::Error::from(ErrorKind::BrokenPipe))?);
-            Ok(Self { commit, reader, objects, _folder: folder })
+            Ok(Self { commit, reader, objects, folder })
         };
         let download = match attempt(if rev.len() == LONG_ID && is_id(rev) { "sha256" } else { "sha1" }) {
             Err(Failure::Said(said)) if said.contains("mismatched algorithms") => attempt("sha256"),
             other => other,
         };
         download.map_err(|failure| explain(failure, repository, rev, limit))
+    }
+
+    /// Fetches some history. None if that fails, which is no reason to stop an update.
+    pub fn news_since(&self, repository: &Repository, old: &str) -> Option<News> {
+        let git = Git { folder: self.folder.path(), limit: timeout().ok()? };
+        git.fetch(&repository.address, &repository.rev, HISTORY + 1).ok()?;
+        let is_complete =
+            git.run(git.command().args(["merge-base", "--is-ancestor", old, &self.commit])).is_ok();
+        let mut log = git.command();
+        log.args(["rev-list", "--format=%H %s", "--encoding=UTF-8", &self.commit]);
+        if is_complete {
+            log.arg(format!("^{old}"));
+        } else {
+            log.arg(format!("--max-count={HISTORY}"));
+        }
+        let log = git.run(&mut log).ok()?;
+        let lines = log.lines().filter_map(|line| line.split_once(' ')).filter(|(id, _)| is_id(id));
+        let commits = lines.map(|(id, subject)| (id.to_owned(), subject.to_owned())).collect();
+        Some(News { commits, is_complete })
     }
 
     /// An object as git hashes it.
@@ -144,8 +174,8 @@ impl Git<'_> {
         command
     }
 
-    /// The one commit alone where the server allows that, else the history that holds it.
-    fn fetch(&self, address: &str, rev: &str) -> Result<String, Failure> {
+    /// That many commits where the server allows that, else all the history.
+    fn fetch(&self, address: &str, rev: &str, depth: usize) -> Result<String, Failure> {
         let fetch = |depth: &[&str], refspecs: &[&str]| {
             let mut command = self.command();
             command.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]).args(depth);
@@ -156,7 +186,7 @@ impl Git<'_> {
             }
         };
         let refspec = format!("+{rev}:{FETCHED}");
-        let fetched = match fetch(&["--depth=1"], &[&refspec]) {
+        let fetched = match fetch(&[&format!("--depth={depth}")], &[&refspec]) {
             Err(Failure::Said(said)) if said.contains("support shallow") => fetch(&[], &[&refspec]),
             other => other,
         };

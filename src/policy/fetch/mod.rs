@@ -18,6 +18,7 @@ use crate::system::durable::{self, Access, Like};
 use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding, Level};
 use git::Download;
+pub use git::News;
 
 /// Which commit a revision stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +32,8 @@ pub enum Commits {
 pub struct Fetched {
     /// For [`Commits::Newest`], what the lock file should say.
     pub pins: Pins,
+    /// For each pin that moves, under the same key.
+    pub news: BTreeMap<(String, String), News>,
     objects: BTreeMap<String, Vec<u8>>,
 }
 
@@ -74,13 +77,17 @@ impl Repositories for Fetcher<'_> {
         if self.commits == Commits::Pinned {
             return self.cached.commit(repository);
         }
-        let pins = &mut self.fetched.borrow_mut().pins;
+        let Fetched { pins, news, .. } = &mut *self.fetched.borrow_mut();
         if let Some(commit) = pins.get(repository) {
             return Ok(commit.to_owned());
         }
         let download = Download::new(repository, &repository.rev, self.environment)?;
         let commit = download.commit.clone();
         pins.set(repository, &commit);
+        if let Some(old) = self.cached.commit(repository).ok().filter(|old| *old != commit) {
+            let key = (repository.name.clone(), repository.rev.clone());
+            news.extend(download.news_since(repository, &old).map(|found| (key, found)));
+        }
         self.downloads.borrow_mut().insert(commit.clone(), download);
         Ok(commit)
     }

@@ -38,11 +38,7 @@ struct Pin {
 
 /// `policy.lock` for `policy.toml`, beside the target of a link. A built-in policy has none.
 pub fn path(policy: &Source) -> Option<Utf8PathBuf> {
-    let policy = policy.identity().path()?.to_owned();
-    Some(match policy.extension() {
-        Some("toml") => policy.with_extension("lock"),
-        _ => format!("{policy}.lock").into(),
-    })
+    policy.beside("lock")
 }
 
 fn read(policy: &Source) -> Result<Option<TomlFile>, Finding> {

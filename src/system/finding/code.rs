@@ -68,6 +68,8 @@ codes! {
         CacheUnwritable "cache-unwritable": "A fetched policy could not be kept in the cache, which the hooks need.",
         OutsideRepository "outside-repository": "A fetched policy names a file outside its repository.",
         Pin "pin": "`update` adds, moves or drops a pin. Only in `--format github`.",
+        OverrideAlone "override-alone": "`update` found that the new commits lack a rule of which you [change some keys](../teams.md#overrides).",
+        ListReplaced "list-replaced": "An `add` or `remove` takes the place of an earlier layer's, and drops some of its members.",
         NotUpdated "not-updated": "`update` left the project's policy alone.",
     }
     "Files" {
@@ -86,6 +88,8 @@ codes! {
         Locked "locked": "Another program, or another reconcile, holds a lock.",
         Contended "contended": "Another program kept changing the file, so it was left alone.",
         Ledger "ledger": "The ledger is damaged, newer or missing.",
+        Receipt "receipt": "The [receipt](../receipt.md) is damaged, newer or a link. As a note: it lists edits that are gone.",
+        NoReceipt "no-receipt": "Edited files are in a git checkout that does not hold the policy. Said once.",
         Kept "kept": "Someone else's value stays.",
         NotUndone "not-undone": "One of reconcile's edits could not be taken back.",
         EditsElsewhere "edits-elsewhere": "A restore left edits outside its folders.",

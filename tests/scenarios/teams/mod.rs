@@ -6,6 +6,7 @@ mod bounds;
 mod cache;
 mod locked;
 mod merged;
+mod news;
 mod pins;
 
 use crate::support::{Home, POLICY, Run};

@@ -24,8 +24,9 @@ fn nested_repositories_are_pinned_in_order_and_unused_pins_go() {
     let new = publish(&home, "team", THEME);
     let report = home.run(&["update", "--format", "json"]).exits(0).json();
     let pins = serde_json::json!([
-        {"git": "../base", "rev": "main", "old": base, "new": null},
-        {"git": "../team", "rev": "HEAD", "old": team, "new": new},
+        {"git": "../base", "rev": "main", "old": base, "new": null, "commits": [], "partial": false},
+        {"git": "../team", "rev": "HEAD", "old": team, "new": new,
+         "commits": [{"id": new, "subject": "Publish"}], "partial": false},
     ]);
     assert_eq!(
         (&report["pins"], &report["written"], &report["applied"]),

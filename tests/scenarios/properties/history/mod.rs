@@ -4,6 +4,7 @@
 //! `HISTORY_STEPS` and `HISTORY_SEED` choose the history, and `HISTORY_PROGRAM` another build. A new
 //! kind of event is a `Step`, with its weight and its arm in `History::play`.
 
+mod clones;
 mod dice;
 mod file;
 mod kind;
