@@ -5,6 +5,7 @@
 
 pub mod blocks;
 pub mod front_matter;
+pub mod header_keys;
 mod json;
 pub mod lines;
 pub mod pasted;
@@ -16,6 +17,7 @@ mod splice;
 pub mod text;
 pub mod tool_list;
 mod tree;
+pub mod yaml_header;
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
@@ -140,6 +142,10 @@ impl Document {
         self.text.as_deref().unwrap_or_default()
     }
 
+    pub fn into_text(self) -> String {
+        self.text.unwrap_or_default()
+    }
+
     pub fn is_binary(&self) -> bool {
         self.format == Format::Whole && self.text().starts_with(BINARY)
     }
@@ -179,6 +185,7 @@ impl Document {
             Slot::File => Ok(self.text.clone().map(Value::String)),
             Slot::Tool { list, dialect, name } => tool_list::get_tool(text, list, *dialect, name),
             Slot::ToolList { list, dialect } => tool_list::get_list(text, list, *dialect),
+            Slot::Header { key } => header_keys::get(text, key),
             Slot::Block { start, end } => blocks::get(text, start, end),
             Slot::Line { starts_with, becomes } => lines::get(text, starts_with, becomes.as_deref()),
             Slot::Key { path } => self.value(path),

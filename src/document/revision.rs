@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::pending::{self, Node};
 use super::tree::Shape;
-use super::{Document, Fault, Hint, Slot, Splice, blocks, lines, text, tool_list};
+use super::{Document, Fault, Hint, Slot, Splice, blocks, header_keys, lines, text, tool_list};
 
 #[derive(Clone)]
 pub struct Revision {
@@ -58,6 +58,7 @@ impl Revision {
             Slot::File | Slot::Unknown(_) => None,
             Slot::Tool { list, dialect, name } => tool_list::tool_hint(text, list, *dialect, name),
             Slot::ToolList { list, dialect } => tool_list::list_hint(text, list, *dialect),
+            Slot::Header { key } => header_keys::hint(text, key),
             Slot::Block { start, end } => blocks::hint(text, start, end),
             Slot::Line { starts_with, .. } => lines::hint(text, starts_with),
             Slot::Key { path } => tree().and_then(|tree| self.pending.key_hint(&*tree, path)),
@@ -90,6 +91,7 @@ impl Revision {
             }
             Slot::Tool { list, dialect, name } => Some(tool_list::remove(text, list, *dialect, name)?),
             Slot::ToolList { list, dialect } => Some(tool_list::set_list(text, list, *dialect, value, hint)?),
+            Slot::Header { key } => Some(header_keys::set(text, key, value, hint)?),
             Slot::Block { start, end } => Some(blocks::set(text, start, end, value, hint)?),
             Slot::Line { starts_with, becomes } => {
                 Some(lines::set(text, starts_with, becomes.as_deref(), string, hint)?)

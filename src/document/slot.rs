@@ -16,6 +16,8 @@ pub enum Slot {
     Tool { list: String, dialect: Dialect, name: String },
     /// A front-matter list as a whole.
     ToolList { list: String, dialect: Dialect },
+    /// Any other key of the front matter.
+    Header { key: String },
     /// The text between two marker lines.
     Block { start: String, end: String },
     /// The line of the body with this start. Once replaced, it is known by what it became.
@@ -92,6 +94,7 @@ impl fmt::Display for Slot {
             Self::Tool { list, name, .. } if list == "tools" => write!(f, "tool {name}"),
             Self::Tool { list, name, .. } => write!(f, "{name} in {list}"),
             Self::ToolList { list, .. } => write!(f, "list {list}"),
+            Self::Header { key } => write!(f, "header key {key}"),
             Self::Block { start, .. } => {
                 write!(f, "block {}", start.trim_start_matches("<!--").trim_end_matches("-->").trim())
             }

@@ -1,7 +1,7 @@
 //! The live files of one run, each read once.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
 
@@ -88,17 +88,56 @@ pub struct Files {
     files: RefCell<HashMap<String, Result<Rc<File>, Finding>>>,
     /// Resolved folders, so that each file in one costs no more than opening it.
     folders: RefCell<HashMap<String, Utf8PathBuf>>,
+    /// By real path, what a survey has wanted whole. The rest of the survey reads this instead.
+    foreseen: RefCell<HashMap<String, Rc<Document>>>,
+    /// The files that are foreseen or planned, and that no folder holds yet.
+    unborn: RefCell<BTreeSet<Utf8PathBuf>>,
 }
 
 impl Files {
     /// A file that does not exist reads as an empty document.
     pub fn read(&self, path: &Utf8Path, format: Format) -> Result<Rc<File>, Finding> {
+        let file = self.read_live(path, format)?;
+        match self.foreseen.borrow().get(file.real.as_str()) {
+            Some(document) => Ok(Rc::new(File { document: document.clone(), ..File::clone(&file) })),
+            None => Ok(file),
+        }
+    }
+
+    /// Whatever is foreseen for it.
+    pub fn read_live(&self, path: &Utf8Path, format: Format) -> Result<Rc<File>, Finding> {
         if let Some(known) = self.files.borrow().get(path.as_str()) {
             return known.clone();
         }
         let file = self.load(path, Found::at(path, format)).map(Rc::new);
         self.files.borrow_mut().insert(path.to_string(), file.clone());
         file
+    }
+
+    pub(super) fn foresee(&self, live: &File, document: Document) {
+        if !live.document.exists() && document.exists() {
+            self.unborn.borrow_mut().insert(live.path.clone());
+        }
+        self.foreseen.borrow_mut().insert(live.real.to_string(), Rc::new(document));
+    }
+
+    pub(super) fn forget_foresight(&self) {
+        self.foreseen.take();
+        self.unborn.take();
+    }
+
+    /// Whether the file exists, or is foreseen to. It is not read.
+    pub fn will_exist(&self, path: &Utf8Path) -> bool {
+        let is_known = self.files.borrow().contains_key(path.as_str());
+        let known = is_known.then(|| self.read(path, Format::Whole).ok()).flatten();
+        let foreseen = known.and_then(|file| Some(self.foreseen.borrow().get(file.real.as_str())?.exists()));
+        foreseen.unwrap_or_else(|| path.exists())
+    }
+
+    /// The files below a folder that can be read here, though a walk of the disk does not find them.
+    pub fn unborn_below(&self, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+        let unborn = self.unborn.borrow();
+        unborn.range(folder.to_owned()..).take_while(|path| path.starts_with(folder)).cloned().collect()
     }
 
     /// A value in a JSON file that is only consulted. One that cannot be read holds nothing, which
@@ -118,7 +157,12 @@ impl Files {
                 // A name that is not UTF-8 turns into one that is not found, and is reported so.
                 entries.push((entry.file_name().to_string_lossy().into_owned(), is_folder));
             }
+            for path in self.unborn_below(folder) {
+                let mut names = path.iter().skip(folder.iter().count());
+                entries.extend(names.next().map(|name| (name.to_owned(), names.next().is_some())));
+            }
             entries.sort_unstable();
+            entries.dedup();
             Ok(entries)
         };
         self.resolve_folder(folder)
@@ -129,12 +173,22 @@ impl Files {
     /// The same files as they will be once documents have replaced those at their real paths.
     pub fn with(&self, planned: &HashMap<&str, &Rc<Document>>) -> Self {
         let mut files = self.files.borrow().clone();
+        let (mut foreseen, mut unborn) = (self.foreseen.borrow().clone(), self.unborn.borrow().clone());
+        foreseen.retain(|real, _| !planned.contains_key(real.as_str()));
         for file in files.values_mut().flatten() {
             if let Some(&document) = planned.get(file.real.as_str()) {
+                if !file.document.exists() && document.exists() {
+                    unborn.insert(file.path.clone());
+                }
                 *file = Rc::new(File { document: document.clone(), ..File::clone(file) });
             }
         }
-        Self { files: files.into(), folders: self.folders.clone() }
+        Self {
+            files: files.into(),
+            folders: self.folders.clone(),
+            foreseen: foreseen.into(),
+            unborn: unborn.into(),
+        }
     }
 
     fn resolve_folder(&self, folder: &Utf8Path) -> io::Result<Utf8PathBuf> {

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use super::{
     Bounds, Certainty, File, Files, Goal, Lock, OnDelete, Owner, Rulebook, Target, Want, Wanted, Yields,
 };
-use crate::document::{Format, Slot, same};
+use crate::document::{Document, Format, Slot, same};
 use crate::system::disk;
 use crate::system::finding::{Code, Finding, Level, RuleId};
 
@@ -25,13 +25,15 @@ pub struct Survey<'a, Rules = ()> {
     pub wanted: &'a mut Wanted,
     /// Whether the ledger has a claim on a slot of the file with this real path.
     pub claimed: &'a dyn Fn(&str, &Slot) -> bool,
+    /// Whether we wrote the file whole, and nobody has changed it since.
+    pub is_our_copy: &'a dyn Fn(&File) -> bool,
 }
 
 impl<Rules> Survey<'_, Rules> {
     pub fn with_rules<'b, Other>(&'b mut self, rules: &'b Other) -> Survey<'b, Other> {
-        let Self { policy, files, bounds, only_checks, claimed, .. } = *self;
+        let Self { policy, files, bounds, only_checks, claimed, is_our_copy, .. } = *self;
         let owner = self.owner.clone();
-        Survey { policy, rules, files, bounds, owner, only_checks, wanted: self.wanted, claimed }
+        Survey { policy, rules, files, bounds, owner, only_checks, wanted: self.wanted, claimed, is_our_copy }
     }
 
     /// Behind a folder that cannot be listed are files whose edits are still wanted.
@@ -82,6 +84,18 @@ impl<Rules> Survey<'_, Rules> {
 
     pub fn want(&mut self, file: &Rc<File>, rule: &RuleId, slot: Slot, goal: Goal) {
         self.add(file, self.new_want(rule, slot, goal));
+    }
+
+    /// For a file's whole content, or its absence. Later wants see that in place of the live file, and
+    /// the planner makes their edits in it.
+    pub fn want_whole(&mut self, live: &Rc<File>, want: Want) {
+        let text = if let Goal::Is(content) = &want.goal { content.as_str() } else { None };
+        let exists = live.document.exists();
+        let is_kept = || want.yields != Yields::Never && exists && !(self.is_our_copy)(live);
+        if text != exists.then(|| live.text()) && !is_kept() {
+            self.files.foresee(live, Document::new(Format::Whole, text.map(str::to_owned)));
+        }
+        self.add(live, want);
     }
 
     /// For one of our own hooks or scripts.

@@ -144,6 +144,8 @@ pub struct Wanted {
     pub findings: Vec<Finding>,
     /// Set when a whole folder could not be read, so that wants of the current subject may be missing.
     pub is_partial: bool,
+    /// Folders to remove once they are empty, although we did not create them.
+    pub folders: Vec<Utf8PathBuf>,
     /// The rules that found something to act on.
     pub matched: HashSet<RuleId>,
 }

@@ -10,6 +10,7 @@ pub mod offers;
 pub mod pi;
 pub mod project;
 mod spec;
+mod translation;
 pub mod withheld;
 
 use std::rc::Rc;

@@ -4,8 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use walkdir::WalkDir;
 
 use super::Source;
+use super::folder::is_skipped;
 use super::git::pins;
-use super::source::is_skipped;
 use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding};
 use crate::system::{disk, git};

@@ -5,6 +5,7 @@ mod choice;
 mod extends;
 pub mod fence;
 pub mod fetch;
+pub mod folder;
 pub mod git;
 pub mod language;
 mod layers;
@@ -21,8 +22,8 @@ use std::collections::HashSet;
 
 use crate::engine::Rulebook;
 use crate::harness::HarnessName;
-use crate::rules::Rules;
 use crate::rules::values::Program;
+use crate::rules::{Kind, Rule, Rules};
 use crate::system::disk;
 use crate::system::environment::Environment;
 use crate::system::finding::{Finding, RuleId};
@@ -151,14 +152,7 @@ impl Policy {
             }
             Source::File(_) => format!("layer {}\n", disk::digest(layer.file.text.as_bytes())),
         });
-        let files = self
-            .rules
-            .iter()
-            .flat_map(Rules::all)
-            .flat_map(|rule| rule.files.iter())
-            .filter(|file| !builtin::holds(&file.bytes));
-        let files = files
-            .map(|file| format!("file {:?} {} {}\n", file.path, file.executable, disk::digest(&file.bytes)));
+        let files = self.rules.iter().flat_map(Rules::all).map(source_prints);
         disk::digest(layers.chain(files).collect::<String>().as_bytes())
     }
 
@@ -175,6 +169,20 @@ impl Policy {
             None => finding,
         }
     }
+}
+
+/// A rule's share of the fingerprint. It names the rule, because a file that moves to another's source
+/// goes to another place. Skills' lines are those of the fingerprints that release 0.1 stored.
+fn source_prints(rule: &Rule<dyn Kind>) -> String {
+    let is_skill = rule.id.keys().first() == Some(&"skills");
+    let mut prints = String::new();
+    if !is_skill && rule.source().is_some() {
+        prints += &format!("rule {:?} {}\n", rule.id.keys(), rule.files.iter().any(|file| file.is_alone));
+    }
+    for file in rule.files.iter().filter(|file| !is_skill || !builtin::holds(&file.bytes)) {
+        prints += &format!("file {:?} {} {}\n", file.path, file.executable, disk::digest(&file.bytes));
+    }
+    prints
 }
 
 impl Rulebook for Policy {

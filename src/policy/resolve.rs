@@ -159,7 +159,7 @@ impl Resolver<'_> {
         };
         body.validate(name).map_err(explain)?;
         let files = body.source().map_or(Ok(Rc::default()), |source| self.source_files(keys, source))?;
-        body.validate_source(&files).map_err(explain)?;
+        body.take_source(&files, conventions).map_err(explain)?;
         body.adapt(name, conventions).map_err(explain)?;
         let explicit = table.contains_key("harness") || table.contains_key(self.harness.key());
         Ok(Some(Rule { id, name: name.to_owned(), optional, explicit, files, body }))
@@ -206,7 +206,7 @@ impl Resolver<'_> {
             return Ok(Rc::default());
         };
         let folder = layer.source.relative(source, self.environment, self.from);
-        let files = folder.and_then(|folder| folder.skill_files(self.from));
+        let files = folder.and_then(|folder| folder.files(&layer.source, rule[0], self.from));
         let files =
             files.map_err(|finding| self.policy.point(layers::in_words(finding), &keys, "named here"))?;
         Ok(self.folders.borrow_mut().entry(place).or_insert(files.into()).clone())

@@ -1,23 +1,18 @@
 //! Where a policy's text and the files that it names come from.
 
-use std::ffi::OsStr;
 use std::fmt;
-use std::io::Error;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use walkdir::WalkDir;
 
 use super::git::{GitPath, Repositories};
 use super::toml_file::nearest;
-use super::{builtin, fence};
+use super::{builtin, fence, folder};
 use crate::rules::SourceFile;
 use crate::system::disk::{self, MEGABYTE};
 use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding};
 
 const MAX_POLICY: u64 = 4 * MEGABYTE;
-const MAX_SKILL: u64 = 16 * MEGABYTE;
-pub(super) const MAX_SKILL_FILES: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -25,36 +20,6 @@ pub enum Source {
     /// An absolute path.
     File(Utf8PathBuf),
     Git(Box<GitPath>),
-}
-
-/// The files of a skill as they are gathered.
-#[derive(Default)]
-pub(super) struct Skill {
-    files: Vec<SourceFile>,
-    size: u64,
-}
-
-impl Skill {
-    pub fn add(&mut self, file: SourceFile) -> Result<(), Finding> {
-        self.size += file.bytes.len() as u64;
-        if self.size > MAX_SKILL || self.files.len() == MAX_SKILL_FILES {
-            let message =
-                format!("a skill may have at most {MAX_SKILL_FILES} files and {} MB", MAX_SKILL / MEGABYTE);
-            return Err(Finding::error(Code::Limit, message).help("point `source` at the skill's own folder"));
-        }
-        self.files.push(file);
-        Ok(())
-    }
-
-    pub fn sorted(mut self) -> Vec<SourceFile> {
-        self.files.sort_by(|a, b| a.path.cmp(&b.path));
-        self.files
-    }
-}
-
-/// Whether a file or folder of this name is no part of a skill.
-pub(super) fn is_skipped(name: &OsStr) -> bool {
-    name == ".git" || name == ".DS_Store"
 }
 
 impl fmt::Display for Source {
@@ -141,42 +106,24 @@ impl Source {
         }
     }
 
-    /// The files of the skill folder that this source names.
-    pub(super) fn skill_files(&self, from: &dyn Repositories) -> Result<Vec<SourceFile>, Finding> {
-        let folder = match self {
+    /// The files that this source names, for a rule in this section of the policy `by`.
+    pub(super) fn files(
+        &self,
+        by: &Self,
+        section: &str,
+        from: &dyn Repositories,
+    ) -> Result<Vec<SourceFile>, Finding> {
+        match self {
             Self::Builtin(folder) => {
                 let file = |(path, text): (&str, &str)| SourceFile {
                     path: path.into(),
                     bytes: text.into(),
-                    executable: false,
-                    private: false,
+                    ..SourceFile::default()
                 };
-                return Ok(builtin::folder(folder).map(file).collect());
+                Ok(builtin::folder(folder).map(file).collect())
             }
-            Self::Git(folder) => return folder.skill(from),
-            Self::File(folder) => folder,
-        };
-        let failed = |path: &Utf8Path, error: Error| Finding::io("read the skill", path, &error);
-        let mut skill = Skill::default();
-        let walk = WalkDir::new(folder).follow_links(true).into_iter();
-        for entry in walk.filter_entry(|entry| !is_skipped(entry.file_name())) {
-            let cause = |error: walkdir::Error| {
-                error.into_io_error().unwrap_or(Error::other("its links form a loop"))
-            };
-            let entry = entry.map_err(|error| failed(folder, cause(error)))?;
-            if entry.file_type().is_dir() {
-                continue;
-            }
-            let path = Utf8PathBuf::try_from(entry.into_path())
-                .map_err(|error| failed(folder, error.into_io_error()))?;
-            let read =
-                disk::open(&path, disk::Links::Follow).and_then(|file| disk::read_open(file, MAX_SKILL));
-            let (bytes, metadata) = read.map_err(|error| failed(&path, error))?;
-            let path = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-            let (executable, private) = (disk::is_executable(&metadata), disk::is_private(&metadata));
-            let file = SourceFile { path, bytes, executable, private };
-            skill.add(file).map_err(|finding| finding.at(folder))?;
+            Self::Git(path) => path.files(from),
+            Self::File(path) => folder::read(path, by.identity().path().unwrap_or(path), section == "skills"),
         }
-        Ok(skill.sorted())
     }
 }

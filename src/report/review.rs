@@ -87,6 +87,7 @@ fn add_ours(known: &mut Known, slot: &Slot, value: Option<&Value>) {
             add_path(known, path);
             known.add_value(&keys(path), value);
         }
+        Slot::Header { key } => known.add_value(&[key], value.unwrap_or(&Value::Null)),
         Slot::Tool { name, .. } => add_tool(known, name),
         Slot::ToolList { .. } => {
             for name in value.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str) {
@@ -117,6 +118,7 @@ fn add_theirs(known: &mut Known, slot: &Slot, document: &Document) {
                 known.add_if_plain(&path, &document.value(&path).ok().flatten().unwrap_or_default());
             }
         }
+        Slot::Header { key } => known.add_if_plain(&[key], &value),
         Slot::Block { .. } | Slot::Line { .. } => {
             known.add_lines(value.as_str().unwrap_or_default(), Author::Other);
         }

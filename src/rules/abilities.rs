@@ -5,6 +5,7 @@ use camino::Utf8PathBuf;
 use super::Survey;
 use super::index::Create;
 use super::settings::SettingsFile;
+use crate::engine::Files;
 
 /// The error says why the harness has no such thing, as in "it has no settings.json".
 pub type Ability<T = ()> = Result<T, &'static str>;
@@ -15,12 +16,15 @@ pub trait Abilities {
 
     fn settings(&self) -> Ability<SettingsFile>;
 
+    /// The folder that `to` starts in.
+    fn files_folder(&self) -> Ability<Utf8PathBuf>;
+
     fn skills_folder(&self) -> Ability<Utf8PathBuf>;
 
     /// A new block goes to the first.
-    fn instruction_files(&self) -> Vec<Utf8PathBuf>;
+    fn instruction_files(&self, files: &Files) -> Vec<Utf8PathBuf>;
 
-    /// Their tool lists, and the blocks and lines of their bodies.
+    /// Their delivery, their tool lists and headers, and the blocks and lines of their bodies.
     fn want_agents(&self, survey: &mut Survey) -> Ability;
 
     fn agent_bodies(&self) -> Ability;
@@ -41,6 +45,17 @@ pub struct Conventions {
     pub has_runners: bool,
     /// The slash commands that no role can be named after, separated by spaces.
     pub taken_commands: &'static str,
+    /// The files and folders in its folder that hold credentials, its state or our glue.
+    pub own_files: &'static [&'static str],
+    /// Its name for each tool that a source names otherwise. Empty if it uses the names of sources.
+    pub tool_names: &'static [(&'static str, &'static str)],
     /// Where a missing index is built, unless the policy says.
     pub creates_index: Create,
+}
+
+impl Conventions {
+    /// Its name for one of the tools that sources name, MCP tools aside.
+    pub fn counterpart(&self, tool: &str) -> Option<&'static str> {
+        self.tool_names.iter().find(|(in_source, _)| *in_source == tool).map(|(_, own)| *own)
+    }
 }

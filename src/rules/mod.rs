@@ -4,6 +4,9 @@ mod abilities;
 pub mod agents;
 pub mod blocks;
 mod checks;
+pub mod copies;
+pub mod files;
+pub mod headers;
 pub mod index;
 pub mod lines;
 pub mod markdown;
@@ -36,13 +39,15 @@ macro_rules! with_kinds {
     ($declare:ident) => {
         $declare! {
             named {
+                /// Files and folders to copy into a harness's folder, or to remove from it.
+                files: FileRule,
                 /// Rules for MCP servers. A rule's name is the server's, unless it sets `server`.
                 mcp: McpRule,
                 /// Rules for any other key of a harness's settings.json.
                 settings: SettingRule,
                 /// Skills to install. A rule's name is that of the skill's folder.
                 skills: SkillRule,
-                /// Rules for the tool lists of agents.
+                /// Agents to deliver, and rules for the tool lists and headers of agents.
                 agents: AgentRule,
                 /// Rules for blocks of Markdown between two marker lines.
                 blocks: BlockRule,
@@ -120,6 +125,7 @@ pub fn want(harness: &dyn Abilities, survey: &mut Survey) {
         want(harness, survey);
         survey.owner = owner.clone();
     }
+    files::check_overlaps(harness, survey);
 }
 
 fn fits_a_project<T: Kind>(rules: &[Rule<T>], notes: &mut Vec<Finding>) -> bool {

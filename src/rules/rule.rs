@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::rc::Rc;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Abilities, Conventions, Problem, Survey};
 use crate::system::finding::RuleId;
@@ -28,14 +28,18 @@ impl<T: ?Sized> Deref for Rule<T> {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SourceFile {
-    /// Relative to the rule's `source`.
+    /// Relative to the rule's `source`, or the name of a file that is alone.
     pub path: Utf8PathBuf,
     pub bytes: Vec<u8>,
     pub executable: bool,
     /// Whether only its owner may read it.
     pub private: bool,
+    /// Whether `source` names this file, and not a folder.
+    pub is_alone: bool,
+    /// What `source` names, without links, if that is on this machine.
+    pub root: Option<Rc<Utf8Path>>,
 }
 
 /// A later layer that sets the key on the left drops the keys on the right.
@@ -78,12 +82,13 @@ pub trait Kind {
         Ok(())
     }
 
-    /// The folder that the rule copies from, relative to its policy.
+    /// The file or folder that the rule reads, relative to its policy.
     fn source(&self) -> Option<&str> {
         None
     }
 
-    fn validate_source(&self, _files: &[SourceFile]) -> Result<(), Problem> {
+    /// Checks what `source` holds, and keeps what the rule needs to know of it.
+    fn take_source(&mut self, _files: &[SourceFile], _conventions: &Conventions) -> Result<(), Problem> {
         Ok(())
     }
 

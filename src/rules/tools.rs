@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use super::agents::AgentRule;
+use super::headers::KeyEdit;
 use super::names::{plain, whole_server};
 use super::pattern::{Pattern, any_matches, selects};
 use super::{Rule, Survey};
-use crate::engine::contradiction;
+use crate::engine::{Goal, contradiction};
 use crate::system::finding::{Code, Finding, RuleId};
 
 type AgentsRule = Rule<AgentRule>;
@@ -41,7 +42,9 @@ impl AgentRule {
     }
 
     pub fn names(&self, agent: &str) -> bool {
-        selects(self.matches.as_deref(), &self.except, agent)
+        let is_for_others_too = self.source.is_none() || self.matches.is_some();
+        (is_for_others_too || self.delivered.iter().any(|delivered| delivered.name == agent))
+            && selects(self.matches.as_deref(), &self.except, agent)
     }
 }
 
@@ -180,6 +183,13 @@ impl<'a> ToolRules<'a> {
     /// Each tool that a rule grants, with that rule.
     pub fn grants(&self) -> impl Iterator<Item = (&'a str, &'a RuleId)> + '_ {
         self.selected.iter().flat_map(|rule| rule.grants().map(|tool| (tool, &rule.id)))
+    }
+
+    /// What the same rules ask of the agent's other keys.
+    pub fn header_edits(&self) -> Vec<KeyEdit<'a>> {
+        let of_spent = self.spent.iter().flat_map(|rule| KeyEdit::all_of(rule));
+        let settled = of_spent.map(|edit| KeyEdit { goal: Goal::AsIs, ..edit });
+        self.selected.iter().flat_map(|rule| KeyEdit::all_of(rule)).chain(settled).collect()
     }
 
     /// Tools to leave wherever they are.

@@ -145,6 +145,7 @@ fn holdings(old: OldHoldings, live: &Rc<Document>, backup: &Utf8Path) -> Holding
         way_back.company = company(&edited, claims.iter());
     }
     Holdings {
+        access: None,
         way_back: way_back.to_blob(&claims, format),
         left: rewind.map(|rewind| rewind.digest),
         claims,

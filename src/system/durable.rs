@@ -12,12 +12,30 @@ use super::disk::{self, Links};
 pub const WRITERS: usize = 8;
 
 /// The mode of a file that has to be created.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Access {
     Plain,
     Executable,
     Private,
     PrivateExecutable,
+}
+
+impl Access {
+    pub fn new(executable: bool, private: bool) -> Self {
+        match (executable, private) {
+            (true, true) => Self::PrivateExecutable,
+            (true, false) => Self::Executable,
+            (false, true) => Self::Private,
+            (false, false) => Self::Plain,
+        }
+    }
+
+    /// None if there is no such file.
+    pub fn of(path: &Utf8Path) -> Option<Self> {
+        let metadata = path.metadata().ok()?;
+        Some(Self::new(disk::is_executable(&metadata), disk::is_private(&metadata)))
+    }
 }
 
 /// Whose mode and owner a new file gets.

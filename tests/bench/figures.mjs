@@ -12,6 +12,18 @@ function median(values) {
   return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
 
+/**
+ * @param {Figures[]} figures
+ * @param {string} figure Commands by their places, as in `2/1` or `1-2/3`.
+ */
+function ratio(figures, figure) {
+  const [above, below] = figure.split("/").map((side) => {
+    const [time, less = 0] = side.split("-").map((place) => figures[Number(place) - 1].time);
+    return time - less;
+  });
+  return above / below;
+}
+
 /** @returns {Figures[]} One for each command, over all rounds. */
 function readFigures() {
   /** @type {Result[][]} */
@@ -45,8 +57,7 @@ function printRows(figures, [name]) {
  * @param {string[]} words
  */
 function printTarget(figures, [name, figure, bound, limit]) {
-  const [above, below] = figure.split("/").map((place) => figures[Number(place) - 1]);
-  const value = figure === "peak" ? figures[0].peak : above.time / below.time;
+  const value = figure === "peak" ? figures[0].peak : ratio(figures, figure);
   const isMet = bound === "at least" ? value >= Number(limit) : value <= Number(limit);
   console.log(`target | ${name} | ${value.toFixed(1)} | ${bound} ${limit} | ${isMet ? "yes" : "NO"} |`);
 }

@@ -94,5 +94,6 @@ compare() {
 }
 
 # target WORDS FIGURE 'at least'|'at most' LIMIT judges the last comparison. FIGURE is `peak`, the
-# first command's megabytes, or the times of two commands by their places, such as 2/1.
+# first command's megabytes, or the times of two commands by their places, such as 2/1. 1-2/3
+# divides the difference of the first two by the third.
 target() { node "$bench/figures.mjs" target "$@"; }

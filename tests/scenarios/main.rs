@@ -14,6 +14,7 @@ mod claude_agents;
 mod claude_large;
 mod claude_settings;
 mod completions;
+mod delivery;
 mod doctor;
 mod doctor_machine;
 mod doctor_probe;

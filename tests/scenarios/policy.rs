@@ -93,7 +93,7 @@ fn an_error_has_a_place_a_cause_and_a_remedy() {
         ("[agents.r]\ntools = { add = ['a'], remove = ['*'] }", 3, "both adds and removes a", "keep one"),
         ("[agents.r]\npi.dsh.match = []", 3, "cannot stand inside", "move it up"),
         ("[agents.r", 2, "unclosed table", "syntax"),
-        ("[blocks.r]\nin = ['agents']", 2, "has no `start`", "add it"),
+        ("[blocks.r]\nin = ['agents']\nend = 'e'", 2, "has no `start`", "add it"),
         ("[lines.r]\nstarts_with = 'a'", 2, "neither `replace` nor", "add one"),
         ("[mcp.s]\nurl = 'ftp://a'", 3, "not an HTTP address", "https://"),
         ("[mcp.s]\n\npi.url = 'ftp://a'", 4, "not an HTTP address", "https://"),

@@ -158,7 +158,9 @@ fn release(ledger: &mut Ledger) {
 fn unused_folders(ledger: &Ledger) -> Vec<Utf8PathBuf> {
     let is_unused = |folder: &&Utf8PathBuf| {
         let inside = format!("{folder}{}", std::path::MAIN_SEPARATOR);
-        !ledger.files.range(inside.clone()..).next().is_some_and(|(file, _)| file.starts_with(&inside))
+        let mut records =
+            ledger.files.range(inside.clone()..).take_while(|(file, _)| file.starts_with(&inside));
+        records.all(|(_, record)| record.pending.is_none() && record.done.has_removed_the_file())
     };
     ledger.folders.iter().rev().filter(is_unused).cloned().collect()
 }

@@ -19,6 +19,7 @@ use serde_json::Value;
 use super::{Lock, OnDelete, Owner};
 use crate::document::{Document, Format, Slot, canonical};
 use crate::system::disk;
+use crate::system::durable::Access;
 use crate::system::finding::RuleId;
 pub use blob::{Blob, Blobs};
 pub use company::{company, is_same_list, is_same_text};
@@ -85,6 +86,9 @@ pub struct Holdings {
     /// Holds the [`WayBack`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub way_back: Option<Blob>,
+    /// The mode of a file that we removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -159,6 +163,11 @@ impl Claim {
         if self.whole { live.is_some() } else { self.is_what_we_wrote(live) }
     }
 
+    /// Whether we wrote this whole document.
+    pub fn is_of_whole(&self, document: &Document) -> bool {
+        self.slot == Slot::File && self.stands(document)
+    }
+
     pub fn is_unknown(&self) -> bool {
         matches!(self.slot, Slot::Unknown(_))
     }
@@ -174,6 +183,10 @@ impl Claim {
 }
 
 impl Holdings {
+    pub fn has_removed_the_file(&self) -> bool {
+        self.claims.iter().any(|claim| claim.slot == Slot::File && claim.is_removal())
+    }
+
     /// Whether the file is, to the byte, as we left it.
     pub fn fit(&self, document: &Document) -> bool {
         self.left.as_ref().is_some_and(|left| *left == disk::digest(document.text().as_bytes()))
@@ -217,6 +230,7 @@ impl Record {
             containers: containers.into_iter().collect(),
             created: done.created || pending.created,
             left: None,
+            access: pending.access.or(done.access),
         })
     }
 }

@@ -4,11 +4,14 @@ use std::collections::HashSet;
 
 use camino::Utf8Path;
 
+use super::copies;
 use super::file::{self, Failure, Planned, Remarks, Scope};
 use super::records::Coverage;
 use super::{Action, BackupPlace, Change, Plan, Purpose, Reason};
+use crate::document::Slot;
 use crate::engine::ledger::{Blobs, Claim, Holdings, Record};
-use crate::engine::{File, Files, Owner, Subject, Target, contradiction};
+use crate::engine::{File, Files, Goal, Owner, Subject, Target, contradiction};
+use crate::system::durable::Access;
 use crate::system::finding::{self, Code, Finding};
 
 pub struct Planner<'a> {
@@ -28,6 +31,12 @@ fn unmet_files(findings: &[Finding]) -> HashSet<&Utf8Path> {
         .filter(|finding| finding.level == finding::Level::Unmet)
         .filter_map(|finding| finding.path.as_deref())
         .collect()
+}
+
+fn is_checked(target: &Target) -> bool {
+    let must_be_absent =
+        || target.wants.iter().any(|want| want.slot == Slot::File && want.goal == Goal::Absent);
+    target.is_covered && (target.file.document.exists() || must_be_absent())
 }
 
 impl<'a> Planner<'a> {
@@ -77,7 +86,7 @@ impl<'a> Planner<'a> {
             outcome => {
                 let unmet = self.unmet.contains(&*file.path)
                     || !unmet_files(&remarks.findings[remarked..]).is_empty();
-                self.plan.right += usize::from(!unmet && target.is_covered && file.document.exists());
+                self.plan.right += usize::from(!unmet && is_checked(target));
                 if record.is_some_and(|record| outcome.is_some() || record.pending.is_some()) {
                     let done = outcome.map_or_else(|| holdings.into_owned(), |outcome| outcome.holdings);
                     self.plan.bookkeeping.push((file.real.to_string(), Some(record_with(done, None))));
@@ -113,7 +122,7 @@ impl<'a> Planner<'a> {
             is_as_shipped: &|file: &File| self.subjects.iter().any(|it| it.is_as_shipped(file, self.files)),
             blobs: self.blobs,
         };
-        file::plan(target, holdings, &scope, remarks).map_err(|failure| match failure {
+        let explain = |failure: Failure| match failure {
             Failure::File(finding) => finding,
             Failure::Contradiction(first, second) => {
                 let policy = self.subject_of(&first.owner).unwrap_or(self.subjects[0]).policy();
@@ -123,7 +132,16 @@ impl<'a> Planner<'a> {
                     &format!("{} in {}", first.slot, file.path),
                 )
             }
-        })
+        };
+        let folded = copies::fold(target, holdings, &scope, remarks, &explain)?;
+        let mut planned =
+            file::plan(folded.as_ref().unwrap_or(target), holdings, &scope, remarks).map_err(explain)?;
+        if let Some(planned) = &mut planned
+            && planned.holdings.has_removed_the_file()
+        {
+            planned.holdings.access = Access::of(&file.real).or(holdings.access);
+        }
+        Ok(planned)
     }
 
     fn push_change(&mut self, target: &Target, record: Record, outcome: Planned) {
@@ -167,12 +185,16 @@ impl<'a> Planner<'a> {
                 (takes_away && !is_as_we_left_it).then_some(BackupPlace::Replaced)
             }
         };
+        let access = match record.done.access {
+            Some(as_removed) if target.wants.is_empty() => as_removed,
+            _ => target.access,
+        };
         self.plan.changes.push(Change {
             file: file.clone(),
             document,
             harness,
             edits,
-            access: target.access,
+            access,
             backup,
             record,
         });

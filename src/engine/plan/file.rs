@@ -80,7 +80,7 @@ pub fn plan<'a>(
     if draft.edits.is_empty() && draft.claims.values().eq(&holdings.claims) {
         return Ok(None);
     }
-    let created = holdings.created || !file.document.exists();
+    let created = holdings.created || (!file.document.exists() && !holdings.has_removed_the_file());
     let original = original.and_then(|original| Splice::apply_all(vec![original], file.text()));
     if draft.claims.is_empty() {
         return Ok(Some(without_claims(draft, original, created, &filled)));
@@ -277,6 +277,13 @@ fn with_claims(draft: Draft, original: Option<String>, created: bool) -> Planned
     let left = (is_one_file || way_back.original.is_some()).then(|| disk::digest(document.text().as_bytes()));
     let claims: Vec<_> = claims.into_values().collect();
     let way_back = way_back.to_blob(&claims, document.format());
-    let holdings = Holdings { claims, containers: containers.into_iter().collect(), created, left, way_back };
+    let holdings = Holdings {
+        claims,
+        containers: containers.into_iter().collect(),
+        created,
+        left,
+        way_back,
+        access: None,
+    };
     Planned { document, holdings, edits }
 }

@@ -1,6 +1,7 @@
 //! Wanted slots, live files and the ledger become one value: the plan. Nothing here writes.
 
 mod changes;
+mod copies;
 mod draft;
 mod file;
 mod forfeit;

@@ -12,7 +12,7 @@ use super::version::Version;
 use super::{Plan, Purpose};
 use crate::document::Slot;
 use crate::engine::ledger::Ledger;
-use crate::engine::{Certainty, Files, Owner, Subject, Survey, Wanted};
+use crate::engine::{Certainty, File, Files, Owner, Subject, Survey, Wanted};
 use crate::system::finding::{self, Code};
 
 /// How long a chain of rules may be that each hold only because of the last one's stale edit.
@@ -32,6 +32,7 @@ pub fn plan(subjects: &[&dyn Subject], ledger: &Ledger, purpose: Purpose) -> Pla
     if purpose != Purpose::Restore {
         review(subjects, &files, &mut plan);
     }
+    plan.folders.extend(wanted.folders);
     plan.matched = wanted.matched;
     plan.matched.extend(remarks.found_lines);
     finding::sort(&mut plan.findings);
@@ -57,6 +58,7 @@ fn settle(
         let coverage =
             Coverage(survey(subjects, seen.as_ref().unwrap_or(files), ledger, purpose, &mut wanted));
         drop(seen);
+        files.forget_foresight();
         for (_, target) in wanted.targets.iter_mut().filter(|(real, _)| pruned.contains_key(*real)) {
             match files.read(&target.file.path, target.file.document.format()) {
                 Ok(live) => target.file = live,
@@ -97,6 +99,10 @@ fn survey(
             slots_by_file.borrow_mut().entry(real).or_insert_with(slots).contains(slot)
         })
     };
+    let is_our_copy = |file: &File| {
+        let record = ledger.files.get(file.real.as_str());
+        record.is_some_and(|record| record.claims().any(|claim| claim.is_of_whole(&file.document)))
+    };
     let mut complete = Vec::new();
     for subject in subjects {
         let owner = subject.owner();
@@ -112,6 +118,7 @@ fn survey(
             only_checks: purpose == Purpose::Check,
             wanted,
             claimed: &claimed,
+            is_our_copy: &is_our_copy,
         });
         if !wanted.is_partial {
             complete.push(owner);

@@ -214,7 +214,7 @@ impl<'a> Steps<'a> {
                 self.remark(Finding::note(Code::Kept, message).harness(&owner.harness).help(help), rule);
                 return Ok(());
             }
-            if is_foreign && *slot == Slot::File && !want.is_glue {
+            if is_foreign && *slot == Slot::File && value.is_some() && !want.is_glue {
                 let message = format!("someone else's version of this file is replaced by that of {rule}");
                 let help = format!(
                     "it is backed up first; to keep such changes in place, \

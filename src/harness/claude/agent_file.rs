@@ -74,6 +74,7 @@ pub fn read(folder: &Utf8Path, files: &Files) -> Vec<Result<Agent, Finding>> {
         };
         paths.extend(is_agent(&path).then_some(path));
     }
+    paths.extend(files.unborn_below(folder).into_iter().filter(|path| is_agent(path)));
     agents.extend(
         paths.iter().filter_map(|path| markdown::read_agent(files, path).map(Agent::new).transpose()),
     );

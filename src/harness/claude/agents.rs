@@ -9,16 +9,20 @@ use super::agent_file::{self, Agent, DISALLOWED, TOOLS};
 use super::tool_names::{self, CORE, EVERY_SERVER, EVERYTHING, OTHERS};
 use crate::document::{Dialect, Slot};
 use crate::engine::{Certainty, Goal, OnDelete, Want};
-use crate::rules::Survey;
 use crate::rules::markdown::{self, Body, BodyRule};
-use crate::rules::names;
 use crate::rules::pattern::Pattern;
 use crate::rules::tools::ToolRules;
+use crate::rules::{Survey, copies, names};
 use crate::system::finding::{Code, Finding, RuleId};
 
 type Named<'a> = (&'a str, &'a RuleId);
 
 pub fn want(paths: &Paths, survey: &mut Survey) {
+    let rules = &survey.rules.agents;
+    for rule in rules {
+        copies::want_in(survey, &rule.id, rule.existing, &rule.files, &paths.agents);
+    }
+    let edits_headers = rules.iter().any(|rule| !rule.header.is_empty());
     for agent in markdown::readable(survey, agent_file::read(&paths.agents, survey.files)) {
         if let Err(finding) = agent.loads() {
             survey.doubt(&agent.file, Certainty::Partial);
@@ -27,8 +31,12 @@ pub fn want(paths: &Paths, survey: &mut Survey) {
             }
             continue;
         }
-        if survey.rules.agents.iter().any(|rule| rule.names(&agent.name)) {
+        if rules.iter().any(|rule| rule.concerns_tools() && rule.names(&agent.name)) {
             let wanted = want_tools(survey, &agent);
+            survey.check(&agent.file, wanted);
+        }
+        if edits_headers {
+            let wanted = want_header(survey, &agent);
             survey.check(&agent.file, wanted);
         }
         markdown::want_body(
@@ -40,6 +48,27 @@ pub fn want(paths: &Paths, survey: &mut Survey) {
     }
 }
 
+fn want_header(survey: &mut Survey, agent: &Agent) -> Result<(), Finding> {
+    for edit in agent.rules(survey.rules).header_edits() {
+        survey.matched(&edit.rule.id);
+        require_whole_header(agent, "its keys")?;
+        edit.want(survey, &agent.file);
+    }
+    Ok(())
+}
+
+fn require_whole_header(agent: &Agent, what: &str) -> Result<(), Finding> {
+    let (file, Some(cut)) = (&agent.file, agent.cut) else {
+        return Ok(());
+    };
+    let message = format!(
+        "Claude Code ends the header of {} at the --- inside a value, so {what} are left alone",
+        agent.name
+    );
+    let finding = Finding::unmet(Code::HeaderCut, message).at(&file.path).line(Some(file.line_of(cut)));
+    Err(finding.help("write the value without three dashes in a row"))
+}
+
 fn want_tools(survey: &mut Survey, agent: &Agent) -> Result<(), Finding> {
     let file = &agent.file;
     let list = agent.list(TOOLS)?;
@@ -47,14 +76,7 @@ fn want_tools(survey: &mut Survey, agent: &Agent) -> Result<(), Finding> {
     if rules.is_empty() || !rules.agree(survey, &agent.name) {
         return Ok(());
     }
-    if let Some(cut) = agent.cut {
-        let message = format!(
-            "Claude Code ends the header of {} at the --- inside a value, so its tool lists are left alone",
-            agent.name
-        );
-        let finding = Finding::unmet(Code::HeaderCut, message).at(&file.path).line(Some(file.line_of(cut)));
-        return Err(finding.help("write the value without three dashes in a row"));
-    }
+    require_whole_header(agent, "its tool lists")?;
     let (granted, unknown): (Vec<Named>, Vec<Named>) =
         rules.grants().partition(|(tool, _)| tool_names::is_well_formed(tool));
     unknown.iter().for_each(|&(tool, rule)| survey.report(unknown_tool(agent, tool, rule)));

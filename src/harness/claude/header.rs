@@ -1,69 +1,9 @@
-//! An agent's header as Claude Code reads it: as YAML and, failing that, once more with the
-//! awkward values in quotes.
-
-use granit_parser::{Event, Parser, ScalarStyle};
-use serde_json::Value;
+//! An agent's header as Claude Code reads it.
 
 use crate::document::front_matter::Header;
-
-/// Deeper than any key that is looked at.
-const MAX_DEPTH: usize = 32;
+pub use crate::document::yaml_header::read;
 
 /// Where Claude Code takes the header to end: at the first `---`, even inside a value.
 pub fn end(text: &str, header: &Header) -> usize {
     text[header.inner.clone()].find("---").map_or(header.inner.end, |at| header.inner.start + at)
-}
-
-/// None if neither attempt succeeds.
-pub fn read(yaml: &str) -> Option<Value> {
-    parse(yaml).or_else(|| parse(&yaml.lines().map(repaired).collect::<Vec<_>>().join("\n")))
-}
-
-fn repaired(line: &str) -> String {
-    let is_key =
-        |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
-    let Some((key, value)) = line.split_once(": ").filter(|(key, _)| is_key(key)) else {
-        let rest = line.trim_start_matches('\t');
-        return "  ".repeat(line.len() - rest.len()) + rest;
-    };
-    let value = value.trim();
-    let quoted = ['"', '\''].iter().any(|&quote| value.starts_with(quote) && value.ends_with(quote));
-    let list = value.starts_with('[') && parse(value).is_some_and(|list| list.is_array());
-    let block = value.starts_with(['|', '>']) && value[1..].chars().all(|c| "+-123456789".contains(c));
-    let awkward = value.contains(": ") || value.contains(|c| "{}[]*&#!|>%@`".contains(c));
-    if awkward && !quoted && !list && !block {
-        format!("{key}: {}", Value::from(value))
-    } else {
-        line.to_owned()
-    }
-}
-
-fn parse(yaml: &str) -> Option<Value> {
-    let mut open = vec![Vec::new()];
-    for event in Parser::new_from_str(yaml) {
-        let value = match event.ok()?.0 {
-            Event::SequenceStart { .. } | Event::MappingStart { .. } if open.len() > MAX_DEPTH => {
-                return None;
-            }
-            Event::SequenceStart { .. } | Event::MappingStart { .. } => {
-                open.push(Vec::new());
-                continue;
-            }
-            Event::SequenceEnd { .. } => Value::Array(open.pop()?),
-            Event::MappingEnd { .. } => {
-                let mut items = open.pop()?.into_iter();
-                let pairs = std::iter::from_fn(|| items.next().zip(items.next()));
-                pairs.map(|(key, value)| (key.as_str().unwrap_or_default().to_owned(), value)).collect()
-            }
-            Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } => match &*value {
-                "" | "~" => Value::Null,
-                plain => serde_json::from_str(plain).unwrap_or_else(|_| plain.into()),
-            },
-            Event::Scalar { value, .. } => value.into(),
-            Event::Alias { .. } => Value::Null,
-            _ => continue,
-        };
-        open.last_mut()?.push(value);
-    }
-    Some(open.pop()?.pop().unwrap_or_default())
 }

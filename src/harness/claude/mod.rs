@@ -16,7 +16,7 @@ mod session;
 mod settings;
 mod shapes;
 mod spelling;
-mod tool_names;
+pub(super) mod tool_names;
 mod void;
 
 use std::rc::Rc;
@@ -39,6 +39,34 @@ pub use paths::Paths;
 pub use paths::Surroundings;
 pub use session::Session;
 
+const OWN_FILES: &[&str] = &[
+    ".claude.json",
+    ".config.json",
+    ".credentials.json",
+    "backups",
+    "cache",
+    "debug",
+    "file-history",
+    "history.jsonl",
+    "ide",
+    "paste-cache",
+    "plugins/cache",
+    "plugins/data",
+    "plugins/installed_plugins.json",
+    "plugins/known_marketplaces.json",
+    "plugins/marketplaces",
+    "projects",
+    "session-env",
+    "sessions",
+    "shell-snapshots",
+    "skills/reconcile-session",
+    "stats-cache.json",
+    "statsig",
+    "tasks",
+    "telemetry",
+    "todos",
+];
+
 pub const NAME: HarnessName = HarnessName(&Spec {
     key: "claude",
     conventions: Conventions {
@@ -46,6 +74,8 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         kept_in_tool_names: Some("_-"),
         has_runners: false,
         taken_commands: "",
+        own_files: OWN_FILES,
+        tool_names: &[],
         creates_index: Create::OptIn,
     },
     folder_title: "folder",
@@ -116,11 +146,15 @@ impl Abilities for Claude {
         Ok(SettingsFile { path, format: Format::Json, lock: None, check: settings::check })
     }
 
+    fn files_folder(&self) -> Ability<Utf8PathBuf> {
+        Ok(self.paths.folder.clone())
+    }
+
     fn skills_folder(&self) -> Ability<Utf8PathBuf> {
         Ok(self.paths.skills.clone())
     }
 
-    fn instruction_files(&self) -> Vec<Utf8PathBuf> {
+    fn instruction_files(&self, _: &Files) -> Vec<Utf8PathBuf> {
         self.paths.instructions.clone()
     }
 

@@ -1,4 +1,4 @@
-//! `agents` rules, on the `toolFilter` of subagent rows. Without `allow`, a subagent inherits every tool.
+//! `agents` rules, on the `toolFilter` and the model of subagent rows. Without `allow`, a subagent inherits every tool.
 
 use serde_json::Value;
 
@@ -36,10 +36,10 @@ pub fn rows(profile: &Profile) -> impl Iterator<Item = (&str, &Row)> {
     callable.filter_map(|row| Some((row.agent()?, row)))
 }
 
-/// `all` the profiles share the rows of the home's patch.
-pub fn want(survey: &mut Survey, profile: &Profile, all: &[Profile]) {
+/// `all` the profiles share the rows of the home's patch. The `delivered` agents have been seen to.
+pub fn want(survey: &mut Survey, profile: &Profile, all: &[Profile], delivered: &[&str]) {
     let rules = survey.rules;
-    for (name, row) in rows(profile) {
+    for (name, row) in rows(profile).filter(|(name, _)| !delivered.contains(name)) {
         let selected = ToolRules::select(&rules.agents, name, &Filter::of(&row.config).listed());
         if selected.is_empty() || !selected.agree(survey, name) {
             continue;
@@ -48,9 +48,20 @@ pub fn want(survey: &mut Survey, profile: &Profile, all: &[Profile]) {
         let shared = row.config_from.file.path == profile.home_patch.path;
         let profiles = if shared { all } else { std::slice::from_ref(profile) };
         let agent = Agent { name, row, profile, profiles };
-        agent.wishes(survey, &row.config).findings.into_iter().for_each(|finding| survey.report(finding));
+        agent.report(survey, &selected);
         config::want(survey, profile, row, true, |survey, config| agent.wishes(survey, config).wishes);
     }
+}
+
+/// What the rules want of the config of a row that is yet to be written.
+pub fn wishes_for(survey: &mut Survey, profile: &Profile, name: &str, row: &Row) -> Vec<Want> {
+    let selected = ToolRules::select(&survey.rules.agents, name, &Filter::of(&row.config).listed());
+    if !selected.agree(survey, name) {
+        return Vec::new();
+    }
+    let agent = Agent { name, row, profile, profiles: std::slice::from_ref(profile) };
+    agent.report(survey, &selected);
+    agent.wishes(survey, &row.config).wishes
 }
 
 struct Agent<'a> {
@@ -79,6 +90,19 @@ impl Wishes<'_, '_> {
 }
 
 impl Agent<'_> {
+    fn report(&self, survey: &mut Survey, rules: &ToolRules) {
+        self.wishes(survey, &self.row.config).findings.into_iter().for_each(|finding| survey.report(finding));
+        for edit in rules.header_edits() {
+            if edit.key != "model" && !edit.is_met_by(None) {
+                survey.refuse(
+                    [edit.rule],
+                    &format!("`{}`", edit.key),
+                    "of a header's keys, its rows have only `model`",
+                );
+            }
+        }
+    }
+
     fn wishes<'s, 'a>(&self, survey: &'s Survey<'a>, config: &Value) -> Wishes<'s, 'a> {
         let filter = Filter::of(config);
         let rules = ToolRules::select(&survey.rules.agents, self.name, &filter.listed());
@@ -109,6 +133,9 @@ impl Agent<'_> {
         }
         if !has_list {
             self.deny(&rules, &filter, &mut out);
+        }
+        for edit in rules.header_edits().into_iter().filter(|edit| edit.key == "model") {
+            out.wishes.push(survey.new_want(&edit.rule.id, Slot::key(&["agentOptions", "model"]), edit.goal));
         }
         out
     }

@@ -3,6 +3,7 @@
 mod agents;
 mod boot;
 mod config;
+mod delivery;
 mod hook;
 mod live;
 mod mcp;
@@ -31,6 +32,10 @@ use crate::system::finding::{Code, Finding};
 use crate::system::git;
 use profile::Profile;
 
+/// A patch that is copied whole could stop the boot unseen, so only rows are written.
+const OWN_FILES: &[&str] =
+    &[".anonymous-user-id", ".credentials.yaml", ".env", profile::PATCH, "profiles", "sessions", "storages"];
+
 pub const NAME: HarnessName = HarnessName(&Spec {
     key: "dsh",
     conventions: Conventions {
@@ -38,6 +43,8 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         kept_in_tool_names: None,
         has_runners: false,
         taken_commands: "",
+        own_files: OWN_FILES,
+        tool_names: delivery::TOOL_NAMES,
         creates_index: Create::OptIn,
     },
     folder_title: "folder",

@@ -2,6 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::engine::Files;
 use crate::harness::{Harness, HarnessName};
 use crate::rules::settings::SettingsFile;
 use crate::rules::{self, Abilities, Ability, Survey};
@@ -26,7 +27,7 @@ impl Harness for Instructions {
 }
 
 impl Abilities for Instructions {
-    fn instruction_files(&self) -> Vec<Utf8PathBuf> {
+    fn instruction_files(&self, _: &Files) -> Vec<Utf8PathBuf> {
         let files = ["AGENTS.md", "CLAUDE.md"].map(|name| self.0.join(name));
         vec![files.iter().find(|path| path.exists()).unwrap_or(&files[0]).clone()]
     }
@@ -36,6 +37,10 @@ impl Abilities for Instructions {
     }
 
     fn settings(&self) -> Ability<SettingsFile> {
+        Err(WHY)
+    }
+
+    fn files_folder(&self) -> Ability<Utf8PathBuf> {
         Err(WHY)
     }
 

@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::profile::{self, PATCH, Profile};
-use super::{agents, concern_rows, hook, mcp};
+use super::{agents, concern_rows, delivery, hook, mcp};
 use crate::document::Format;
-use crate::engine::{Certainty, Lock};
+use crate::engine::{Certainty, Files, Lock};
 use crate::harness::glue;
 use crate::rules::settings::SettingsFile;
 use crate::rules::{Abilities, Ability, Survey};
@@ -85,17 +85,28 @@ impl Abilities for Rows<'_> {
         Err("it has no settings.json")
     }
 
+    fn files_folder(&self) -> Ability<Utf8PathBuf> {
+        Ok(self.home.to_owned())
+    }
+
     fn skills_folder(&self) -> Ability<Utf8PathBuf> {
         Ok(self.home.join("skills"))
     }
 
-    fn instruction_files(&self) -> Vec<Utf8PathBuf> {
+    fn instruction_files(&self, _: &Files) -> Vec<Utf8PathBuf> {
         vec![self.home.join("AGENTS.md")]
     }
 
     fn want_agents(&self, survey: &mut Survey) -> Ability {
         let profiles = self.profiles.borrow();
-        profiles.iter().for_each(|profile| agents::want(survey, profile, &profiles));
+        for profile in profiles.iter() {
+            let delivered = delivery::want(survey, profile);
+            agents::want(survey, profile, &profiles, &delivered);
+        }
+        if self.names.is_empty() && survey.rules.agents.iter().any(|rule| rule.source.is_some()) {
+            let finding = Finding::warning(Code::NoProfile, "DSH has no profile yet to hold an agent");
+            survey.report(finding.at(&self.home.join("profiles")).help("start DSH once, then apply again"));
+        }
         Ok(())
     }
 

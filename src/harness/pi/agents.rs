@@ -6,10 +6,11 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::grants::{self, Grants};
+use super::headers::{self, Keys};
 use super::runners::GENTLE;
 use super::setup::Setup;
 use super::tool_lists::{Outlook, Tools};
-use super::{Pi, foresight};
+use super::{Pi, delivery, foresight};
 use crate::document::front_matter::Header;
 use crate::document::tool_list::ToolList;
 use crate::document::{Dialect, Format, text};
@@ -29,6 +30,12 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// None for a file without a header.
+    pub fn new(file: Rc<File>) -> Option<Self> {
+        let name = Header::parse(file.text())?.scalar("name").or(file.path.file_stem())?.to_owned();
+        Some(Self { name, file })
+    }
+
     pub fn list(&self) -> Result<Option<ToolList<'_>>, Finding> {
         ToolList::parse(self.file.text(), "tools", Dialect::ByLine).map_err(|fault| self.file.finding(fault))
     }
@@ -43,11 +50,7 @@ pub fn read(folder: &Utf8Path, setup: &Setup, files: &Files) -> Vec<Result<Agent
     for listed in paths(folder, setup, files) {
         let paths = listed.map_err(|finding| agents.push(Err(finding))).unwrap_or_default();
         for path in &paths {
-            let agent = markdown::read_agent(files, path).map(|file| {
-                let name = Header::parse(file.text())?.scalar("name").or(file.path.file_stem())?.to_owned();
-                Some(Agent { name, file })
-            });
-            agents.extend(agent.transpose());
+            agents.extend(markdown::read_agent(files, path).map(Agent::new).transpose());
         }
     }
     agents
@@ -118,6 +121,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
     let is_overlay_broken = overlay_path.is_some() && overlay.is_none();
     let mut tools = Tools::new(gentle, &grants, overlay);
     survey.enter(&[&gentle.home]);
+    delivery::want(survey, &grants, &gentle.home.join("agents"));
     let agents = read(&gentle.home, &setup, survey.files);
     tools.unread = agents.iter().any(Result::is_err);
     let agents = markdown::readable(survey, agents);
@@ -133,18 +137,32 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
         let (body_rules, waiting): (Vec<_>, Vec<_>) =
             admitted.partition(|rule| tools.will_offer(agent, rule.only));
         let managed = Body::Managed(GENTLE.package);
-        let is_kept_as_shipped =
-            overlay_path.is_some() && is_shipped && foresight::body(file, &body_rules, managed).is_none();
+        let keys = Keys::select(pi, &setup, rules, agent);
+        let is_kept_as_shipped = overlay_path.is_some()
+            && is_shipped
+            && foresight::body(file, &body_rules, managed).is_none()
+            && !keys.needing_the_file().any(|edit| edit.rule.edit_managed);
+        let may_stay_shipped = is_shipped && (is_kept_as_shipped || keys.needing_the_file().next().is_none());
         let body = if is_kept_as_shipped { managed } else { Body::Editable };
         // An overlay goes by name, so it follows the file that gentle-shell uses.
         let is_shadowed = winners.get(&agent.name).is_some_and(|&winner| *winner != file.path);
         if is_shadowed || is_overlay_broken {
             survey.doubt(file, Certainty::Partial);
         } else {
-            tools.want(survey, agent, &Outlook { body, body_rules: &body_rules, is_shipped });
+            tools.want(
+                survey,
+                agent,
+                &Outlook { body, body_rules: &body_rules, is_shipped: may_stay_shipped },
+            );
         }
         markdown::want_body(survey, file, &body_rules, body);
         waiting.iter().for_each(|rule| rule.leave(survey, file));
+        if may_stay_shipped && foresight::pending(survey, file).next().is_none() {
+            let help = "set `edit_managed = true` in the rule to edit it anyway";
+            keys.want_beside_file(survey, Code::ManagedFile, "gentle-pi would stop updating the file", help);
+        } else {
+            keys.want_in_file(survey);
+        }
         if is_shipped {
             manifest.drop_if_edited(survey, file);
         }
@@ -158,6 +176,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
         }
     }
     tools.finish(survey);
+    headers::want_elsewhere(pi, survey, &setup, &agents);
     // Under another runner our overlay does nothing, so emptying it would be drift with no gain.
     if setup.has_overlays
         && !setup.reads_overlays()

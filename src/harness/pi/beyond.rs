@@ -70,7 +70,7 @@ pub fn foreign_agents(
 }
 
 /// The other folders of pi-subagents, each with whether its agents outrank the user's of the same name.
-fn folders(pi: &Pi, files: &Files) -> Vec<(Utf8PathBuf, bool)> {
+pub fn folders(pi: &Pi, files: &Files) -> Vec<(Utf8PathBuf, bool)> {
     let named = |path: &Utf8PathBuf, keys: &[&str]| -> Vec<String> {
         files.peek(path, keys).and_then(|list| serde_json::from_value(list).ok()).unwrap_or_default()
     };

@@ -4,10 +4,12 @@ mod agents;
 mod beyond;
 mod conditions;
 mod definitions;
+mod delivery;
 mod extensions;
 mod foresight;
 mod gentle;
 mod grants;
+mod headers;
 mod holdings;
 mod live;
 mod mcp;
@@ -43,6 +45,26 @@ const TAKEN_COMMANDS: &str = "\
     bug chain changelog clone compact copy export fork hotkeys import login logout mcp model name new \
     quit reload resume scoped-models session settings share subagents thinking tree trust";
 
+const OWN_FILES: &[&str] = &[
+    "auth.json",
+    "crashes.json",
+    "extensions/reconcile.js",
+    "gentle-ai/managed-assets.json",
+    "git",
+    "mcp-auth.json",
+    "mcp-cache.json",
+    "mcp-oauth",
+    "mcp.log",
+    "models-store.json",
+    "npm",
+    "oauth.json",
+    "run-history.jsonl",
+    "sessions",
+    "settings.json.lock",
+    "tmp",
+    "trust.json",
+];
+
 pub const NAME: HarnessName = HarnessName(&Spec {
     key: "pi",
     conventions: Conventions {
@@ -50,6 +72,8 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         kept_in_tool_names: Some("_"),
         has_runners: true,
         taken_commands: TAKEN_COMMANDS,
+        own_files: OWN_FILES,
+        tool_names: delivery::TOOL_NAMES,
         creates_index: Create::Manifest,
     },
     folder_title: "agent folder",
@@ -158,15 +182,19 @@ impl Abilities for Pi {
         Ok(SettingsFile { path: self.settings_file(), format: Format::Json, lock, check: |_, _| Ok(()) })
     }
 
+    fn files_folder(&self) -> Ability<Utf8PathBuf> {
+        Ok(self.folder.clone())
+    }
+
     fn skills_folder(&self) -> Ability<Utf8PathBuf> {
         Ok(self.folder.join("skills"))
     }
 
     /// Pi loads one context file per folder: the first of three that exists. That one comes first.
-    fn instruction_files(&self) -> Vec<Utf8PathBuf> {
+    fn instruction_files(&self, files: &Files) -> Vec<Utf8PathBuf> {
         let folder = if let Scope::Project(_) = self.scope { &self.project } else { &self.folder };
         let context = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md"].map(|name| folder.join(name));
-        let loaded = context.iter().find(|path| path.exists()).unwrap_or(&context[1]);
+        let loaded = context.iter().find(|path| files.will_exist(path)).unwrap_or(&context[1]);
         vec![loaded.clone(), self.folder.join("APPEND_SYSTEM.md")]
     }
 

@@ -103,7 +103,7 @@ impl<'a> Tools<'a> {
         let (file, grants, setup) = (&agent.file, self.grants, self.grants.setup);
         let named =
             || grants.rules.agents.iter().filter(|rule| rule.names(&agent.name) && setup.admits(&rule.only));
-        if named().next().is_none() {
+        if !named().any(|rule| rule.concerns_tools()) {
             return;
         }
         let Some(list) = survey.check(file, agent.list()) else {

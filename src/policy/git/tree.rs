@@ -7,7 +7,7 @@ use std::sync::Arc;
 use camino::Utf8Path;
 
 use super::{Repositories, Repository, is_id, short};
-use crate::policy::source::{MAX_SKILL_FILES, Skill};
+use crate::policy::folder::{Gathered, IGNORE_FILE, MAX_FILES};
 use crate::policy::toml_file::guess;
 use crate::rules::SourceFile;
 use crate::system::disk::hexadecimal;
@@ -79,28 +79,33 @@ impl GitPath {
         self.content("blob", &self.entry.id, from)
     }
 
-    pub fn skill(&self, from: &dyn Repositories) -> Result<Vec<SourceFile>, Finding> {
-        let (mut skill, mut entered) = (Skill::default(), 0);
-        let mut folders =
-            Vec::from_iter((self.entry.kind == Kind::Folder).then(|| (self.clone(), String::new())));
+    /// This file, or the files of this folder.
+    pub fn files(&self, from: &dyn Repositories) -> Result<Vec<SourceFile>, Finding> {
+        if self.entry.kind != Kind::Folder {
+            return Ok(vec![SourceFile { is_alone: true, ..self.file(&self.entry.name, from)? }]);
+        }
+        let (mut gathered, mut entered) = (Gathered::default(), 0);
+        let mut folders = vec![(self.clone(), String::new())];
         while let Some((folder, prefix)) = folders.pop() {
             entered += 1;
-            if entered > MAX_SKILL_FILES || prefix.matches('/').count() > MAX_DEPTH {
-                let message = format!("the skill {self} has too many folders, or links that form a loop");
-                return Err(
-                    Finding::error(Code::Limit, message).help("point `source` at the skill's own folder")
-                );
+            if entered > MAX_FILES || prefix.matches('/').count() > MAX_DEPTH {
+                let message = format!("the source {self} has too many folders, or links that form a loop");
+                return Err(Finding::error(Code::Limit, message).help("point `source` at a smaller folder"));
             }
-            for entry in folder.entries(&folder.entry.id, from)? {
-                if entry.name.eq_ignore_ascii_case(".git") || entry.name == ".DS_Store" {
-                    continue;
-                }
+            let entries = folder.entries(&folder.entry.id, from)?;
+            if let Some(entry) = entries.iter().find(|it| it.name == IGNORE_FILE && it.kind == Kind::File) {
+                gathered.heed(prefix.as_str().into(), &self.content("blob", &entry.id, from)?)?;
+            }
+            for entry in entries {
                 if matches!(entry.name.as_str(), "" | "." | "..") || entry.name.contains(['/', '\\', ':']) {
                     let message =
                         format!("{folder} holds {:?}, which is not a file's name everywhere", entry.name);
                     return Err(Finding::error(Code::Policy, message).help("rename it"));
                 }
                 let path = format!("{prefix}{}", entry.name);
+                if gathered.leaves_behind(path.as_str().into(), entry.kind == Kind::Folder) {
+                    continue;
+                }
                 let found = match entry.kind {
                     Kind::Link | Kind::Submodule => {
                         folder.locate(&folder.path, &format!("./{}", entry.name), from)?
@@ -113,16 +118,16 @@ impl GitPath {
                 };
                 match found.entry.kind {
                     Kind::Folder => folders.push((found, path + "/")),
-                    kind => skill.add(SourceFile {
-                        path: path.into(),
-                        bytes: found.read(from)?,
-                        executable: kind == Kind::Program,
-                        private: false,
-                    })?,
+                    _ => gathered.add(found.file(&path, from)?)?,
                 }
             }
         }
-        Ok(skill.sorted())
+        Ok(gathered.sorted())
+    }
+
+    fn file(&self, name: &str, from: &dyn Repositories) -> Result<SourceFile, Finding> {
+        let executable = self.entry.kind == Kind::Program;
+        Ok(SourceFile { path: name.into(), bytes: self.read(from)?, executable, ..SourceFile::default() })
     }
 
     fn locate(&self, folder: &str, path: &str, from: &dyn Repositories) -> Result<Self, Finding> {

@@ -44,6 +44,27 @@ fn a_fetched_policy_uses_files_links_and_skills_of_its_repository() {
 }
 
 #[test]
+fn a_fetched_policy_delivers_files_agents_and_blocks_and_can_lock_them() {
+    let home = member();
+    home.write("team/prompts/ship.md", "Ship.").write("team/prompts/.gitignore", "*.log");
+    home.write("team/prompts/__pycache__/a.pyc", "").write("team/rules.md", "Be brief.\n");
+    home.write("team/scout.md", "---\nname: scout\ndescription: Looks.\ntools: Read\n---\nLook.\n");
+    let rules = "files.a = { source = 'prompts', to = 'prompts', locked = true }\nagents.a.source = 'scout.md'\n\
+                 blocks.a = { in = ['instructions'], source = 'rules.md' }";
+    publish(&home, "team", rules);
+    let extends = format!("extends = [{{ git = '{REMOTE}team' }}]\n");
+    update(home.policy(&extends));
+    home.apply();
+    assert_eq!(home.read(".pi/agent/prompts/ship.md"), "Ship.");
+    assert!(!home.exists(".pi/agent/prompts/__pycache__"));
+    assert!(home.read(".pi/agent/agents/scout.md").contains("tools: read\n"));
+    assert!(home.read(".pi/agent/AGENTS.md").contains("Be brief."));
+
+    home.write(".config/reconcile/prompts/ship.md", "Mine.");
+    refused(home.policy(&format!("{extends}files.a.source = 'prompts'")), &["--apply"], "rule-locked");
+}
+
+#[test]
 fn a_fetched_policy_reads_nothing_outside_its_repository() {
     let home = member();
     publish(&home, "private", THEME);
