@@ -5,6 +5,7 @@ mod gate;
 mod hooks;
 mod http;
 mod launch;
+pub mod live;
 mod probe;
 mod programs;
 mod stdio;
@@ -52,6 +53,8 @@ pub struct Diagnosis {
     pub withheld: Vec<Verdict>,
     /// What is worth saying besides the causes.
     pub findings: Vec<Finding>,
+    /// Those that answered `--live`.
+    pub sessions: Vec<live::Session>,
 }
 
 #[derive(Debug)]
@@ -60,6 +63,7 @@ pub struct Verdict {
     /// The names and wildcards that a withheld tool's glob covers, and the policy gives all the same.
     pub spared: Vec<String>,
     pub answer: Answer,
+    pub evidence: live::Evidence,
 }
 
 impl Diagnosis {
@@ -84,7 +88,7 @@ impl Verdict {
                 Answer::Unknown(doubt.level(Level::Warning).harness(harness).help(help))
             }
         };
-        Self { place, spared, answer }
+        Self { place, spared, answer, evidence: live::Evidence::Files }
     }
 }
 
@@ -208,7 +212,12 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let causes = || verdicts.iter().filter_map(|verdict| verdict.answer.cause());
     findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));
     finding::sort(&mut findings);
-    Diagnosis { verdicts, withheld: withheld::verdicts(run, &files, &applied, checkup.apply), findings }
+    Diagnosis {
+        verdicts,
+        withheld: withheld::verdicts(run, &files, &applied, checkup.apply),
+        findings,
+        sessions: Vec::new(),
+    }
 }
 
 /// Whether a finding would only repeat a cause.

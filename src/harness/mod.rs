@@ -3,6 +3,7 @@
 
 pub mod claude;
 pub mod declaration;
+pub mod driver;
 mod dsh;
 pub mod glue;
 pub mod live;

@@ -10,6 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Harness;
+use super::driver::Driver;
 use super::offers::Server;
 use crate::engine::{File, Files};
 use crate::rules::Conventions;
@@ -38,6 +39,8 @@ pub struct Spec {
     /// The variable that tells a hook where the session started.
     pub start_variable: Option<&'static str>,
     pub hooks: Hooks,
+    /// How `doctor --live` starts it.
+    pub driver: &'static dyn Driver,
     /// Whether a session reads the file only after its start hook has run.
     pub reads_after_hook: fn(&File) -> bool,
     /// Its names for the tools that run commands and write files.

@@ -17,7 +17,7 @@ use crate::policy::project::variables;
 use crate::report::Voice;
 use crate::run::Selection;
 use crate::system::disk::MEGABYTE;
-use crate::system::environment::{Environment, Places};
+use crate::system::environment::{self, Environment, LIVE, Places};
 
 /// Above the time that a prefetch may take, and below the one that Claude Code gives a hook.
 const TIME_LIMIT: Duration = Duration::from_secs(13);
@@ -92,6 +92,9 @@ pub fn run(harness: HarnessName, event: Event, places: &Places, selection: &Sele
             ..Environment::new(&places).ok()?
         };
         environment.distrusted = variables::set_by_project(harness, &environment);
+        if environment::is_on(LIVE) && !environment.distrusted.contains_key(LIVE) {
+            return None;
+        }
         let voice = Voice { mask: true, home: environment.home.clone(), ..Voice::default() };
         let call = Call { harness, input, environment, selection, voice, watchdog: Some(watchdog) };
         match harness.spec().hooks {

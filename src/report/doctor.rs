@@ -1,19 +1,21 @@
 //! The doctor's diagnosis as a table, JSON or annotations.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::text::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use super::{Format, Output, Voice, github, json};
+use crate::doctor::live::{self, Evidence};
 use crate::doctor::{Diagnosis, Verdict};
 use crate::harness::offers::Answer;
 use crate::policy::Choice;
-use crate::system::finding::{Code, Finding, Level, count};
+use crate::system::finding::{Code, Finding, Level, all_of, count};
 
 pub struct DoctorReport<'a> {
     pub diagnosis: &'a Diagnosis,
     pub choice: Option<&'a Choice>,
+    pub is_live: bool,
 }
 
 /// What `reconcile doctor --format json` prints.
@@ -27,6 +29,8 @@ pub struct JsonDiagnosis {
     offers: Vec<Offer>,
     /// Sorted like `offers`.
     withheld: Vec<Withheld>,
+    /// Those that answered `--live`, sorted like `offers`.
+    sessions: Vec<Session>,
     /// What is not the cause of any offer. Sorted by level, then by place.
     findings: Vec<json::Finding>,
 }
@@ -49,6 +53,10 @@ struct Offer {
     cause: Option<json::Finding>,
     /// Why the verdict is "unknown"; null if it is certain.
     doubt: Option<json::Finding>,
+    /// Whether `--live` had the answer from the harness itself.
+    observed: bool,
+    /// Whether the files had said the opposite of what was observed.
+    differed: bool,
 }
 
 /// One tool that the policy removes from one agent, or hides.
@@ -71,6 +79,36 @@ struct Withheld {
     cause: Option<json::Finding>,
     /// Why the verdict is "unknown"; null if it is certain.
     doubt: Option<json::Finding>,
+    /// Whether `--live` had the answer from the harness itself.
+    observed: bool,
+    /// Whether the files had said the opposite of what was observed.
+    differed: bool,
+}
+
+/// All the tools in the first request of one session.
+#[derive(Serialize, JsonSchema)]
+struct Session {
+    harness: &'static str,
+    /// The DSH profile; null for the other harnesses.
+    profile: Option<String>,
+    /// null for the main session.
+    agent: Option<String>,
+    /// Sorted, as the harness spells them.
+    tools: Vec<String>,
+    /// Those that the model is told of, and gets by searching.
+    deferred: Vec<String>,
+}
+
+impl Session {
+    fn new(session: &live::Session) -> Self {
+        Self {
+            harness: session.harness.key(),
+            profile: session.profile.clone(),
+            agent: session.agent.clone(),
+            tools: session.offered.loaded.iter().cloned().collect(),
+            deferred: session.offered.deferred.iter().cloned().collect(),
+        }
+    }
 }
 
 /// The last two titles of a table, and its words for a row that is as the policy wants and one that is not.
@@ -133,6 +171,8 @@ impl DoctorReport<'_> {
             certain: verdict.answer.doubt().is_none(),
             cause: finding(verdict.answer.cause()),
             doubt: finding(verdict.answer.doubt()),
+            observed: verdict.evidence != Evidence::Files,
+            differed: verdict.evidence == Evidence::Differed,
         };
         let withheld = |verdict: &Verdict| Withheld {
             harness: verdict.place.harness.key(),
@@ -144,18 +184,21 @@ impl DoctorReport<'_> {
             certain: verdict.answer.doubt().is_none(),
             cause: finding(verdict.answer.cause()),
             doubt: finding(verdict.answer.doubt()),
+            observed: verdict.evidence != Evidence::Files,
+            differed: verdict.evidence == Evidence::Differed,
         };
         json::pretty(&JsonDiagnosis {
             format_version: json::FORMAT_VERSION,
             policy: self.choice.map(|choice| choice.source.to_string()),
             offers: self.diagnosis.verdicts.iter().map(offer).collect(),
             withheld: self.diagnosis.withheld.iter().map(withheld).collect(),
+            sessions: self.diagnosis.sessions.iter().map(Session::new).collect(),
             findings: json::Finding::all(&self.diagnosis.findings, voice),
         })
     }
 
     fn text(&self, voice: &Voice) -> Output {
-        let Diagnosis { verdicts, withheld, findings } = self.diagnosis;
+        let Diagnosis { verdicts, withheld, findings, .. } = self.diagnosis;
         let causes = Causes::of(self.diagnosis);
         let (errors, remarks): (Vec<_>, Vec<_>) =
             findings.iter().partition(|found| found.level == Level::Error);
@@ -169,7 +212,7 @@ impl DoctorReport<'_> {
                 .iter()
                 .filter(|verdict| !voice.quiet || verdict.answer.finding().is_some())
                 .collect();
-            sections.extend((!rows.is_empty()).then(|| table(&rows, wording, &causes, voice)));
+            sections.extend((!rows.is_empty()).then(|| table(&rows, wording, &causes, self.is_live, voice)));
         }
         sections.extend(causes.0.values().map(|cause| explanation(causes.number(cause), cause, voice)));
         if !voice.quiet {
@@ -184,7 +227,7 @@ impl DoctorReport<'_> {
     }
 
     fn summary(&self) -> String {
-        let Diagnosis { verdicts, withheld, findings } = self.diagnosis;
+        let Diagnosis { verdicts, withheld, findings, .. } = self.diagnosis;
         let mut summary = match verdicts.len() {
             0 if findings.iter().any(|finding| finding.code == Code::NoHarness) => {
                 "Nothing to examine.\n".to_owned()
@@ -194,6 +237,12 @@ impl DoctorReport<'_> {
         };
         if !withheld.is_empty() {
             summary += &tally(withheld, "withheld tool", "out of reach");
+        }
+        let sessions = &self.diagnosis.sessions;
+        if !sessions.is_empty() {
+            let titles: IndexSet<_> = sessions.iter().map(|session| session.harness.title()).collect();
+            let titles = all_of(&Vec::from_iter(titles));
+            summary += &format!("{} of {titles} answered live.\n", count(sessions.len(), "session"));
         }
         summary
     }
@@ -208,7 +257,7 @@ fn tally(verdicts: &[Verdict], noun: &str, as_wanted: &str) -> String {
     }
 }
 
-fn table(verdicts: &[&Verdict], wording: &Wording, causes: &Causes, voice: &Voice) -> String {
+fn table(verdicts: &[&Verdict], wording: &Wording, causes: &Causes, is_live: bool, voice: &Voice) -> String {
     let cells = |verdict: &Verdict| {
         let profile = verdict.place.profile.as_deref().unwrap_or("-");
         let agent = verdict.place.agent.as_deref().unwrap_or("(main session)");
@@ -237,7 +286,12 @@ fn table(verdicts: &[&Verdict], wording: &Wording, causes: &Causes, voice: &Voic
             Answer::Unmet(cause) => format!("{RED}{unmet} [{}]{RED:#}", causes.number(cause)),
             Answer::Unknown(doubt) => format!("{YELLOW}unknown [{}]{YELLOW:#}", causes.number(doubt)),
         };
-        text += &format!("{}{answer}\n", line(row));
+        let remark = match verdict.evidence {
+            Evidence::Differed => " (the files say otherwise)",
+            Evidence::Files if is_live && verdict.answer.doubt().is_none() => " (from the files)",
+            Evidence::Files | Evidence::Observed => "",
+        };
+        text += &format!("{}{answer}{remark}\n", line(row));
     }
     text
 }

@@ -9,6 +9,8 @@ use super::finding::{Code, Finding};
 
 /// Set to 1 in every Pi that we start. The session hook then leaves repairs and index work to the parent.
 pub const CHILD: &str = "RECONCILE_CHILD";
+/// Set to 1 in a harness that `doctor --live` starts. Our hooks then do nothing.
+pub const LIVE: &str = "RECONCILE_LIVE";
 
 /// The places that can be given on the command line.
 #[derive(Clone, Debug, Default, clap::Args)]

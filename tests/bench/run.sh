@@ -13,7 +13,7 @@ mapfile -t known < <(basename -s .sh "$bench"/cases/*.sh)
 for name; do
   [ -f "$bench/cases/$name.sh" ] || { echo "usage: $0 [CASE...], of: ${known[*]}" >&2; exit 2; }
 done
-programs=$("$bench/../real/install.sh" codegraph dsh)
+programs=$("$bench/../real/install.sh" claude codegraph dsh pi)
 
 if [ -z "${RECONCILE_BIN:-}" ]; then
   cd "$bench/../.."

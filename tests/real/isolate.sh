@@ -9,7 +9,7 @@ if [ "$(id -u)" -eq 0 ]; then namespaces=-n; else namespaces=-rn; fi
 home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
 kept=()
-for name in PATH TERM NO_COLOR RECONCILE_PROGRAMS RUST_BACKTRACE RUST_TEST_THREADS; do
+for name in PATH TERM NO_COLOR RECONCILE_PROGRAMS RECONCILE_CONFIGURATIONS RECONCILE_SEED RUST_BACKTRACE RUST_TEST_THREADS; do
   [ -z "${!name:-}" ] || kept+=("$name=${!name}")
 done
 

@@ -20,6 +20,7 @@ mod hooks;
 mod index;
 mod index_repair;
 mod lasting_hooks;
+mod live;
 mod pi_agents;
 mod pi_servers;
 mod removals;

@@ -105,10 +105,10 @@ pi       scout-2         mcp__codegraph__codegraph_explore  no [1]
 #[test]
 fn a_healthy_home_exits_with_0_and_is_silent_when_quiet() {
     let home = healthy();
-    let offer = |agent: Value| json!({"harness": "pi", "profile": null, "agent": agent, "tool": EXPLORE, "offered": true, "certain": true, "cause": null, "doubt": null});
+    let offer = |agent: Value| json!({"harness": "pi", "profile": null, "agent": agent, "tool": EXPLORE, "offered": true, "certain": true, "cause": null, "doubt": null, "observed": false, "differed": false});
     let expected = json!({
         "format_version": 1, "policy": "$HOME/.config/reconcile/policy.toml",
-        "offers": [offer(Value::Null), offer("scout".into())], "withheld": [], "findings": [],
+        "offers": [offer(Value::Null), offer("scout".into())], "withheld": [], "sessions": [], "findings": [],
     });
     assert_eq!(doctor(&home, &[]).exits(0).json(), expected);
     assert_eq!(home.run(&["doctor", "--quiet"]).exits(0).stdout, "");

@@ -16,6 +16,7 @@ mod claude_settings;
 mod completions;
 mod delivery;
 mod doctor;
+mod doctor_live;
 mod doctor_machine;
 mod doctor_probe;
 mod doctor_withheld;

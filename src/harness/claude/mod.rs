@@ -2,6 +2,7 @@
 
 mod agent_file;
 mod agents;
+mod driver;
 mod header;
 mod hooks;
 mod live;
@@ -9,6 +10,7 @@ mod mcp;
 mod offers;
 mod paths;
 mod plugins;
+mod provider;
 mod removals;
 mod review;
 mod servers;
@@ -89,6 +91,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
     variable_files: &[".claude/settings.json", ".claude/settings.local.json"],
     start_variable: Some("CLAUDE_PROJECT_DIR"),
     hooks: Hooks::Commands,
+    driver: &driver::Headless,
     reads_after_hook: |file| file.path.ends_with("CLAUDE.md"),
     writing_tools: &["Bash", "Edit", "Write"],
 });

@@ -9,7 +9,7 @@ use crate::system::{disk, git};
 
 pub const VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 
-const MANAGED: &str = if cfg!(windows) {
+pub const MANAGED: &str = if cfg!(windows) {
     r"C:\Program Files\ClaudeCode"
 } else if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode"

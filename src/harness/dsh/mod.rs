@@ -4,6 +4,7 @@ mod agents;
 mod boot;
 mod config;
 mod delivery;
+mod driver;
 mod hook;
 mod live;
 mod mcp;
@@ -60,6 +61,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
     variable_files: &[".env"],
     start_variable: None,
     hooks: Hooks::Glue,
+    driver: &driver::Headless,
     reads_after_hook: |file| file.document.format() == Format::Markdown,
     writing_tools: &["bash", "edit", "write"],
 });

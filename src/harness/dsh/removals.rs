@@ -10,7 +10,7 @@ use crate::rules::pattern::Pattern;
 use crate::rules::tools::ToolRules;
 use crate::system::finding::{Code, Finding};
 
-const HASH_DIGITS: usize = 12;
+pub const HASH_DIGITS: usize = 12;
 
 pub fn review(profile: &Profile, rules: &Rules) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -5,6 +5,7 @@ mod beyond;
 mod conditions;
 mod definitions;
 mod delivery;
+mod driver;
 mod extensions;
 mod foresight;
 mod gentle;
@@ -87,6 +88,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
     variable_files: &[],
     start_variable: None,
     hooks: Hooks::Glue,
+    driver: &driver::Headless,
     reads_after_hook,
     writing_tools: &["bash", "edit", "write"],
 });

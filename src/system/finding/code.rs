@@ -215,6 +215,14 @@ codes! {
         ServerDenied "server-denied": "Claude Code: the settings bar the server.",
         AgentDenied "agent-denied": "Claude Code: a deny rule keeps the agent from starting.",
     }
+    "The live doctor" {
+        LiveRefused "live-refused": "A harness or an agent was not started: it is not installed, or a request could have reached a real provider.",
+        LiveFailed "live-failed": "A harness or an agent was started, but sent no request in time.",
+        LiveElsewhere "live-elsewhere": "The harness ran in an empty folder, because the project is not trusted yet.",
+        LiveLacks "live-lacks": "The session's request lacked a granted tool, for no cause that the files show.",
+        LiveOffers "live-offers": "The session's request held a withheld tool, for no cause that the files show.",
+        AgentNotStarted "agent-not-started": "The harness refused to delegate to the agent. The message quotes it.",
+    }
     "Subagents" {
         EmptyTask "empty-task": "The task is empty.",
         RoleUnknown "role-unknown": "The policy has no role of that name.",

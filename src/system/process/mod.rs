@@ -1,5 +1,7 @@
 //! Other processes: finding a program, whether one is alive, and running one with a time limit.
 
+#[cfg(target_os = "linux")]
+mod orphans;
 mod program;
 mod supervised;
 #[cfg_attr(windows, path = "job.rs")]
@@ -8,6 +10,8 @@ mod version;
 
 use std::process::{ChildStderr, ChildStdin, ChildStdout};
 
+#[cfg(target_os = "linux")]
+pub use orphans::Orphans;
 pub use program::{command, find, find_in};
 pub use supervised::{Outcome, Silence, Supervised, run};
 pub use version::version;

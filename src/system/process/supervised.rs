@@ -15,6 +15,7 @@ use crate::system::wait;
 const GRACE: Duration = Duration::from_secs(1);
 /// How long the pipes of a program that has ended may stay silent. Its children may hold them open.
 const LINGER: Duration = Duration::from_millis(200);
+const SURVEY_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_OUTPUT: u64 = 64 * MEGABYTE;
 const STDERR_TAIL: usize = 16 * 1024;
 
@@ -114,6 +115,30 @@ impl Supervised {
         self.close_input();
         let stdout = std::iter::from_fn(|| self.line().ok()).collect();
         wait::until(self.deadline.saturating_duration_since(Instant::now()), || self.has_ended());
+        self.outcome(stdout)
+    }
+
+    /// The same, but stops waiting once the answer is yes. The status is then None.
+    pub fn finish_when(mut self, mut is_done: impl FnMut() -> bool) -> Outcome {
+        self.close_input();
+        let mut stdout = String::new();
+        let mut surveyed = Instant::now();
+        wait::until(self.deadline.saturating_duration_since(surveyed), || {
+            // Once the program has ended, nothing leads to the daemons that it started.
+            if surveyed.elapsed() > SURVEY_INTERVAL {
+                self.tree.survey();
+                surveyed = Instant::now();
+            }
+            stdout.extend(self.lines.try_iter());
+            is_done() || self.has_ended()
+        });
+        if self.has_ended() {
+            stdout.extend(std::iter::from_fn(|| self.line().ok()));
+        }
+        self.outcome(stdout)
+    }
+
+    fn outcome(&mut self, stdout: String) -> Outcome {
         let status = self.tree.child.try_wait().ok().flatten();
         wait::until(LINGER, || status.is_none() || self.stderr_reader.is_finished());
         let stderr = self.stderr.lock().map(|tail| String::from_utf8_lossy(&tail).into_owned());

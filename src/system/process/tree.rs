@@ -71,7 +71,7 @@ impl Tree {
 }
 
 /// Every process with its parent. Small Linux containers have no `ps`, and macOS has no `/proc`.
-fn parents() -> Vec<(Pid, Pid)> {
+pub fn parents() -> Vec<(Pid, Pid)> {
     let pid = |number: &str| Pid::from_raw(number.trim().parse().ok()?);
     if cfg!(target_os = "linux") {
         let read = |entry: std::fs::DirEntry| {

@@ -1,0 +1,4 @@
+//! `doctor --live`, judged by the tests' own drivers.
+
+mod promises;
+mod setting;
