@@ -10,6 +10,7 @@ mod engine;
 mod harness;
 mod hook;
 mod init;
+mod keep;
 mod policy;
 mod report;
 mod rules;

@@ -7,7 +7,7 @@ use super::upkeep::Ground;
 use crate::harness::HarnessName;
 use crate::hook;
 use crate::report::{Format, Mode};
-use crate::run::Selection;
+use crate::run::{Only, Selection};
 use crate::system::environment::Places;
 use crate::system::finding;
 
@@ -51,6 +51,8 @@ pub struct Arguments {
     #[arg(long)]
     restore: bool,
     #[command(flatten)]
+    pub only: Only,
+    #[command(flatten)]
     pub selection: Selection,
     #[command(flatten)]
     pub places: Places,
@@ -82,6 +84,21 @@ pub enum Command {
     /// Tell whether each agent will be offered each MCP tool that the policy grants, and if not, why
     #[command(after_help = examples!("doctor", "doctor --probe --harness pi"))]
     Doctor(super::doctor::Options),
+    /// List the runs that changed something, newest first
+    #[command(after_help = examples!("log", "log --patch --last 1", "log ~/.claude/settings.json"))]
+    Log(super::history::LogOptions),
+    /// Tell what in a file is reconcile's: each slot with its rule, its policy and its run
+    #[command(after_help = examples!("explain ~/.claude/settings.json"))]
+    Explain(super::explain::Options),
+    /// Take back one run. Hooks leave its slots alone until the next --apply
+    #[command(after_help = examples!("undo", "undo 12 --plan"))]
+    Undo(super::history::UndoOptions),
+    /// Write the override that makes your change to a file the desired state
+    #[command(after_help = examples!("keep ~/.claude/settings.json", "keep --plan ~/.claude.json"))]
+    Keep(super::history::KeepOptions),
+    /// Keep hooks from changing any file until the next --apply
+    #[command(after_help = examples!("pause"))]
+    Pause,
     /// The project's CodeGraph index
     #[command(after_help = examples!("index adopt", "index status"))]
     Index {
@@ -144,6 +161,8 @@ pub enum Schema {
     BriefReport,
     Doctor,
     Index,
+    Log,
+    Explain,
     Merged,
     Update,
     Subagent,

@@ -6,19 +6,20 @@ use super::upkeep::{Ground, upkeep};
 use super::{Context, Status};
 use crate::engine::plan::{Plan, Purpose};
 use crate::report::{Mode, Report};
-use crate::run::Run;
+use crate::run::{Only, Run};
 
 /// Long enough for a lock that a dead harness left behind to go stale.
 pub const PATIENCE: Duration = Duration::from_secs(15);
 
-pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
+pub fn run(context: &Context, mode: Mode, ground: Ground, only: &Only) -> Status {
     let purpose = match mode {
-        Mode::Plan | Mode::Trust | Mode::Apply => Purpose::Converge,
         Mode::Check { .. } => Purpose::Check,
         Mode::Restore | Mode::PlanRestore => Purpose::Restore,
+        _ => Purpose::Converge,
     };
     let (heading, choice, plan, index) = match Run::new(&context.environment, context.selection, purpose) {
-        Ok(run) => {
+        Ok(mut run) => {
+            run.only = only.clone();
             let mut plan = if mode.writes() { run.apply(PATIENCE) } else { run.plan() };
             plan.findings.extend(run.changed_since_trusted());
             let index = upkeep(context, &run, &mut plan, mode, ground);
@@ -28,7 +29,7 @@ pub fn run(context: &Context, mode: Mode, ground: Ground) -> Status {
         Err(refusal) => (refusal.heading(), refusal.choice, Plan::failed(refusal.finding), None),
     };
     let choice = choice.filter(|_| purpose != Purpose::Restore);
-    let has_options = context.selection.has_options(&context.environment);
+    let has_options = context.selection.has_options(&context.environment) || !only.is_everything();
     let policy = choice.map(|choice| choice.source.to_string());
     let report = Report { plan: &plan, mode, heading, policy, has_options, index };
     let drift = matches!(mode, Mode::Check { .. }) && !plan.changes.is_empty();

@@ -8,7 +8,9 @@ mod brief;
 mod console;
 mod converge;
 mod doctor;
+mod explain;
 mod harness_options;
+mod history;
 mod index;
 mod init;
 mod policy;
@@ -27,6 +29,7 @@ use crate::delegate::brief::report::JsonBriefs;
 use crate::policy::language::PolicyFile;
 use crate::report::Mode;
 use crate::report::doctor::JsonDiagnosis;
+use crate::report::history::{JsonExplanation, JsonLog};
 use crate::report::json::{self, JsonReport};
 use crate::report::policy::JsonPolicies;
 use crate::report::update::JsonUpdate;
@@ -96,7 +99,17 @@ pub fn run() -> ExitCode {
 
 fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding> {
     Ok(match &arguments.command {
-        None => converge::run(context, arguments.mode().unwrap_or(Mode::Plan), arguments.index_work()),
+        None => converge::run(
+            context,
+            arguments.mode().unwrap_or(Mode::Plan),
+            arguments.index_work(),
+            &arguments.only,
+        ),
+        Some(Command::Log(options)) => history::log(context, options)?,
+        Some(Command::Explain(options)) => explain::run(context, options)?,
+        Some(Command::Undo(options)) => history::undo(context, options)?,
+        Some(Command::Keep(options)) => history::keep(context, options)?,
+        Some(Command::Pause) => history::pause(context)?,
         Some(Command::Brief { command }) => brief::run(context, command),
         Some(Command::Doctor(options)) => doctor::run(context, options),
         Some(Command::Index { command }) => index::run(context, command)?,
@@ -135,6 +148,8 @@ fn schema(of: Schema) -> String {
         Schema::BriefReport => output.into_root_schema_for::<JsonBriefs>(),
         Schema::Doctor => output.into_root_schema_for::<JsonDiagnosis>(),
         Schema::Index => output.into_root_schema_for::<index::JsonStatus>(),
+        Schema::Log => output.into_root_schema_for::<JsonLog>(),
+        Schema::Explain => output.into_root_schema_for::<JsonExplanation>(),
         Schema::Merged => output.into_root_schema_for::<JsonPolicies>(),
         Schema::Update => output.into_root_schema_for::<JsonUpdate>(),
         Schema::Subagent => output.into_root_schema_for::<subagent::JsonSubagents>(),

@@ -11,6 +11,7 @@ use super::folder;
 use super::site::{Search, Site};
 use crate::document::{Format, Slot};
 use crate::engine::apply::{self, Job};
+use crate::engine::history::Occasion;
 use crate::engine::ledger::Ledger;
 use crate::engine::plan::{self, Plan, Purpose};
 use crate::engine::{Goal, Owner, Rulebook, Subject, Survey};
@@ -60,6 +61,8 @@ impl Adoption {
             plan: &|ledger| plan(&self.site, ledger),
             remember: &|ledger| ledger.memory.clone(),
             patience: PATIENCE,
+            occasion: Occasion::typed("index adopt", &environment.home),
+            holds: false,
         };
         let mut findings = warnings(apply::apply(&job, &Ledger::load(&environment.state, job.upgrade)?))?;
         findings.extend(self.files().iter().filter_map(|file| self.ignored(file)));

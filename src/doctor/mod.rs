@@ -207,6 +207,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     findings.extend(checkup.specialist.clashes(&special.collect::<Vec<_>>()));
     findings.extend(hooks::missing(&plan, checkup.apply));
     findings.extend(run.missing_harnesses());
+    findings.extend(run.holds());
     findings.extend(run.changed_since_trusted());
     findings.extend(programs.remarks(&gate).into_iter().chain(run.inert.clone()));
     let causes = || verdicts.iter().filter_map(|verdict| verdict.answer.cause());

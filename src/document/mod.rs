@@ -194,6 +194,14 @@ impl Document {
         }
     }
 
+    /// Whether the slot holds anything, which is quicker to tell than what.
+    pub fn has(&self, slot: &Slot) -> bool {
+        match slot {
+            Slot::Key { path } => matches!(self.tree().and_then(|tree| tree.shape(path)), Ok(Some(_))),
+            _ => matches!(self.get(slot), Ok(Some(_))),
+        }
+    }
+
     /// The value at a path of keys in a structured document.
     pub fn value(&self, path: &[impl AsRef<str>]) -> Result<Option<Value>, Fault> {
         let path: Vec<String> = path.iter().map(|key| key.as_ref().to_owned()).collect();

@@ -1,5 +1,6 @@
 //! Slots: places in a document, named by meaning and never by offset. The ledger stores them.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -70,6 +71,18 @@ impl Slot {
     /// Whether `other` is this slot or lies inside it.
     pub fn spans(&self, other: &Self) -> bool {
         self == other || self.contains(other)
+    }
+
+    /// Whether an edit of one would touch the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        *self == Self::File || *other == Self::File || self.spans(other) || other.spans(self)
+    }
+
+    /// Whether this is one of the slots, or lies inside one.
+    pub fn is_within(&self, slots: &HashSet<&Self>) -> bool {
+        slots.contains(self)
+            || slots.contains(&Self::File)
+            || self.containers().iter().any(|outer| slots.contains(outer))
     }
 
     /// Whether `inner` lies strictly inside this slot.

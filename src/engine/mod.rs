@@ -4,6 +4,7 @@
 pub mod apply;
 mod bounds;
 mod files;
+pub mod history;
 pub mod ledger;
 pub mod plan;
 pub mod receipt;

@@ -122,6 +122,8 @@ pub struct Target {
     pub certainty: Certainty,
     /// Whether a rule covers the file. One that finds nothing to remove has no want to show for it.
     pub is_covered: bool,
+    /// The claimed slots that this run does not take back.
+    pub spared: HashSet<Slot>,
 }
 
 impl Target {
@@ -133,6 +135,7 @@ impl Target {
             access: Access::Plain,
             certainty: Certainty::Complete,
             is_covered: false,
+            spared: HashSet::new(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod claude;
 mod context;
 mod glue;
+mod repairs;
 mod start;
 
 use std::io::{Read, Write};

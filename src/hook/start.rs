@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::Call;
+use super::{Call, repairs};
 use crate::codegraph::{self, Started};
 use crate::document::Slot;
 use crate::engine::plan::{Action, Change, Edit, Purpose, Reason};
 use crate::harness::HarnessName;
 use crate::harness::claude::{self, ClaudeHooks};
 use crate::run::Run;
-use crate::system::finding::{self, Code, Finding, Level, count};
+use crate::system::finding::{self, Code, Finding, Level};
 
 /// Whoever holds a lock for longer is either doing our work or stuck.
 const PATIENCE: Duration = Duration::from_millis(700);
@@ -43,9 +43,11 @@ pub fn run(call: &Call) -> Opening {
     {
         return Opening::default();
     }
+    run.hook = Some(call.harness);
     let plan = run.apply(PATIENCE);
     let due = codegraph::due(&run, &[call.harness]);
     let mut findings = plan.findings;
+    findings.retain(|finding| finding.level == Level::Error || !run.follows_from_a_hold(finding));
     findings.extend(due_locks);
     findings.extend(due.findings.iter().cloned());
     let work = due.start(&call.environment).map_err(|finding| findings.push(finding)).ok().flatten();
@@ -79,7 +81,7 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Ope
     finding::sort(&mut findings);
     findings.sort_by_key(|finding| (finding.level, finding.code != Code::ProgramMissing));
     findings.dedup_by(|a, b| a.code == Code::ProgramMissing && a.code == b.code && a.program == b.program);
-    let mut parts = repairs(call, changes);
+    let mut parts = repairs::describe(call, changes);
     let is_unguarded = call.harness == claude::NAME && changes.iter().any(narrows_permissions);
     if is_unguarded {
         parts.push(
@@ -91,25 +93,6 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Ope
     parts.extend((findings.len() > 1).then(|| format!("run `reconcile` for {} more", findings.len() - 1)));
     let notice = (!parts.is_empty()).then(|| format!("reconcile: {}", parts.join("; ")));
     Opening { notice, is_warning: is_unguarded || !findings.is_empty(), ..Opening::default() }
-}
-
-fn repairs(call: &Call, changes: &[Change]) -> Vec<String> {
-    let mut repaired = match changes {
-        [] => return Vec::new(),
-        [only] => format!("repaired {}", call.voice.plain(only.file.path.as_str())),
-        _ => format!("repaired {}", count(changes.len(), "file")),
-    };
-    let mut own = changes.iter().filter(|change| change.harness == call.harness.key());
-    if own.any(|change| !(call.harness.spec().reads_after_hook)(&change.file)) {
-        repaired += &format!(", which {} picks up at its next start", call.harness.title());
-    }
-    let edits = changes.iter().flat_map(|change| &change.edits);
-    match edits.filter(|edit| edit.reason == Reason::Prune).count() {
-        0 => vec![repaired],
-        pruned => {
-            vec![repaired, format!("took back {} that the policy no longer wants", count(pruned, "edit"))]
-        }
-    }
 }
 
 /// Claude Code has read its permissions before it runs a hook. Only a new `allow` is safe to go without.

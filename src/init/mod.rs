@@ -5,7 +5,7 @@ mod draft;
 pub mod from_live;
 mod secrecy;
 mod servers;
-mod spell;
+pub mod spell;
 pub mod starter;
 
 use std::io::{self, ErrorKind, Write};

@@ -127,6 +127,18 @@ impl Policy {
         &self.tree
     }
 
+    /// A rule as all layers leave it, with one harness's own keys laid over the rest.
+    pub fn rule_for(&self, harness: &str, rule: &RuleId) -> Table {
+        let keys = rule.keys();
+        let written = layers::get(&self.tree, &keys).and_then(|rule| rule.as_object());
+        let mut table = written.cloned().unwrap_or_default();
+        table.retain(|key, _| HarnessName::from_key(key).is_none());
+        if let Some(own) = written.and_then(|rule| rule.get(harness)?.as_object()) {
+            layers::merge_rule(&mut table, own, crate::rules::excludes(keys[0]));
+        }
+        table
+    }
+
     /// The layers that set a key, earliest first.
     pub fn origins(&self, keys: &[&str]) -> impl Iterator<Item = &Source> {
         self.layers.iter().filter(|layer| layer.get(keys).is_some()).map(|layer| &layer.source)

@@ -85,6 +85,9 @@ impl Source {
     }
 
     pub(super) fn read(&self, from: &dyn Repositories) -> Result<Vec<u8>, Finding> {
+        if let Some(text) = from.unsaved(self) {
+            return Ok(text.into());
+        }
         match self {
             Self::Git(file) => match file.read(from)? {
                 bytes if bytes.len() as u64 <= MAX_POLICY => Ok(bytes),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Mode, Progress, Report, Voice, diff, escape};
+use super::{Progress, Report, Voice, diff, escape};
 use crate::engine::plan::{self, Action, Reason};
 use crate::system::finding::{self, Level};
 
@@ -39,17 +39,17 @@ struct Index {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Change {
+pub(super) struct Change {
     /// Absolute, as the harness knows it.
-    path: String,
-    harness: String,
-    edits: Vec<Edit>,
+    pub path: String,
+    pub harness: String,
+    pub edits: Vec<Edit>,
     /// A unified diff. It applies only with --show-secrets: otherwise values are masked or left out.
-    diff: String,
+    pub diff: String,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Edit {
+pub(super) struct Edit {
     action: Action,
     /// The slot, in words.
     slot: String,
@@ -96,7 +96,7 @@ impl JsonReport {
         Self {
             format_version: FORMAT_VERSION,
             policy: report.policy.clone(),
-            applied: matches!(report.mode, Mode::Apply | Mode::Restore),
+            applied: report.mode.writes(),
             changes: report.plan.changes.iter().map(|planned| change(planned, voice)).collect(),
             unchanged: report.plan.right,
             index: report.index.as_ref().map(|work| Index {
@@ -122,7 +122,7 @@ pub fn pretty(value: &impl Serialize) -> String {
     escape::in_json(&serde_json::to_string_pretty(value).unwrap_or_default()) + "\n"
 }
 
-fn change(change: &plan::Change, voice: &Voice) -> Change {
+pub(super) fn change(change: &plan::Change, voice: &Voice) -> Change {
     let path = change.file.path.as_str();
     let name = |exists: bool| if exists { super::printable(path) } else { "/dev/null".to_owned() };
     let mut diff =

@@ -4,6 +4,7 @@ mod diff;
 pub mod doctor;
 pub mod escape;
 pub mod github;
+pub mod history;
 pub mod json;
 pub mod policy;
 mod review;
@@ -40,18 +41,29 @@ pub enum Mode {
     PlanRestore,
     /// The plan of a project's policy, before it is trusted.
     Trust,
+    Undo {
+        planned: bool,
+    },
+    Keep {
+        planned: bool,
+    },
 }
 
 impl Mode {
     pub fn writes(self) -> bool {
-        matches!(self, Self::Apply | Self::Restore)
+        matches!(
+            self,
+            Self::Apply | Self::Restore | Self::Undo { planned: false } | Self::Keep { planned: false }
+        )
     }
 
     /// The mildest finding that makes the command fail.
     pub fn failing_level(self) -> Level {
         match self {
             Self::Check { strict: true } => Level::Warning,
-            Self::Check { strict: false } | Self::Apply => Level::Unmet,
+            Self::Check { strict: false } | Self::Apply | Self::Undo { .. } | Self::Keep { .. } => {
+                Level::Unmet
+            }
             Self::Plan | Self::Trust | Self::Restore | Self::PlanRestore => Level::Error,
         }
     }

@@ -42,7 +42,7 @@ pub fn render(report: &Report, voice: &Voice) -> Output {
     output
 }
 
-fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
+pub(super) fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
     let fate = match (change.file.document.exists(), change.document.exists()) {
         (false, _) => " (new file)",
         (_, false) => " (deleted)",
@@ -133,6 +133,14 @@ fn summary(report: &Report) -> Option<String> {
     let files = count(plan.changes.len(), "file");
     let mut parts = vec![match (report.mode, plan.changes.is_empty()) {
         (Mode::Restore | Mode::PlanRestore, true) => "Nothing to restore".to_owned(),
+        (Mode::Undo { .. }, true) if unmet > 0 => "Nothing undone".to_owned(),
+        (Mode::Undo { .. }, true) => "Nothing to undo".to_owned(),
+        (Mode::Keep { .. }, true) if unmet > 0 => "Nothing kept".to_owned(),
+        (Mode::Keep { .. }, true) => {
+            "Nothing to keep: the policy overrules no change of yours here".to_owned()
+        }
+        (Mode::Undo { planned: true } | Mode::Keep { planned: true }, _) => format!("{files} to change"),
+        (Mode::Undo { .. } | Mode::Keep { .. }, _) => format!("{files} changed"),
         (_, true) => format!("Nothing to change, {} already right", count(plan.right, "file")),
         (Mode::Restore, _) => format!("{files} restored"),
         (Mode::PlanRestore, _) => format!("{files} to restore"),
@@ -144,7 +152,10 @@ fn summary(report: &Report) -> Option<String> {
     parts.extend((unmet > 0).then(|| format!("{unmet} unmet")));
     parts.extend((errors > 0).then(|| count(errors, "error")));
     let next = match report.mode {
-        _ if plan.changes.is_empty() || report.mode.writes() => "",
+        _ if plan.changes.is_empty() => "",
+        Mode::Undo { planned: true } | Mode::Keep { planned: true } => " Run again without `--plan`.",
+        Mode::Undo { .. } => " Hooks leave this alone until the next `reconcile --apply`.",
+        _ if report.mode.writes() => "",
         Mode::Trust => "",
         Mode::PlanRestore if report.has_options => " Run again without `--plan`.",
         _ if report.has_options => " Run `reconcile --apply` with the same options.",

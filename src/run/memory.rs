@@ -49,6 +49,10 @@ impl Run<'_> {
     /// The ledger is as this run leaves it.
     pub(super) fn remember(&self, ledger: &Ledger) -> Memory {
         let mut memory = ledger.memory.clone();
+        if self.is_an_aside(&memory) {
+            return memory;
+        }
+        self.lift_holds(&mut memory);
         let names = self.harnesses.iter().map(|harness| harness.name());
         let name = Some(self.choice.source.to_string());
         match (self.purpose, self.choice.why) {

@@ -1,6 +1,7 @@
 //! One run of the engine, as commands and hooks alike set it up: which policy, on which harnesses.
 
 mod chezmoi;
+mod history;
 pub mod ledger_v1;
 mod locked;
 mod memory;
@@ -27,6 +28,7 @@ use crate::rules::values::Program;
 use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding, RuleId};
 
+pub use history::Only;
 pub use part::{Part, plan};
 pub use surroundings::folder_options;
 
@@ -60,6 +62,9 @@ pub struct Run<'a> {
     pub inert: Option<Finding>,
     /// What the cache lacked of the policy.
     pub fetched: Fetched,
+    /// The harness whose hook this is.
+    pub hook: Option<HarnessName>,
+    pub only: Only,
     selection: &'a Selection,
     ledger: Ledger,
     purpose: Purpose,
@@ -165,6 +170,8 @@ impl<'a> Run<'a> {
             project,
             inert,
             fetched,
+            hook: None,
+            only: Only::default(),
             selection,
             ledger,
             purpose,
@@ -220,7 +227,11 @@ impl<'a> Run<'a> {
     }
 
     pub fn plan(&self) -> Plan {
-        self.with_surroundings(self.plan_from(&self.ledger))
+        let mut plan = self.plan_from(&self.ledger);
+        if self.purpose != Purpose::Restore {
+            plan.findings.extend(self.holds());
+        }
+        self.with_surroundings(plan)
     }
 
     pub fn apply(&self, patience: Duration) -> Plan {
@@ -230,6 +241,8 @@ impl<'a> Run<'a> {
             plan: &|ledger| self.plan_from(ledger),
             remember: &|ledger| self.remember(ledger),
             patience,
+            occasion: self.own_occasion(),
+            holds: !self.only.is_everything(),
         };
         let mut plan = apply::apply(&job, &self.ledger);
         plan.findings.extend(self.fetched.keep(self.environment));
@@ -237,8 +250,7 @@ impl<'a> Run<'a> {
     }
 
     fn plan_from(&self, ledger: &Ledger) -> Plan {
-        let plan =
-            self.with_receipts(ledger, self.purpose, |parts, ledger| plan(parts, ledger, self.purpose));
+        let plan = self.plan_within_limits(ledger);
         match chezmoi::require_plain_plan(self.environment, &self.choice, &plan) {
             Err(finding) if self.purpose != Purpose::Restore => Plan::failed(finding),
             _ => plan,

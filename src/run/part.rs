@@ -6,8 +6,9 @@ use std::rc::Rc;
 use camino::Utf8Path;
 use indexmap::IndexMap;
 
+use crate::engine::history::{Changed, Entry, Step};
 use crate::engine::ledger::Ledger;
-use crate::engine::plan::{self, Plan, Purpose};
+use crate::engine::plan::{self, Plan, Purpose, Terms};
 use crate::engine::{Bounds, File, Files, Owner, Rulebook, Subject, Survey};
 use crate::harness::{Harness, HarnessName};
 use crate::policy::Policy;
@@ -22,13 +23,33 @@ pub struct Part<'a> {
     pub bounds: Option<&'a Bounds>,
 }
 
-pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
+fn governed<'a>(parts: &'a [Part]) -> Vec<Governed<'a>> {
     let mut governed = Vec::new();
     for part in parts {
         governed.extend(part.harnesses.iter().map(|harness| Governed { part, harness: harness.as_ref() }));
     }
+    governed
+}
+
+pub fn undo(
+    parts: &[Part],
+    entry: &Entry,
+    ledger: &Ledger,
+    is_chosen: &dyn Fn(&Changed, &Step) -> bool,
+) -> Plan {
+    let governed = governed(parts);
     let subjects: Vec<_> = governed.iter().map(|subject| subject as &dyn Subject).collect();
-    let mut plan = plan::plan(&subjects, ledger, purpose);
+    plan::undo(&subjects, entry, ledger, is_chosen)
+}
+
+pub fn plan(parts: &[Part], ledger: &Ledger, purpose: Purpose) -> Plan {
+    plan_on(parts, ledger, purpose, &Terms::default())
+}
+
+pub fn plan_on(parts: &[Part], ledger: &Ledger, purpose: Purpose, terms: &Terms) -> Plan {
+    let governed = governed(parts);
+    let subjects: Vec<_> = governed.iter().map(|subject| subject as &dyn Subject).collect();
+    let mut plan = plan::plan_on(&subjects, ledger, purpose, terms);
     if purpose == Purpose::Restore || plan.is_void() {
         return plan;
     }

@@ -18,6 +18,7 @@ impl Run<'_> {
         plan.findings.extend(self.locked_index());
         plan.findings.extend(self.passed_over());
         plan.findings.extend(self.lost_ledger());
+        plan.findings.extend(self.unmatched_limits(&plan));
         plan.findings.extend(self.nothing_to_check(&plan));
         plan.findings.extend(self.folders_only(&plan));
         plan.findings.extend(self.missing_programs());

@@ -16,6 +16,7 @@ mod doctor_pi;
 mod dsh;
 mod faults;
 mod gate;
+mod history;
 mod hooks;
 mod index;
 mod index_repair;

@@ -65,7 +65,7 @@ fn a_start_repairs_drift_and_says_when_the_harness_sees_that() {
     let home = home();
     home.apply();
     home.write(AGENT, DRIFTED);
-    start(&home, "pi").says(r#"{"notice":"reconcile: repaired ~/.pi/agent/agents/scout.md","level":"info"}"#);
+    start(&home, "pi").says(r#"{"notice":"reconcile: repaired ~/.pi/agent/agents/scout.md; removed tool junk (see `reconcile log --patch`)","level":"info"}"#);
     home.write(CLAUDE_AGENT, DRIFTED);
     start(&home, "claude")
         .says("repaired ~/.claude/agents/scout.md, which Claude Code picks up at its next start");

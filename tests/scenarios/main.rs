@@ -25,6 +25,7 @@ mod dsh_agents;
 mod files;
 mod gate;
 mod gentle_shell;
+mod history;
 mod hooks;
 mod index;
 mod index_commands;

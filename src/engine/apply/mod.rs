@@ -1,6 +1,7 @@
 //! Locks, backups, the ledger and atomic replacement: the only writer of a harness's files.
 
 mod backups;
+mod journal;
 mod locks;
 mod receipts;
 mod round;
@@ -13,10 +14,12 @@ use std::time::Duration;
 use camino::{Utf8DirEntry, Utf8Path, Utf8PathBuf};
 
 use super::Lock;
+use super::history::Occasion;
 use super::ledger::{Ledger, Memory, Upgrade};
 use super::plan::{Change, Plan};
 use crate::system::finding::{self, Code, Finding};
 pub use backups::first_backup;
+use journal::Journal;
 use round::{Fate, Round};
 use state::State;
 
@@ -33,6 +36,9 @@ pub struct Job<'a> {
     pub remember: &'a dyn Fn(&Ledger) -> Memory,
     /// How long to wait for a lock.
     pub patience: Duration,
+    pub occasion: Occasion,
+    /// Whether hooks are to leave alone what this run edits.
+    pub holds: bool,
 }
 
 /// Converges, and returns the plan of what was done. With nothing to do it only reads.
@@ -57,6 +63,7 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
     let mut first = Some(plan).filter(|_| ledger == *planned_from);
     clear_leftovers(&state, &ledger);
     let (mut contended, mut failed) = (Vec::<Lock>::new(), HashSet::new());
+    let mut journal = Journal::new(&state, &job.occasion);
     for attempt in 0..ATTEMPTS {
         let early = contended.iter().filter(|_| attempt >= LOCK_FIRST_FROM);
         let held: Vec<_> =
@@ -71,9 +78,15 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
             ledger.files.extend(record.map(|record| (key, record)));
         }
         receipts::announce(&plan.receipts, &state)?;
+        if job.holds {
+            ledger.memory.hold(&plan.changes);
+        }
+        journal.announce(&plan.changes, &ledger.blobs);
         let fates =
-            Round { state: &state, held: &held, patience: job.patience }.write(&plan.changes, &mut ledger)?;
+            Round { state: &state, held: &held, patience: job.patience }.write(&plan.changes, &mut ledger);
         drop(held);
+        journal.settle(plan.changes.len(), fates.as_deref().unwrap_or_default());
+        let fates = fates?;
         receipts::settle(&plan.receipts, &plan.changes, &fates, &state, done);
         done.right =
             plan.right.saturating_sub(done.changes.iter().filter(|change| change.document.exists()).count());
@@ -105,6 +118,7 @@ fn converge(job: &Job, planned_from: &Ledger, plan: Plan, done: &mut Plan) -> Re
             break;
         }
     }
+    done.findings.extend(journal.trouble);
     Ok(())
 }
 

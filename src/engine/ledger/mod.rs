@@ -3,7 +3,9 @@
 
 mod blob;
 mod company;
+mod holds;
 mod projects;
+mod snapshot;
 mod store;
 mod way_back;
 
@@ -23,6 +25,8 @@ use crate::system::durable::Access;
 use crate::system::finding::RuleId;
 pub use blob::{Blob, Blobs};
 pub use company::{company, is_same_list, is_same_text};
+pub use holds::Hold;
+pub use snapshot::Snapshot;
 pub use store::Upgrade;
 pub use way_back::{Earlier, WayBack};
 
@@ -50,6 +54,12 @@ pub struct Memory {
     pub found: Option<String>,
     /// The harnesses that were restored and not applied to since.
     pub restored: BTreeSet<String>,
+    /// Whether hooks change no file.
+    #[serde(skip_serializing_if = "is_false")]
+    pub paused: bool,
+    /// By real path.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub held: BTreeMap<String, Hold>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

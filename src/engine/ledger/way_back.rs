@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::company::Company;
-use super::{Blob, Blobs, Claim, Holdings};
+use super::{Blob, Blobs, Claim, Holdings, Mark, Snapshot};
 use crate::document::{Document, Format, Hint, Slot, Splice};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +20,12 @@ pub struct WayBack {
     pub company: Company,
     /// Turns the file as we left it into the bytes before our first claim.
     pub original: Option<Splice>,
+    /// The values of the file as we left it, by which it is told from other copies.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub look: Vec<Mark>,
+    /// The copies that were at this path before, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub formers: Vec<Snapshot>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,8 +65,12 @@ impl WayBack {
             let text = self.earlier.get(&Slot::File)?.value.as_str()?;
             return Some(Blob::new(&Document::new(format, Some(text.to_owned())).bytes()));
         }
+        let knows_copies = !self.look.is_empty() || !self.formers.is_empty();
         if claims.is_empty()
-            || (self.earlier.is_empty() && self.company.is_empty() && self.original.is_none())
+            || (self.earlier.is_empty()
+                && self.company.is_empty()
+                && self.original.is_none()
+                && !knows_copies)
         {
             return None;
         }

@@ -50,7 +50,13 @@ pub fn fold(
 }
 
 fn with_wants(target: &Target, file: &Rc<File>, wants: Vec<Want>) -> Target {
-    Target { file: file.clone(), wants, locks: target.locks.clone(), ..*target }
+    Target {
+        file: file.clone(),
+        wants,
+        locks: target.locks.clone(),
+        spared: target.spared.clone(),
+        ..*target
+    }
 }
 
 fn kept(whole: &Want, path: &Utf8Path) -> Finding {

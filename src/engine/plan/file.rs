@@ -8,12 +8,12 @@ use indexmap::IndexMap;
 use super::draft::Draft;
 use super::steps::{Steps, change_for};
 use super::version::Version;
-use super::{Edit, Reason, forfeit};
+use super::{Edit, Reason, forfeit, swapped};
 use crate::document::{Document, Slot, Splice};
 use crate::engine::ledger::{Blobs, Claim, Holdings, WayBack, company};
 use crate::engine::{Certainty, File, Goal, Owner, Target, Want};
-use crate::system::disk;
 use crate::system::finding::{Code, Finding, RuleId};
+use crate::system::{disk, process};
 
 pub struct Scope<'a> {
     /// Why claims are taken back in this run.
@@ -63,9 +63,14 @@ pub fn plan<'a>(
         note_lines(target, &file.document, remarks);
         return Ok(None);
     }
-    let mut draft =
-        Draft::new(file, holdings, way_back(file, holdings, scope, remarks).map_err(Failure::File)?);
+    let way_back = way_back(file, holdings, scope, remarks).map_err(Failure::File)?;
+    if let Some(returned) = swapped::returned(&file.document, holdings, &way_back) {
+        return plan(target, &returned, scope, remarks);
+    }
+    let formers = swapped::formers(&file.document, holdings, &way_back);
+    let mut draft = Draft::new(file, holdings, way_back);
     let is_untouched = drop_lapsed_claims(&mut draft, holdings, scope, &stale, remarks);
+    draft.way_back.formers = formers;
     remarks.findings.extend(mark_orphans(&mut draft, &orphans));
     let original = original_text(&draft, is_untouched);
     let Steps { draft, filled, findings, pruned, .. } =
@@ -187,7 +192,11 @@ fn unwanted_claims<'a>(target: &Target, holdings: &'a Holdings, scope: &Scope) -
             Some(Goal::AsIs) => claim.whole || !claim.took_away() || !has_lapsed(),
             None => claim.slot.containers().iter().any(|outer| goals.get(outer) == Some(&&Goal::AsIs)),
         };
-        if is_wanted || claim.is_unknown() || !(scope.covers)(&claim.owner) {
+        if is_wanted
+            || claim.is_unknown()
+            || target.spared.contains(&claim.slot)
+            || !(scope.covers)(&claim.owner)
+        {
             continue;
         }
         if scope.reason == Reason::Restore || !claim.took_away() || goal.is_some() || has_lapsed() {
@@ -210,7 +219,8 @@ fn mark_orphans(draft: &mut Draft, orphans: &[&Claim]) -> Vec<Finding> {
     }
     let finding = |(rule, slots): (&RuleId, Vec<String>)| {
         let message = format!("{rule} is deleted, but what it took away stays away: {}", slots.join(", "));
-        let help = "`reconcile --restore` brings it back";
+        let id = process::quoted(&rule.to_string());
+        let help = format!("`reconcile --restore --rule {id}` brings it back");
         Finding::note(Code::StaysAway, message).at(&draft.file.path).rule(rule).help(help)
     };
     slots.into_iter().map(finding).collect()
@@ -272,6 +282,7 @@ fn with_claims(draft: Draft, original: Option<String>, created: bool) -> Planned
     let Draft { revision, claims, containers, mut way_back, edits, .. } = draft;
     let document = revision.written().clone();
     let is_one_file = claims.keys().eq([&Slot::File]);
+    swapped::note(&mut way_back, &document);
     way_back.company = company(&document, claims.values());
     way_back.original = original.map(|original| Splice::between(document.text(), &original));
     let left = (is_one_file || way_back.original.is_some()).then(|| disk::digest(document.text().as_bytes()));

@@ -8,7 +8,10 @@ mod forfeit;
 mod planner;
 mod records;
 mod review;
+mod spared;
 mod steps;
+mod swapped;
+mod undo;
 mod version;
 
 use std::collections::HashSet;
@@ -16,7 +19,7 @@ use std::rc::Rc;
 
 use camino::Utf8PathBuf;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::File;
 use super::ledger::Record;
@@ -24,7 +27,9 @@ use super::receipt::Update;
 use crate::document::{Document, Slot};
 use crate::system::durable::Access;
 use crate::system::finding::{Code, Finding, Level, RuleId};
-pub use planner::plan;
+pub use planner::{plan, plan_on};
+pub use spared::Terms;
+pub use undo::undo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -52,7 +57,7 @@ pub struct Plan {
     pub matched: HashSet<RuleId>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Change {
     /// The file as it was read.
     pub file: Rc<File>,
@@ -87,7 +92,7 @@ pub struct Edit {
     pub line: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     Add,
@@ -95,7 +100,7 @@ pub enum Action {
     Change,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Reason {
     /// The rule wants it.

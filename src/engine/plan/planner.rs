@@ -8,6 +8,7 @@ use super::changes::Planner;
 use super::file::Remarks;
 use super::records::{Coverage, Search};
 use super::review::{review, veto};
+use super::spared::{self, Terms};
 use super::version::Version;
 use super::{Plan, Purpose};
 use crate::document::Slot;
@@ -19,8 +20,12 @@ use crate::system::finding::{self, Code};
 const MAX_PASSES: usize = 8;
 
 pub fn plan(subjects: &[&dyn Subject], ledger: &Ledger, purpose: Purpose) -> Plan {
-    let files = Files::default();
-    let (mut plan, remarks, wanted) = settle(subjects, ledger, purpose, &files);
+    plan_on(subjects, ledger, purpose, &Terms::default())
+}
+
+pub fn plan_on(subjects: &[&dyn Subject], ledger: &Ledger, purpose: Purpose, terms: &Terms) -> Plan {
+    let files = &terms.files;
+    let (mut plan, remarks, wanted) = settle(subjects, ledger, purpose, terms);
     plan.findings.extend(remarks.findings.into_iter().chain(wanted.findings));
     if plan.is_void() {
         plan.findings.retain(|finding| finding.code == Code::Contradiction);
@@ -28,9 +33,9 @@ pub fn plan(subjects: &[&dyn Subject], ledger: &Ledger, purpose: Purpose) -> Pla
         return Plan { findings: plan.findings, ..Plan::default() };
     }
     plan.changes.sort_by(|a, b| a.file.path.cmp(&b.file.path));
-    veto(subjects, &files, &mut plan);
+    veto(subjects, files, &mut plan);
     if purpose != Purpose::Restore {
-        review(subjects, &files, &mut plan);
+        review(subjects, files, &mut plan);
     }
     plan.folders.extend(wanted.folders);
     plan.matched = wanted.matched;
@@ -45,8 +50,9 @@ fn settle(
     subjects: &[&dyn Subject],
     ledger: &Ledger,
     purpose: Purpose,
-    files: &Files,
+    terms: &Terms,
 ) -> (Plan, Remarks, Wanted) {
+    let files = &terms.files;
     let mut pruned = HashMap::<String, Version>::new();
     let mut passes = 0;
     loop {
@@ -67,6 +73,11 @@ fn settle(
         }
         let (mut plan, mut remarks) = (Plan::default(), Remarks::default());
         let records = Search { files, coverage: &coverage, purpose }.records(ledger, &mut wanted, &mut plan);
+        if let Some(spares) = terms.spares {
+            for (real, target) in &mut wanted.targets {
+                spared::set_aside(target, records.get(real).map(AsRef::as_ref), spares);
+            }
+        }
         let mut planner =
             Planner::new(subjects, files, &coverage, &ledger.blobs, purpose, plan, &wanted.findings);
         for (real, target) in

@@ -32,6 +32,11 @@ pub trait Repositories {
 
     /// An object of that commit as git hashes it: type, size, a zero byte and the content.
     fn object(&self, repository: &Repository, commit: &str, id: &str) -> Result<Vec<u8>, Finding>;
+
+    /// The text to take for a policy in place of its file, to try an edit before it is saved.
+    fn unsaved(&self, _source: &Source) -> Option<&str> {
+        None
+    }
 }
 
 /// The commits in a policy's lock file, as far as the cache holds them.

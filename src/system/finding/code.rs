@@ -100,6 +100,15 @@ codes! {
         ServersOnly "servers-only": "`.claude.json` has no `.claude` folder beside it, so only its servers are governed.",
         StaysAway "stays-away": "A rule is deleted, and what it took away is not given back. Said once.",
     }
+    "History" {
+        History "history": "A run could not be recorded, or its [record](../history.md) is missing, damaged, newer or another home's.",
+        Held "held": "Hooks leave alone what `undo` or a narrowed restore took back.",
+        Paused "paused": "Hooks change no file until the next `--apply`.",
+        ChangedSince "changed-since": "`undo` left a slot alone, because someone has changed it since the run.",
+        NotOurs "not-ours": "`--rule` or `--file` names something in which reconcile has made no edit.",
+        Overridden "overridden": "What `keep` writes into your policy, and what follows from that.",
+        NotKept "not-kept": "`keep` wrote nothing: the rule is locked or the project's, or no override is narrow enough.",
+    }
     "Harnesses" {
         ServerOverridden "server-overridden": "Pi, Claude Code: a project's entry takes the server's place.",
         UnknownTool "unknown-tool": "DSH, Claude Code: the harness has no tool of that name.",

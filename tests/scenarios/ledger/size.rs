@@ -2,8 +2,10 @@
 
 use super::*;
 
+/// The history aside, which holds what an undo needs and has limits of its own.
 fn state_holds(home: &Home, text: &str) -> bool {
-    home.stamps().iter().any(|(path, content)| path.starts_with(".local") && content.contains(text))
+    let is_state = |path: &str| path.starts_with(".local") && !path.contains("history");
+    home.stamps().iter().any(|(path, content)| is_state(path) && content.contains(text))
 }
 
 #[test]
@@ -21,7 +23,7 @@ fn a_large_asset_is_kept_only_while_a_restore_needs_it() {
 }
 
 #[test]
-fn a_rotated_token_is_nowhere_in_the_state() {
+fn a_rotated_token_is_nowhere_but_in_the_history() {
     let (home, original) =
         (home(), r#"{"mcpServers": {"docs": {"command": "docs", "env": {"KEY": "theirs"}}}}"#);
     home.write(MCP, original);

@@ -4,6 +4,7 @@
 mod bounds;
 mod branches;
 mod format;
+mod history;
 
 use serde_json::{Value, json};
 

@@ -9,8 +9,8 @@ use super::policy::{Policy, SECRET};
 use crate::support::{BINARY, Home, Run, STATE};
 
 const MAX_LEDGER: usize = 16_000;
-/// A blob, a first backup and ten later ones for each name of each file.
-const MAX_STATE_FILES: usize = Kind::ALL.len() * NAMES * 12;
+/// A blob, a first backup and ten later ones for each name of each file, and the history.
+const MAX_STATE_FILES: usize = Kind::ALL.len() * NAMES * 12 + 50;
 
 pub struct Machine {
     pub home: Home,
