@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::folder::{self, FOLDER, Mode, NO_DAEMON, Writer};
 use super::site::{DATABASE, Site, WRITER};
-use crate::doctor::{Ask, Failure, Launch, Specialist};
+use crate::doctor::{Ask, Failure, Launch, Listing, Specialist};
 use crate::harness::HarnessName;
 use crate::system::finding::{Code, Finding};
 use crate::system::{disk, wait};
@@ -70,7 +70,7 @@ impl Specialist for Modes<'_> {
 
     /// Left to itself the server would start a daemon, which outlives the probe and shuts direct
     /// servers out. So it runs in direct mode unless another process serves the index, or is about to.
-    fn probe(&self, launch: &Launch, limit: Duration, ask: &Ask) -> Result<Vec<String>, Failure> {
+    fn probe(&self, launch: &Launch, limit: Duration, ask: &Ask) -> Result<Listing, Failure> {
         let start = start(launch);
         if !wait::until(limit, || !start.ancestors().any(|root| super::is_at_work(self.state, root))) {
             return Err(Failure::Unasked("work on its index is still running"));

@@ -8,10 +8,13 @@ use std::time::{Duration, Instant};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::probe::{self, Connection, Failure};
+use super::client::{self, Connection, Failure};
 use crate::system::process::{Silence, Supervised};
 
 const SESSION: &str = "mcp-session-id";
+const VERSION: &str = "mcp-protocol-version";
+/// The pauses before asking a busy server again.
+const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 const MAX_REDIRECTS: usize = 5;
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -21,6 +24,7 @@ pub struct Http {
     /// By their names in lower case.
     headers: IndexMap<String, String>,
     deadline: Instant,
+    has_retried: bool,
 }
 
 struct Reply {
@@ -42,12 +46,17 @@ pub fn connect(url: &str, headers: &IndexMap<String, String>, limit: Duration) -
         headers.iter().map(|(name, value)| (name.to_lowercase(), value.clone())).collect();
     headers.insert("content-type".into(), "application/json".into());
     headers.insert("accept".into(), "application/json, text/event-stream".into());
-    Ok(Http { curl, url: url.to_owned(), headers, deadline: Instant::now() + limit })
+    Ok(Http { curl, url: url.to_owned(), headers, deadline: Instant::now() + limit, has_retried: false })
 }
 
 impl Connection for Http {
     fn exchange(&mut self, message: &Value) -> Result<Value, Failure> {
-        let mut reply = self.post(message)?;
+        if let Some(version) = message["params"]["_meta"][client::VERSION_KEY].as_str() {
+            self.headers.insert(VERSION.into(), version.to_owned());
+            self.headers
+                .insert("mcp-method".into(), message["method"].as_str().unwrap_or_default().to_owned());
+        }
+        let mut reply = self.post_patiently(message)?;
         match reply.status {
             200..=299 => {}
             401 if !self.headers.contains_key("authorization") => {
@@ -55,6 +64,9 @@ impl Connection for Http {
             }
             300..=399 => {
                 return Err(Failure::Unasked("it redirects elsewhere, and its headers are not sent there"));
+            }
+            status @ (400 | 404 | 405) => {
+                return Err(Failure::Refused(format!("answered with HTTP status {status}"), String::new()));
             }
             status => {
                 return Err(Failure::Broken(format!("answered with HTTP status {status}"), String::new()));
@@ -64,17 +76,62 @@ impl Connection for Http {
         if message.get("id").is_none() {
             return Ok(Value::Null);
         }
-        let response = reply.response(message)?;
+        let response = self.response(reply, message)?;
         if let Some(version) =
             response["result"]["protocolVersion"].as_str().filter(|text| !text.contains(['\r', '\n']))
         {
-            self.headers.insert("mcp-protocol-version".into(), version.to_owned());
+            self.headers.insert(VERSION.into(), version.to_owned());
         }
         Ok(response)
+    }
+
+    fn has_retried(&self) -> bool {
+        self.has_retried
     }
 }
 
 impl Http {
+    fn post_patiently(&mut self, message: &Value) -> Result<Reply, Failure> {
+        let mut reply = self.post(message)?;
+        for pause in PAUSES {
+            let is_busy = matches!(reply.status, 408 | 429 | 500 | 502..=599);
+            if !is_busy || Instant::now() + pause >= self.deadline {
+                break;
+            }
+            std::thread::sleep(pause);
+            self.has_retried = true;
+            reply = self.post(message)?;
+        }
+        Ok(reply)
+    }
+
+    /// The body is one JSON value, or a stream of events that need not end after the response.
+    fn response(&mut self, mut reply: Reply, message: &Value) -> Result<Value, Failure> {
+        let is_stream =
+            reply.headers.get("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"));
+        let mut data = String::new();
+        loop {
+            match reply.body.line() {
+                Ok(line) if !is_stream => data += &line,
+                Ok(line) if line.trim().is_empty() => {
+                    let event = std::mem::take(&mut data);
+                    if let Some(response) = client::response(&event, message) {
+                        return Ok(response);
+                    }
+                    if let Some(answer) = client::reply_to(&event) {
+                        self.post(&answer)?;
+                    }
+                }
+                Ok(line) => data += line.strip_prefix("data:").unwrap_or_default(),
+                Err(Silence::TimedOut) => return Err(Failure::TimedOut),
+                Err(Silence::Ended) => {
+                    let alien = || Failure::Broken("answered, but not in MCP".into(), String::new());
+                    return client::response(&data, message).ok_or_else(alien);
+                }
+            }
+        }
+    }
+
     /// Follows redirects on the same server only, since the headers hold its credentials.
     fn post(&mut self, message: &Value) -> Result<Reply, Failure> {
         for _ in 0..MAX_REDIRECTS {
@@ -126,32 +183,6 @@ impl Drop for Http {
     fn drop(&mut self) {
         if self.headers.contains_key(SESSION) {
             self.request(("request", "DELETE"), FAREWELL).ok();
-        }
-    }
-}
-
-impl Reply {
-    /// The body is one JSON value, or a stream of events that need not end after the response.
-    fn response(mut self, message: &Value) -> Result<Value, Failure> {
-        let is_stream =
-            self.headers.get("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"));
-        let mut data = String::new();
-        loop {
-            match self.body.line() {
-                Ok(line) if !is_stream => data += &line,
-                Ok(line) if line.trim().is_empty() => {
-                    match probe::response(&std::mem::take(&mut data), message) {
-                        Some(response) => return Ok(response),
-                        None => continue,
-                    }
-                }
-                Ok(line) => data += line.strip_prefix("data:").unwrap_or_default(),
-                Err(Silence::TimedOut) => return Err(Failure::TimedOut),
-                Err(Silence::Ended) => {
-                    let alien = || Failure::Broken("answered, but not in MCP".into(), String::new());
-                    return probe::response(&data, message).ok_or_else(alien);
-                }
-            }
         }
     }
 }

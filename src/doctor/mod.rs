@@ -1,13 +1,18 @@
 //! Whether each agent will be offered each MCP tool that the policy grants, and none that it
 //! withholds. The harnesses judge their own files; this adds what depends on the machine, and writes nothing.
 
+mod client;
 mod gate;
 mod hooks;
 mod http;
+mod judge;
 mod launch;
+mod listed;
 pub mod live;
 mod probe;
 mod programs;
+mod quote;
+mod releases;
 mod stdio;
 mod withheld;
 
@@ -22,9 +27,10 @@ use crate::harness::HarnessName;
 use crate::harness::offers::{Answer, Offer, Server};
 use crate::run::Run;
 use crate::system::finding::{self, Code, Finding, Level};
+pub use client::{Failure, Listing};
 use gate::Gate;
+use judge::Judge;
 pub use launch::Launch;
-pub use probe::Failure;
 use probe::Probes;
 use programs::Programs;
 
@@ -102,7 +108,7 @@ pub struct Checkup<'a> {
 }
 
 /// Starts a server with these variables on top of its own, and lists its tools.
-pub type Ask<'a> = dyn Fn(&[(&str, &str)]) -> Result<Vec<String>, Failure> + 'a;
+pub type Ask<'a> = dyn Fn(&[(&str, &str)]) -> Result<Listing, Failure> + 'a;
 
 /// Knows a kind of server whose copies can shut each other out, which no harness's files show.
 pub trait Specialist: Sync {
@@ -116,7 +122,7 @@ pub trait Specialist: Sync {
     fn clashes(&self, launches: &[(HarnessName, Launch)]) -> Vec<Finding>;
 
     /// Asks for the server's tools in a way that leaves nothing running.
-    fn probe(&self, launch: &Launch, limit: Duration, ask: &Ask) -> Result<Vec<String>, Failure>;
+    fn probe(&self, launch: &Launch, limit: Duration, ask: &Ask) -> Result<Listing, Failure>;
 }
 
 impl Checkup<'_> {
@@ -153,54 +159,19 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let requires = run.requires();
     let programs = Programs::new(&requires, checkup.limit);
     let gate = Gate::new(run, &plan, &files);
-    let can_start = |harness: HarnessName, server: &Server| {
-        let Some(launch) = Launch::of(server, project) else { return Ok(()) };
-        let mut obstacle = programs.obstacle(&launch, gate.admits(harness, server));
-        if obstacle.is_none() && checkup.specialist.knows(&launch) {
-            obstacle = checkup.specialist.obstacle(&launch);
-        }
-        obstacle.map_or(Ok(()), |finding| Err(finding.server(&server.name)))
-    };
-    let startable = servers
-        .iter()
-        .filter(|(harness, server)| gate.admits(*harness, server) && can_start(*harness, server).is_ok());
-    let startable = startable.map(|(_, server)| server);
-    let probes = Probes::run(startable.filter(|_| checkup.probe), project, checkup);
-
-    let verdict = |(place, server): (Place, Result<Server, Finding>)| {
-        let judge = |server: &Result<Server, Finding>| {
-            // No remedy for the files helps if there is no such tool.
-            let started = servers.iter().filter(|(harness, _)| *harness == place.harness);
-            let absent = || probes.absent(started.map(|(_, server)| server), &place.tool);
-            let server = server.as_ref().map_err(|cause| absent().unwrap_or_else(|| cause.clone()))?;
-            can_start(place.harness, server).and_then(|()| probes.check(server, &place.tool))
-        };
-        let cause = judge(&server).err().map(|cause| match planned.get(&place).map(judge) {
-            Some(Ok(())) => cause.help(format!("run {}", checkup.apply)),
-            Some(Err(next)) if (next.code, &next.path) != (cause.code, &cause.path) => cause
-                .help(format!("run {}, then ask again: another cause lies behind this one", checkup.apply)),
-            _ => cause,
-        });
-        let answer = match (cause, &server) {
-            (Some(cause), _) => Answer::Unmet(cause),
-            (None, Ok(server)) if checkup.probe && !gate.admits(place.harness, server) => {
-                Answer::Unknown(gate::not_started(&format!("the {} server", server.name)).at(&server.file))
-            }
-            (None, Ok(server)) => probes.trouble(server).map_or(Answer::Met, Answer::Unknown),
-            (None, Err(_)) => Answer::Met,
-        };
-        Verdict::new(place, Vec::new(), answer)
-    };
-    let verdicts: Vec<_> = live.into_iter().map(verdict).collect();
+    let probes = Probes::run([].into_iter(), project, checkup);
+    let mut judge = Judge { checkup, project, gate: &gate, programs: &programs, servers: &servers, probes };
+    if checkup.probe {
+        judge.probe();
+    }
+    let mut verdicts = Vec::new();
+    for (place, offer) in live {
+        let answer = judge.answer(place.harness, &offer, planned.get(&place));
+        verdicts.push(Verdict::new(place, Vec::new(), answer));
+    }
 
     for (harness, server) in &servers {
-        let mut trouble = can_start(*harness, server).err().or_else(|| probes.trouble(server));
-        let has_requirement =
-            Launch::of(server, project).is_some_and(|launch| programs.asks_version(&launch));
-        if trouble.is_none() && (checkup.probe || has_requirement) && !gate.admits(*harness, server) {
-            trouble = Some(gate::not_started(&format!("the {} server", server.name)).at(&server.file));
-        }
-        findings.extend(trouble.map(|finding| finding.harness(harness.key())));
+        findings.extend(judge.trouble(*harness, server).map(|finding| finding.harness(harness.key())));
     }
     let special =
         servers.iter().filter_map(|(harness, server)| Some((*harness, checkup.special(server, project)?)));
@@ -213,12 +184,10 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let causes = || verdicts.iter().filter_map(|verdict| verdict.answer.cause());
     findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));
     finding::sort(&mut findings);
-    Diagnosis {
-        verdicts,
-        withheld: withheld::verdicts(run, &files, &applied, checkup.apply),
-        findings,
-        sessions: Vec::new(),
-    }
+    let withheld = withheld::verdicts(run, &files, &applied, checkup.apply);
+    let mut diagnosis = Diagnosis { verdicts, withheld, findings, sessions: Vec::new() };
+    releases::doubt_the_untested(&mut diagnosis, checkup.limit);
+    diagnosis
 }
 
 /// Whether a finding would only repeat a cause.
@@ -230,11 +199,12 @@ fn covers(cause: &Finding, finding: &Finding) -> bool {
     finding.path == cause.path && (finding.level == Level::Error || is_same_fault)
 }
 
-fn offers(run: &Run, files: &Files) -> Vec<(Place, Result<Server, Finding>)> {
+fn offers(run: &Run, files: &Files) -> Vec<(Place, Offer)> {
     let mut all = Vec::new();
     for (harness, rules) in run.governed() {
-        for Offer { profile, agent, tool, server } in harness.offers(rules, files) {
-            all.push((Place { harness: harness.name(), profile, agent, tool }, server));
+        for offer in harness.offers(rules, files) {
+            let (profile, agent, tool) = (offer.profile.clone(), offer.agent.clone(), offer.tool.clone());
+            all.push((Place { harness: harness.name(), profile, agent, tool }, offer));
         }
     }
     all.sort_by(|a, b| a.0.cmp(&b.0));
@@ -243,12 +213,11 @@ fn offers(run: &Run, files: &Files) -> Vec<(Place, Result<Server, Finding>)> {
 }
 
 /// Each server that a harness would start for the policy, once.
-fn servers(
-    run: &Run,
-    files: &Files,
-    offers: &[(Place, Result<Server, Finding>)],
-) -> Vec<(HarnessName, Server)> {
-    let offered = offers.iter().filter_map(|(place, server)| Some((place.harness, server.clone().ok()?)));
+fn servers(run: &Run, files: &Files, offers: &[(Place, Offer)]) -> Vec<(HarnessName, Server)> {
+    let offered = offers.iter().flat_map(|(place, offer)| {
+        let needed = offer.prerequisites.iter().map(|(server, _)| server);
+        offer.server.iter().chain(needed).map(|server| (place.harness, server.clone()))
+    });
     let named = run.governed().flat_map(|(harness, rules)| {
         let servers = harness.servers(rules, files);
         servers.into_iter().map(|server| (harness.name(), server))

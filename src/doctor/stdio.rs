@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::client::{self, Connection, Failure};
 use super::launch::Launch;
-use super::probe::{self, Connection, Failure};
 use crate::system::process::{self, Silence, Supervised};
 
 /// Empty once the server has gone.
@@ -32,10 +32,10 @@ impl Connection for Stdio {
                 Err(Silence::TimedOut) => return Err(Failure::TimedOut),
                 Err(Silence::Ended) => break,
             };
-            if let Some(response) = probe::response(&line, message) {
+            if let Some(response) = client::response(&line, message) {
                 return Ok(response);
             }
-            if let Some(reply) = reply_to(&line) {
+            if let Some(reply) = client::reply_to(&line) {
                 server.send(format!("{reply}\n"));
             }
         }
@@ -43,14 +43,4 @@ impl Connection for Stdio {
         let end = outcome.status.map_or("it closed its output".to_owned(), |status| status.to_string());
         Err(Failure::Broken(format!("did not start ({})", end.replace(':', "")), outcome.stderr))
     }
-}
-
-/// A server may wait for the answer to a request of its own before it gives any.
-fn reply_to(line: &str) -> Option<Value> {
-    let request: Value = serde_json::from_str(line).ok()?;
-    let id = request.get("id")?;
-    Some(match request["method"].as_str()? {
-        "ping" => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
-        _ => json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}}),
-    })
 }

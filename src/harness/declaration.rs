@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::offers::{Server, Transport};
+use super::offers::{Server, Transport, Wait};
 use crate::rules::spelling::{Field, Spelling};
 use crate::system::finding::{Code, Finding};
 
@@ -34,6 +34,11 @@ impl Declaration {
         self.config.get(names.key).is_none_or(is_known)
     }
 
+    pub fn names_http(&self) -> bool {
+        let names = self.spelling.transports();
+        names.http.iter().any(|name| self.config[names.key] == *name)
+    }
+
     /// Whether `Args`, `Env` or `Headers` is absent, or the right container with only strings in it.
     pub fn holds_strings(&self, field: Field) -> bool {
         match self.get(field) {
@@ -51,7 +56,7 @@ impl Declaration {
     /// The server as it would be started. `expand` fills in one text, if anyone but the harness can.
     pub fn start(&self, expand: impl Fn(Field, &Value) -> Option<String>) -> Server {
         let transport = self.transport(expand).unwrap_or(Transport::Opaque);
-        Server { name: self.name.clone(), file: self.file.clone(), transport }
+        Server { name: self.name.clone(), file: self.file.clone(), transport, wait: Wait::Long }
     }
 
     fn transport(&self, expand: impl Fn(Field, &Value) -> Option<String>) -> Option<Transport> {
@@ -61,7 +66,7 @@ impl Declaration {
             let members = table.as_object().into_iter().flatten();
             members.map(|(name, value)| Some((name.clone(), expand(field, value)?))).collect()
         };
-        if self.get(Field::Command).is_none() {
+        if self.get(Field::Command).is_none() || self.names_http() {
             return Some(Transport::Http { url: one(Field::Url)?, headers: table(Field::Headers)? });
         }
         let args = self.get(Field::Args).unwrap_or_default();

@@ -1,12 +1,14 @@
 //! What a harness would offer its model, judged from the files as they are: the doctor's input.
 
-use camino::Utf8PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
 
-use crate::system::finding::Finding;
+use crate::system::finding::{Code, Finding};
 
 /// One MCP tool that the policy grants to one agent.
-#[derive(Clone, Debug)]
 pub struct Offer {
     /// The DSH profile.
     pub profile: Option<String>,
@@ -16,12 +18,74 @@ pub struct Offer {
     pub tool: String,
     /// The server behind the tool, or why the files keep the tool from the model.
     pub server: Result<Server, Finding>,
+    /// Something in the files that could make `server` wrong, and that reconcile does not model.
+    pub doubt: Option<Finding>,
+    /// For a harness that passes on only some of the tools that a server lists.
+    pub sieve: Option<Sieve>,
+    /// What keeps the tool from the model, unless the server's list shows otherwise.
+    pub presumed: Option<Finding>,
+    /// Other tools, each with its server, without which the agent does not start.
+    pub prerequisites: Vec<(Server, String)>,
 }
+
+/// Says why the harness would keep a listed tool from the model.
+pub type Sieve = Rc<dyn Fn(&ListedTool) -> Result<(), Finding>>;
 
 impl Offer {
     pub fn new(agent: Option<&str>, tool: &str, server: Result<Server, Finding>) -> Self {
-        Self { profile: None, agent: agent.map(str::to_owned), tool: tool.to_owned(), server }
+        Self {
+            profile: None,
+            agent: agent.map(str::to_owned),
+            tool: tool.to_owned(),
+            server,
+            doubt: None,
+            sieve: None,
+            presumed: None,
+            prerequisites: Vec::new(),
+        }
     }
+}
+
+/// The doubt about something that the doctor sees and cannot judge.
+pub fn unmodelled(what: &str, file: Option<&Utf8Path>) -> Finding {
+    let doubt = Finding::warning(Code::NotModelled, format!("{what}, so the files do not settle this"));
+    match file {
+        Some(file) => doubt.at(file),
+        None => doubt,
+    }
+}
+
+/// A tool as its server lists it.
+pub struct ListedTool {
+    pub name: String,
+    /// Whether its `_meta` asks not to wait behind a search.
+    pub asks_to_be_loaded: bool,
+    /// A parameter with other characters in its name than letters, digits, `_`, `.` and `-`.
+    pub odd_parameter: Option<String>,
+}
+
+/// How a harness's MCP client behaves, as far as no file shows that.
+pub struct Client {
+    /// The newest release of the harness that the tests have run.
+    pub tested: semver::Version,
+    /// Its name for a server's tool. The last argument is all that the server lists.
+    pub name_tool: fn(&str, &str, &[ListedTool]) -> String,
+    /// Whether it speaks the revision of MCP that has no `initialize`.
+    pub speaks_stateless: bool,
+    /// Whether its first request waits for a second attempt at a server that was busy.
+    pub retries: bool,
+    /// Whether it gives the model a tool that has an odd parameter.
+    pub takes_odd_parameters: bool,
+}
+
+/// How long a session's first request waits for a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// For longer than anyone waits for the doctor.
+    Long,
+    UpTo(Duration),
+    /// The harness does not mean to wait, but takes about this long to start.
+    Incidental(Duration),
 }
 
 /// Whether a tool is offered, or kept away, as the policy wants.
@@ -55,6 +119,7 @@ pub struct Server {
     /// The file that declares it.
     pub file: Utf8PathBuf,
     pub transport: Transport,
+    pub wait: Wait,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

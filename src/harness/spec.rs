@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Harness;
 use super::driver::Driver;
-use super::offers::Server;
+use super::offers::{Client, Server};
 use crate::engine::{File, Files};
 use crate::rules::Conventions;
 use crate::system::environment::Environment;
@@ -45,6 +45,7 @@ pub struct Spec {
     pub reads_after_hook: fn(&File) -> bool,
     /// Its names for the tools that run commands and write files.
     pub writing_tools: &'static [&'static str],
+    pub client: Client,
 }
 
 /// How a harness calls `reconcile hook`.

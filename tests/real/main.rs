@@ -13,6 +13,7 @@ mod claude_doctor;
 mod claude_files;
 mod delivery;
 mod doctor_pi;
+mod doctor_unusual;
 mod dsh;
 mod faults;
 mod gate;

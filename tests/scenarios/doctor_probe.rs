@@ -251,6 +251,32 @@ fn an_http_server_that_only_the_harness_can_ask_is_a_warning() {
 }
 
 #[test]
+fn a_server_that_stays_busy_is_asked_three_times() {
+    let (home, requests) = home_serving(json!({}), |_| reply("503 Service Unavailable", "", ""));
+    assert_eq!(verdicts(&probe(&home).says("HTTP status 503")), ["server-failed"]);
+    assert_eq!(requests.lock().unwrap().len(), 3);
+}
+
+#[test]
+fn a_stateless_server_that_exits_after_its_refusal_is_started_again() {
+    let home = home_running(
+        r#"read -r request
+case $request in *'"initialize"'*) echo '{"id":1,"error":{"code":-32022,"message":"too old"}}'; exit;; esac
+echo '{"id":1,"result":{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}}'
+read -r request
+case $request in *2026-07-28*) echo '{"id":2,"result":{"tools":[{"name":"find"}]}}';; esac"#,
+    );
+    assert_eq!(verdicts(&probe(&home)), ["yes"]);
+}
+
+#[test]
+fn a_server_that_is_slower_than_its_entry_allows_is_late() {
+    let home = home_with(json!({"command": "server", "timeout": 0.05}));
+    script(&home, "server", &format!("/bin/sleep 0.1\n{SERVER}"));
+    assert_eq!(verdicts(&probe(&home).exits(1).says("Pi waits 0.05 s")), ["server-late"]);
+}
+
+#[test]
 fn a_server_that_all_harnesses_start_alike_is_started_once() {
     let home = crate::dsh::home("[]\n");
     home.folder(".pi/agent").folder(".claude").policy("[mcp.docs]\ncommand = 'server'").apply();

@@ -19,6 +19,7 @@ mod doctor;
 mod doctor_live;
 mod doctor_machine;
 mod doctor_probe;
+mod doctor_unknown;
 mod doctor_withheld;
 mod dsh;
 mod dsh_agents;

@@ -116,6 +116,14 @@ impl Agent {
         Some(Self { name, defect, cut, header, file })
     }
 
+    /// Claude Code gives a plugin's agent no servers of its own.
+    pub fn in_a_plugin(mut self) -> Self {
+        if let Some(keys) = self.header.as_object_mut() {
+            keys.shift_remove(OWN_SERVERS);
+        }
+        self
+    }
+
     pub fn loads(&self) -> Result<(), Finding> {
         self.defect.map_or(Ok(()), |(cause, remedy)| {
             let message = format!("Claude Code does not load {}, because {cause}", self.name);

@@ -2,6 +2,7 @@
 
 mod agent_file;
 mod agents;
+mod doubts;
 mod driver;
 mod header;
 mod hooks;
@@ -94,6 +95,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
     driver: &driver::Headless,
     reads_after_hook: |file| file.path.ends_with("CLAUDE.md"),
     writing_tools: &["Bash", "Edit", "Write"],
+    client: offers::CLIENT,
 });
 
 fn approves(environment: &Environment, server: &Server, files: &Files) -> bool {

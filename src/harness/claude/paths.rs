@@ -127,7 +127,8 @@ impl Surroundings {
         let inside =
             |folder: &&Utf8Path| *folder != self.home && top.is_none_or(|top| folder.starts_with(top));
         let folders = self.project.ancestors().take_while(inside).map(|folder| folder.join(".claude/agents"));
-        folders.chain([self.user.agents.clone()]).collect()
+        let managed = self.managed.iter().map(|folder| folder.join(".claude/agents"));
+        managed.chain(folders).chain([self.user.agents.clone()]).collect()
     }
 }
 

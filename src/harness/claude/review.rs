@@ -94,6 +94,7 @@ fn overridden(
         return None;
     }
     let (entry, scope) = match origin {
+        Origin::Managed | Origin::Plugin => return None,
         Origin::Local => ("this project's own entry", "local"),
         Origin::User => ("the user's entry", "user"),
         Origin::Project | Origin::Agent => ("the project's entry", "project"),

@@ -11,9 +11,11 @@ use super::paths::Surroundings;
 use super::{settings, tool_names};
 use crate::document::Format;
 use crate::engine::{File, Files};
+use crate::harness::strings;
 use crate::system::finding::{Code, Finding};
 
 pub const MANAGED_PERMISSIONS_ONLY: &str = "allowManagedPermissionRulesOnly";
+pub const PLUGINS_ONLY: &str = "strictPluginOnlyCustomization";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -95,6 +97,14 @@ impl<'a> Session<'a> {
         (scope == Scope::Managed && value == true).then_some(path)
     }
 
+    /// The administrator's file that lets only plugins, and the administrator, supply a part such as `mcp`.
+    /// With no part: whether any is so restricted.
+    pub fn plugins_only(&self, part: Option<&str>) -> Option<&Utf8Path> {
+        let (scope, path, value) = self.values(&[PLUGINS_ONLY]).into_iter().next()?;
+        let is_named = strings(&value).any(|named| part.is_none_or(|part| named == part));
+        (scope == Scope::Managed && (value == true || is_named)).then_some(path)
+    }
+
     /// The first rule of a permission list that fits, and its file.
     pub fn permission(
         &self,
@@ -146,11 +156,19 @@ impl<'a> Session<'a> {
             .or_else(|| std::env::var(name).ok())
     }
 
+    /// Whether a variable that is a switch is on.
+    pub fn is_on(&self, name: &str) -> bool {
+        let value = self.variable(name, true).unwrap_or_default();
+        matches!(value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on")
+    }
+
     /// Whether MCP tools wait behind `ToolSearch`. With "auto" only a very large set of them does.
     pub fn searches_tools(&self) -> bool {
         let off = |value: String| {
             value.starts_with("auto") || matches!(value.to_lowercase().as_str(), "false" | "0" | "no" | "off")
         };
-        !self.variable("ENABLE_TOOL_SEARCH", true).is_some_and(off) && self.permits("ToolSearch").is_ok()
+        !self.variable("ENABLE_TOOL_SEARCH", true).is_some_and(off)
+            && !self.is_on("CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS")
+            && self.permits("ToolSearch").is_ok()
     }
 }

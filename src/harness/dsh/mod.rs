@@ -4,6 +4,7 @@ mod agents;
 mod boot;
 mod config;
 mod delivery;
+mod doubts;
 mod driver;
 mod hook;
 mod live;
@@ -64,6 +65,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
     driver: &driver::Headless,
     reads_after_hook: |file| file.document.format() == Format::Markdown,
     writing_tools: &["bash", "edit", "write"],
+    client: offers::CLIENT,
 });
 
 pub struct Dsh {
@@ -121,7 +123,11 @@ impl Harness for Dsh {
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {
         let profiles = self.profiles(files);
-        profiles.iter().flat_map(|(name, profile)| offers::of_profile(name, profile, rules)).collect()
+        let doubts = doubts::Doubts::find(&self.home, &self.project);
+        profiles
+            .iter()
+            .flat_map(|(name, profile)| offers::of_profile(name, profile, rules, &doubts))
+            .collect()
     }
 
     fn withheld(&self, rules: &Rules, files: &Files) -> Vec<Withheld> {

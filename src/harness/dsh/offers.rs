@@ -1,25 +1,59 @@
 //! Which MCP tools reach a profile's sessions and subagents.
 
+use semver::Version;
+
 use super::agents::{self, Filter};
-use super::profile::{Layer, Profile, Row};
+use super::doubts::Doubts;
+use super::profile::{Layer, Profile, Row, Switch};
+use super::removals::HASH_DIGITS;
 use super::tools::{self, Known};
 use super::{boot, mcp, spelling};
-use crate::harness::offers::{Offer, Server};
+use crate::harness::offers::{Client, ListedTool, Offer, Server};
 use crate::rules::Rules;
-use crate::rules::names::split_tool;
+use crate::rules::names::{self, split_tool};
 use crate::rules::tools::ToolRules;
 use crate::system::finding::{Code, Finding};
 
-pub fn of_profile(name: &str, profile: &Result<Profile, Finding>, rules: &Rules) -> Vec<Offer> {
+pub const CLIENT: Client = Client {
+    tested: Version::new(0, 1, 0),
+    name_tool,
+    speaks_stateless: false,
+    retries: false,
+    takes_odd_parameters: true,
+};
+
+fn name_tool(server: &str, tool: &str, _: &[ListedTool]) -> String {
+    let name = format!("mcp__{server}__{tool}");
+    let spelled = names::spelled(&name, "-");
+    if spelled == name && !names::is_too_long(&name) {
+        return name;
+    }
+    names::hashed(&spelled, server, tool, HASH_DIGITS)
+}
+
+pub fn of_profile(
+    name: &str,
+    profile: &Result<Profile, Finding>,
+    rules: &Rules,
+    doubts: &Doubts,
+) -> Vec<Offer> {
     let defect = profile.as_ref().ok().and_then(|profile| boot::findings(profile).next());
     let booted = || defect.clone().map_or_else(|| profile.as_ref().map_err(Finding::clone), Err);
     let offer = |agent: Option<(&str, &Row)>, tool: &str| {
         let server = booted().and_then(|profile| judge(profile, agent, tool));
-        Offer { profile: Some(name.to_owned()), ..Offer::new(agent.map(|(name, _)| name), tool, server) }
+        let mut offer = Offer::new(agent.map(|(name, _)| name), tool, server);
+        offer.profile = Some(name.to_owned());
+        if let Ok(profile) = booted() {
+            let row = agent.map(|(_, row)| row);
+            offer.doubt = doubts.about(profile, &offer.server, row);
+            offer.prerequisites = row.map(|row| prerequisites(profile, row, tool)).unwrap_or_default();
+        }
+        offer
     };
     let is_meant = |tool: &&String| {
-        let (server, _) = split_tool(tool).unwrap_or_default();
-        rules.for_server(server).any(|rule| rule.is_for_profile(name) && rule.exposures().next().is_some())
+        let mut exposing =
+            rules.mcp.iter().filter(|rule| rule.is_for_profile(name) && rule.exposures().next().is_some());
+        exposing.any(|rule| tool.starts_with(&rule.full_name("")))
     };
     let mut offers: Vec<_> =
         rules.session_tools().iter().filter(is_meant).map(|tool| offer(None, tool)).collect();
@@ -39,8 +73,9 @@ pub fn servers(profile: &Profile, rules: &Rules) -> Vec<Server> {
 }
 
 fn judge(profile: &Profile, agent: Option<(&str, &Row)>, tool: &str) -> Result<Server, Finding> {
-    let name = split_tool(tool).map_or(tool, |(server, _)| server);
+    let name = server_of(profile, tool);
     let server = mcp::server(profile, name)?;
+    is_in_running_groups(profile, server, Code::ServerDisabled)?;
     let file = &server.config_from.file.path;
     if server.inserted.layer == Layer::Preset && agent.is_none_or(|(_, row)| row.inserted.file.path != *file)
     {
@@ -51,9 +86,49 @@ fn judge(profile: &Profile, agent: Option<(&str, &Row)>, tool: &str) -> Result<S
         return Err(Finding::warning(Code::ServerInPreset, message).at(file).help(help));
     }
     if let Some((agent, row)) = agent {
+        is_in_running_groups(profile, row, Code::AgentNotLoaded)?;
         passes(profile, agent, row, tool)?;
     }
     Ok(spelling::start(name, server))
+}
+
+/// A server's own name may hold `__`.
+fn server_of<'a>(profile: &'a Profile, tool: &'a str) -> &'a str {
+    let owners = profile
+        .rows
+        .iter()
+        .filter_map(Row::server)
+        .filter(|name| tool.starts_with(&format!("mcp__{name}__")));
+    owners
+        .max_by_key(|name| name.len())
+        .unwrap_or_else(|| split_tool(tool).map_or(tool, |(server, _)| server))
+}
+
+fn is_in_running_groups(profile: &Profile, row: &Row, code: Code) -> Result<(), Finding> {
+    for group in
+        profile.groups(row).filter(|group| group.switch() == Switch::Off && !profile.preset_owns(group))
+    {
+        if let Some((_, place)) = &group.disabled {
+            let message =
+                format!("the row {} is in the group {}, which is disabled", row.label(), group.label());
+            return Err(Finding::warning(code, message)
+                .at(&place.file.path)
+                .help("enable the group, or move the row"));
+        }
+    }
+    Ok(())
+}
+
+/// The other MCP tools in a subagent's filter. If one of them is missing, every delegation fails.
+fn prerequisites(profile: &Profile, row: &Row, granted: &str) -> Vec<(Server, String)> {
+    let filter = Filter::of(&row.config);
+    let mut found = Vec::new();
+    for tool in filter.allow.iter().flatten().chain(&filter.deny) {
+        if *tool != granted && split_tool(tool).is_some() {
+            found.extend(judge(profile, None, tool).ok().map(|server| (server, (*tool).to_owned())));
+        }
+    }
+    found
 }
 
 /// Whether the subagent's filter lets the tool through.

@@ -45,6 +45,8 @@ pub struct Row {
     /// What the bundles alone make of `config`, if one of them inserts the row.
     pub shipped: Option<Rc<Value>>,
     pub disabled: Option<(Value, Place)>,
+    /// The index of the row whose group it is in, while the profile has all its rows.
+    pub group: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,6 +84,7 @@ impl Row {
             shipped: (place.layer == Layer::Bundle).then(|| config.clone()),
             config,
             disabled: row.get("disabled").map(|value| (value.clone(), place.clone())),
+            group: None,
             config_from: place.clone(),
             inserted: place,
         }
@@ -172,6 +175,12 @@ impl Profile {
         self.rows.iter().any(|row| row.package == PRESETS && row.switch() != Switch::Off)
     }
 
+    /// The groups that the row is in, the innermost first.
+    pub fn groups(&self, row: &Row) -> impl Iterator<Item = &Row> {
+        let group_of = |row: &Row| self.rows.get(row.group?);
+        std::iter::successors(group_of(row), move |row| group_of(row))
+    }
+
     /// Whether a preset stands in for the row, so that no patch has a say in it.
     pub fn preset_owns(&self, row: &Row) -> bool {
         let set_aside = row.disabled.as_ref().is_some_and(|(_, place)| place.layer == Layer::Bundle)
@@ -200,8 +209,12 @@ impl Profile {
     fn replay(&mut self, layer: Layer, file: &Rc<File>) -> Result<(), Finding> {
         for entry in file.document.entries().map_err(|fault| file.finding(fault))?.unwrap_or_default() {
             match (entry["insert"].as_array(), entry["id"].as_str()) {
-                (Some(_), Some(group)) if !self.rows.iter().any(|row| row.id.as_deref() == Some(group)) => {}
-                (Some(rows), _) => self.insert(rows, layer, file),
+                (Some(rows), Some(id)) => {
+                    if let Some(group) = self.rows.iter().rposition(|row| row.id.as_deref() == Some(id)) {
+                        self.insert(rows, layer, file, Some(group));
+                    }
+                }
+                (Some(rows), None) => self.insert(rows, layer, file, None),
                 (None, Some(id)) => {
                     let place = Place { layer, file: file.clone(), key: patch::override_key(id) };
                     let mut namesakes =
@@ -216,11 +229,11 @@ impl Profile {
         Ok(())
     }
 
-    fn insert(&mut self, rows: &[Value], layer: Layer, file: &Rc<File>) {
+    fn insert(&mut self, rows: &[Value], layer: Layer, file: &Rc<File>, group: Option<usize>) {
         for row in rows {
-            self.rows.push(Row::new(row, layer, file));
+            self.rows.push(Row { group, ..Row::new(row, layer, file) });
             if let Some(children) = row["config"].as_array().filter(|_| row["group"] == true) {
-                self.insert(children, layer, file);
+                self.insert(children, layer, file, Some(self.rows.len() - 1));
             }
         }
     }
@@ -229,7 +242,12 @@ impl Profile {
     fn read_presets(&mut self, folder: &Utf8Path, files: &Files) {
         for (name, _) in files.list(folder).unwrap_or_default() {
             if let Ok(file) = files.read(&folder.join(name).join("agent.cordis.yml"), Format::Patch) {
-                self.insert(file.document.entries().ok().flatten().unwrap_or_default(), Layer::Preset, &file);
+                self.insert(
+                    file.document.entries().ok().flatten().unwrap_or_default(),
+                    Layer::Preset,
+                    &file,
+                    None,
+                );
             }
         }
     }

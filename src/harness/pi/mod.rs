@@ -5,6 +5,7 @@ mod beyond;
 mod conditions;
 mod definitions;
 mod delivery;
+mod doubts;
 mod driver;
 mod extensions;
 mod foresight;
@@ -91,6 +92,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
     driver: &driver::Headless,
     reads_after_hook,
     writing_tools: &["bash", "edit", "write"],
+    client: offers::CLIENT,
 });
 
 fn reads_after_hook(file: &File) -> bool {

@@ -1,10 +1,14 @@
 //! What Pi would offer its main session and each of its runner's agents.
 
+use std::rc::Rc;
+
 use indexmap::IndexSet;
+use semver::Version;
 use serde_json::Value;
 
 use super::Pi;
 use super::definitions::{self, Definition};
+use super::doubts::Doubts;
 use super::grants::{self, Grants, Proxy, Refusal};
 use super::overlays::Overlays;
 use super::runners::{McpNames, Runner};
@@ -14,11 +18,19 @@ use super::spelling::{self, SERVERS};
 use crate::document::{Format, text};
 use crate::engine::Files;
 use crate::harness::members;
-use crate::harness::offers::{Offer, Server};
+use crate::harness::offers::{Client, ListedTool, Offer, Server};
 use crate::rules::Rules;
 use crate::rules::names::{self, plain, split_tool};
 use crate::rules::pattern::wildcard;
 use crate::system::finding::{Code, Finding, Level};
+
+pub const CLIENT: Client = Client {
+    tested: Version::new(1, 10, 0),
+    name_tool: listed_name,
+    speaks_stateless: true,
+    retries: true,
+    takes_odd_parameters: false,
+};
 
 pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
     let setup = pi.session_setup(files);
@@ -28,13 +40,14 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
         files,
         servers: server_names(pi, rules, files),
         overlays: Overlays::find(pi, files),
+        doubts: Doubts::find(pi, &setup, files),
         setup: &setup,
         runner: grants.reader(setup.reads_overlays()),
     };
     let mut offers = Vec::new();
     for tool in rules.session_tools() {
         let server = judge.reach(&tool).map(|(server, _)| server);
-        offers.push(Offer::new(None, &tool, server));
+        offers.push(judge.offer(None, &tool, server));
     }
     for (name, namesakes) in &definitions::read(pi, files, |_| !rules.agents.is_empty()) {
         let Some((governed, used)) = definitions::choose(name, namesakes) else {
@@ -49,7 +62,7 @@ pub fn list(pi: &Pi, rules: &Rules, files: &Files) -> Vec<Offer> {
                 let server = judge.reach_from_child(&tool, proxy).and_then(|(server, spelled)| {
                     judge.lists(name, namesakes, used, &tool, &spelled).map(|()| server)
                 });
-                offers.push(Offer::new(Some(name), &tool, server));
+                offers.push(judge.offer(Some(name), &tool, server));
             }
         }
     }
@@ -61,11 +74,34 @@ struct Judge<'a> {
     files: &'a Files,
     servers: IndexSet<String>,
     overlays: Overlays,
+    doubts: Doubts,
     setup: &'a Setup,
     runner: &'a Runner,
 }
 
 impl Judge<'_> {
+    fn offer(&self, agent: Option<&str>, tool: &str, server: Result<Server, Finding>) -> Offer {
+        let mut offer = Offer::new(agent, tool, server);
+        let configured = match &offer.server {
+            Ok(server) => self.pi.configured(self.files, &server.name),
+            Err(cause) => Err(cause.clone()),
+        };
+        match configured {
+            Ok(declared) => {
+                offer.doubt = self.doubts.about_server(&declared, &self.servers, agent.is_some());
+                // Only the server's list shows the name by which `toolExposure` goes.
+                offer.sieve = Some(Rc::new(move |ListedTool { name, .. }: &ListedTool| {
+                    if is_direct(&declared.config, name) {
+                        return Ok(());
+                    }
+                    Err(not_direct(&declared, name, &format!("{name} is not exposed directly")))
+                }));
+            }
+            Err(cause) => offer.doubt = self.doubts.about_cause(&cause),
+        }
+        offer
+    }
+
     /// None for a tool of Pi's own, and one for each server if a pattern spans servers.
     fn mcp_tools(&self, granted: &str) -> Vec<String> {
         match split_tool(granted) {
@@ -226,4 +262,12 @@ pub fn pi_name(server: &str, tool: &str) -> String {
         return name;
     }
     names::hashed(&name, server, tool, 8)
+}
+
+/// Tools whose names differ only in what Pi replaces all get a hash.
+fn listed_name(server: &str, tool: &str, all: &[ListedTool]) -> String {
+    if all.iter().any(|other| other.name != tool && plain(&other.name) == plain(tool)) {
+        return names::hashed(&plain(&format!("mcp__{server}__{tool}")), server, tool, 8);
+    }
+    pi_name(server, tool)
 }

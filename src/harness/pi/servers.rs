@@ -131,6 +131,16 @@ fn defect(server: &Declaration) -> Option<&'static str> {
         |tools: &Value| tools.as_object().is_some_and(|tools| tools.values().all(is_exposure));
     if !config["command"].is_string() && !config["url"].is_string() {
         Some("it has neither a `command` nor a `url`")
+    } else if (server.names_http() && !config["url"].is_string())
+        || (config["type"] == "stdio" && !config["command"].is_string())
+    {
+        Some("its `type` does not fit its `command` or `url`")
+    } else if !config.get("timeout").is_none_or(|limit| limit.as_f64().is_some_and(|limit| limit > 0.0)) {
+        Some("`timeout` is not a number of seconds above 0")
+    } else if !config.get("enabled").is_none_or(Value::is_boolean) {
+        Some("`enabled` is neither true nor false")
+    } else if !["cwd", "description"].iter().all(|key| config.get(key).is_none_or(Value::is_string)) {
+        Some("`cwd` or `description` is not a string")
     } else if !config.get("exposure").is_none_or(is_exposure)
         || !config.get("toolExposure").is_none_or(are_exposures)
     {

@@ -12,7 +12,7 @@ use crate::document::Format;
 use crate::engine::Files;
 use crate::system::finding::{Code, Finding};
 
-const ADAPTER: &str = "pi-mcp-adapter";
+pub const ADAPTER: &str = "pi-mcp-adapter";
 /// From this release on, the adapter has a file of its own and leaves mcp.json to Pi.
 const ADAPTER_BESIDE_PI_SINCE: Release = (3, 0);
 /// gentle-pi's extension that runs agents. Early releases have none.

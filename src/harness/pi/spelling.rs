@@ -2,12 +2,13 @@
 //! value that starts with `!`. A `$` before either character makes it literal. Elsewhere it expands nothing.
 
 use std::cell::RefCell;
+use std::time::Duration;
 
 use camino::Utf8Path;
 use serde_json::Value;
 
 use crate::harness::declaration::Declaration;
-use crate::harness::offers::Server;
+use crate::harness::offers::{Server, Wait};
 use crate::rules::spelling::{Field, Spelling, TransportNames};
 use crate::rules::values::{Part, Template};
 use crate::system::environment;
@@ -15,6 +16,9 @@ use crate::system::finding::{Code, Finding};
 
 /// The key of mcp.json that holds the servers.
 pub const SERVERS: &str = "mcpServers";
+
+/// How long the first prompt waits for a server that has direct tools.
+const WAIT_SECONDS: f64 = 10.0;
 
 pub struct PiSpelling;
 
@@ -85,6 +89,11 @@ fn expands(field: Field) -> bool {
 
 /// Pi starts no server that refers to a variable which is unset or empty.
 pub fn start(declared: &Declaration, home: &Utf8Path) -> Result<Server, Finding> {
+    let mut declared = declared.clone();
+    // Pi connects to a `url` even beside a `command` and the type "stdio".
+    if declared.config.get("url").is_some() {
+        declared.config["type"] = "http".into();
+    }
     let unset = RefCell::new(None);
     let server = declared.start(|field, value| {
         let text = Part::fill(PiSpelling.read_text(field, value)?, environment::value_of);
@@ -97,7 +106,8 @@ pub fn start(declared: &Declaration, home: &Utf8Path) -> Result<Server, Finding>
         })
     });
     let Some(variable) = unset.into_inner() else {
-        return Ok(server);
+        let limit = declared.config["timeout"].as_f64().unwrap_or(WAIT_SECONDS).clamp(0.0, WAIT_SECONDS);
+        return Ok(Server { wait: Wait::UpTo(Duration::from_secs_f64(limit)), ..server });
     };
     let name = &server.name;
     let message =

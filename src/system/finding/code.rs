@@ -197,6 +197,10 @@ codes! {
         VersionUnknown "version-unknown": "A required program told no version in time.",
         DirectModeMixed "direct-mode-mixed": "One CodeGraph server runs in direct mode and another uses the daemon, so whichever starts second suffers.",
         ServerNotProbed "server-not-probed": "The verdict rests on the files alone: the entry holds code or a command's output, the server wants a sign-in or redirects to another host, `curl` is missing, or work on its index outlasts `--timeout`.",
+        ServerLate "server-late": "With `--probe`: the server takes longer to start than the harness waits, or about as long.",
+        ToolDropped "tool-dropped": "With `--probe`, in Pi and Claude Code: the tool has a parameter such as `$filter`, whose name models reject.",
+        NotModelled "not-modelled": "The verdict is unknown, because of [a setting, variable, plugin or sign-in](../doctor.md#unknown) that bears on tools.",
+        HarnessUntested "harness-untested": "The verdict is unknown, because the harness is newer than any that reconcile was tested with, or tells no version.",
         HooksMissing "hooks-missing": "The session hooks that the policy asks for are not in place, or are out of date.",
         ServerMissing "server-missing": "The harness has no server of that name.",
         ServerDisabled "server-disabled": "The server is switched off.",
@@ -222,7 +226,7 @@ codes! {
         ToolDeferred "tool-deferred": "Claude Code: the model gets the tool only after searching for it.",
         ServerUnapproved "server-unapproved": "Claude Code: a project's server is not approved.",
         ServerDenied "server-denied": "Claude Code: the settings bar the server.",
-        AgentDenied "agent-denied": "Claude Code: a deny rule keeps the agent from starting.",
+        AgentDenied "agent-denied": "Claude Code: a deny rule or a managed setting keeps the agent from starting.",
     }
     "The live doctor" {
         LiveRefused "live-refused": "A harness or an agent was not started: it is not installed, or a request could have reached a real provider.",

@@ -20,6 +20,9 @@ pub fn list(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Withheld> {
     let mut rows = hidden(&session, rules);
     for own in agent_file::loaded(&claude.paths.agents, files) {
         let used = everyone.iter().find(|agent| agent.name == own.name).unwrap_or(&own);
+        if offers::is_admitted(&session, used).is_err() {
+            continue;
+        }
         rows.extend(hidden_from(used, rules));
         let help = "take it out of the agent's file, or name it in `disallowedTools`";
         rows.extend(removed(&session, &own.name, used, &own.rules(rules), help));
