@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::{Action, Edit, Reason};
-use crate::document::{Fault, Hint, Revision, Shape, Slot, equal, lines};
+use crate::document::{Document, Fault, Format, Hint, Revision, Shape, Slot, equal, lines};
 use crate::engine::ledger::{Claim, Earlier, Holdings, Mark, WayBack};
 use crate::engine::{File, Goal, Want, script};
 
@@ -23,6 +23,8 @@ pub struct Draft<'a> {
     pub edits: Vec<Edit>,
     /// The slots that the edits so far have created.
     added: HashSet<Slot>,
+    /// Whether an earlier run created the file.
+    created: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -35,6 +37,7 @@ impl<'a> Draft<'a> {
             way_back,
             edits: Vec::new(),
             added: HashSet::new(),
+            created: holdings.created,
         }
     }
 
@@ -183,6 +186,18 @@ impl<'a> Draft<'a> {
                 self.set(container, None, &Hint::default())?;
             }
             self.containers.shift_remove(container);
+        }
+        Ok(())
+    }
+
+    /// Before the file is replaced whole: what our undone edits have left of it is nobody's to give back.
+    pub fn drop_remains(&mut self) -> Result<(), Fault> {
+        self.drop_empty_containers(|_| true)?;
+        let rest = self.revision.write()?;
+        let is_vacant = |format| Document::new(format, Some(rest.text().to_owned())).is_vacant();
+        if self.created && self.claims.is_empty() && (is_vacant(Format::Json) || is_vacant(Format::Markdown))
+        {
+            self.set(&Slot::File, None, &Hint::default())?;
         }
         Ok(())
     }

@@ -69,6 +69,9 @@ impl<'a> Steps<'a> {
         // What is left of our containers must not pass for a value that someone else set.
         if !self.draft.edits.is_empty() {
             self.draft.drop_empty_containers(is_in_a_value)?;
+            if value_slots.contains(&Slot::File) {
+                self.draft.drop_remains()?;
+            }
         }
         // An outdated value of ours would mislead a survey just as a stale one would.
         for want in values {

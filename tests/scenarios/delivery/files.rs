@@ -85,6 +85,7 @@ fn other_rules_edit_a_delivered_file_in_the_same_write() {
     let home = home();
     home.write(&source("CLAUDE.md"), "# Mine\n").write(&source("rules.md"), "\u{feff}Be brief.\r\n");
     home.write(&source("settings.json"), "{\n  \"model\": \"opus\"\n}\n");
+    let before = home.tree();
     let files = "[files.notes]\nsource = 'CLAUDE.md'\nto = '.'\n\
                  [files.settings]\nsource = 'settings.json'\nclaude.to = '.'\n";
     let edits = "[blocks.house]\nin = ['instructions']\nsource = 'rules.md'\n\
@@ -101,6 +102,11 @@ fn other_rules_edit_a_delivered_file_in_the_same_write() {
     assert_eq!(home.read(".claude/CLAUDE.md"), format!("# Ours\n\n{block}"));
     settle(home.policy(edits));
     assert_eq!(home.read(".claude/CLAUDE.md"), block);
+    settle(home.policy(&format!("{files}{edits}")));
+    settle(home.policy(files));
+    assert_eq!(home.read(".claude/CLAUDE.md"), "# Ours\n");
+    home.restore();
+    assert_eq!(home.tree(), before);
 }
 
 #[test]
