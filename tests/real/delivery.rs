@@ -45,6 +45,8 @@ fn delegating(call: Reply) -> Model {
 fn assert_is_the_walker(model: &Model, tools: &[&str], its_model: &str) {
     let child = model.find(|request| request.system().contains(PROMPT));
     let mut offered = child.tools();
+    // pi-subagents gives every child this way to ask its parent.
+    offered.retain(|tool| *tool != "contact_supervisor");
     offered.sort_unstable();
     assert_eq!(offered, tools);
     assert_eq!(child.body["model"], its_model);

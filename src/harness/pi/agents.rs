@@ -176,7 +176,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
         }
     }
     tools.finish(survey);
-    headers::want_elsewhere(pi, survey, &setup, &agents);
+    headers::want_elsewhere(pi, survey, &setup, &agents, planned);
     // Under another runner our overlay does nothing, so emptying it would be drift with no gain.
     if setup.has_overlays
         && !setup.reads_overlays()

@@ -13,7 +13,7 @@ use super::{Pi, Scope, beyond};
 use crate::document::front_matter::{Header, without_comment};
 use crate::document::tool_list::ToolList;
 use crate::document::{Format, Slot};
-use crate::engine::{Goal, Lock};
+use crate::engine::{Files, Goal, Lock};
 use crate::rules::headers::KeyEdit;
 use crate::rules::{Rules, RunnerName, Survey, markdown};
 use crate::system::finding::{Code, Finding, Level};
@@ -156,7 +156,8 @@ fn want_override(survey: &mut Survey, edit: &KeyEdit, place: Override) {
 }
 
 /// For the agents that pi-subagents loads from packages and other folders, if a rule's `match` names them.
-pub fn want_elsewhere(pi: &Pi, survey: &mut Survey, setup: &Setup, own: &[Agent]) {
+/// The packages are those of the `planned` settings.
+pub fn want_elsewhere(pi: &Pi, survey: &mut Survey, setup: &Setup, own: &[Agent], planned: &Files) {
     let rules = survey.rules;
     let may_reach = rules.agents.iter().any(|rule| rule.matches.is_some() && !rule.header.is_empty());
     if !may_reach || !matches!(pi.scope, Scope::User) || !setup.runners().contains(&&PI_SUBAGENTS) {
@@ -164,7 +165,7 @@ pub fn want_elsewhere(pi: &Pi, survey: &mut Survey, setup: &Setup, own: &[Agent]
     }
     let mut seen: HashSet<_> = own.iter().map(|agent| agent.name.clone()).collect();
     let help = "deliver an agent of that name with `source`";
-    for (folder, _) in beyond::folders(pi, survey.files) {
+    for (folder, _) in beyond::folders(pi, planned) {
         let paths = agents::list(&folder, true, survey.files).into_iter().flatten().flatten();
         for path in paths.filter(|path| !path.starts_with(pi.home.join(".agents/skills"))) {
             let Some(agent) = markdown::read_agent(survey.files, &path).ok().and_then(Agent::new) else {
