@@ -75,6 +75,10 @@ pub fn run() -> ExitCode {
         Err(error) => error.exit(),
     };
     arguments.places.harnesses = arguments.harnesses.0.clone();
+    if arguments.command.is_some() && arguments.places.machine.is_another() {
+        let message = "--os and --host are for --plan and --check, and cannot be combined with a command";
+        Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
     if let Some(Command::Hook { harness, event }) = arguments.command {
         crate::hook::run(harness, event, &arguments.places, &arguments.selection);
         return ExitCode::SUCCESS;

@@ -6,6 +6,7 @@
 pub mod blocks;
 pub mod front_matter;
 pub mod header_keys;
+pub mod hooks;
 mod json;
 pub mod lines;
 pub mod pasted;
@@ -30,7 +31,7 @@ pub use revision::Revision;
 pub use slot::{Hint, Slot};
 pub use splice::Splice;
 pub use tool_list::Dialect;
-pub use tree::{Shape, canonical, equal, same};
+pub use tree::{Shape, canonical, depth, equal, same};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -190,6 +191,7 @@ impl Document {
             Slot::Line { starts_with, becomes } => lines::get(text, starts_with, becomes.as_deref()),
             Slot::Key { path } => self.value(path),
             Slot::Member { path, value } => Ok(self.has_member(path, value)?.then_some(true.into())),
+            Slot::Hook { path, digest, .. } => Ok(hooks::get(&self.members(path)?, digest)),
             Slot::Unknown(_) => Err(Fault::unverified()),
         }
     }
@@ -206,6 +208,11 @@ impl Document {
     pub fn value(&self, path: &[impl AsRef<str>]) -> Result<Option<Value>, Fault> {
         let path: Vec<String> = path.iter().map(|key| key.as_ref().to_owned()).collect();
         self.tree()?.value(&path)
+    }
+
+    /// The members of the array at a path of keys. One that is missing has none.
+    pub fn members(&self, path: &[String]) -> Result<Vec<Value>, Fault> {
+        Ok(self.tree()?.members(path)?.unwrap_or_default())
     }
 
     /// The line, counted from 1, that holds an offset.

@@ -8,8 +8,8 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::pending::{self, Node};
-use super::tree::Shape;
-use super::{Document, Fault, Hint, Slot, Splice, blocks, header_keys, lines, text, tool_list};
+use super::tree::{self, Shape};
+use super::{Document, Fault, Hint, Slot, Splice, blocks, header_keys, hooks, lines, text, tool_list};
 
 #[derive(Clone)]
 pub struct Revision {
@@ -39,7 +39,16 @@ impl Revision {
                     None => self.written.get(slot),
                 }
             }
+            Slot::Hook { path, digest, .. } => Ok(hooks::get(&self.members(path)?, digest)),
             _ => self.written.get(slot),
+        }
+    }
+
+    pub(super) fn members(&self, path: &[String]) -> Result<Vec<Value>, Fault> {
+        match self.get(&Slot::key(path))? {
+            Some(Value::Array(members)) => Ok(members),
+            Some(other) => Err(tree::not_an_array(path, &other, 0)),
+            None => Ok(Vec::new()),
         }
     }
 
@@ -65,6 +74,7 @@ impl Revision {
             Slot::Member { path, value } => {
                 tree().and_then(|tree| self.pending.member_hint(&*tree, path, value))
             }
+            Slot::Hook { path, digest, .. } => hooks::hint(self, path, digest),
         };
         hint.unwrap_or_default()
     }
@@ -84,6 +94,7 @@ impl Revision {
                 let at = self.pending.set_member(&*document.tree()?, path, member, value.is_some(), hint)?;
                 return Ok(self.first_offset(at));
             }
+            Slot::Hook { path, digest, .. } => return hooks::set(self, path, digest, value, hint),
             Slot::Unknown(_) => return Err(Fault::unverified()),
             Slot::File => string.map(str::to_owned),
             Slot::Tool { list, dialect, name } if value.is_some() => {

@@ -27,6 +27,9 @@ pub enum Slot {
     Key { path: Vec<String> },
     /// One member of the array at a path of keys.
     Member { path: Vec<String>, value: Value },
+    /// The hook with this digest, in any group of the array at a path of keys. `beside` has the digests of
+    /// the hooks that others had there when it was added, none of which can be an edited version of it.
+    Hook { path: Vec<String>, digest: String, beside: Vec<String> },
     /// One that a later release stored. It is neither read nor written, only stored again.
     #[serde(untagged)]
     Unknown(Value),
@@ -48,7 +51,9 @@ impl Slot {
                 vec![Self::ToolList { list: list.clone(), dialect: *dialect }]
             }
             Self::Key { path } => (1..path.len()).map(|depth| Self::key(&path[..depth])).collect(),
-            Self::Member { path, .. } => (1..=path.len()).map(|depth| Self::key(&path[..depth])).collect(),
+            Self::Member { path, .. } | Self::Hook { path, .. } => {
+                (1..=path.len()).map(|depth| Self::key(&path[..depth])).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -60,6 +65,7 @@ impl Slot {
                 Some((Self::ToolList { list: list.clone(), dialect: *dialect }, name.as_str().into()))
             }
             Self::Member { path, value } => Some((Self::key(path), value.clone())),
+            Self::Hook { path, digest, .. } => Some((Self::key(path), digest.as_str().into())),
             Self::Key { path } => {
                 let (key, object) = path.split_last().filter(|(_, object)| !object.is_empty())?;
                 Some((Self::key(object), key.as_str().into()))
@@ -92,7 +98,9 @@ impl Slot {
             (Self::Key { path }, Self::Key { path: other }) => {
                 other.len() > path.len() && other.starts_with(path)
             }
-            (Self::Key { path }, Self::Member { path: other, .. }) => other.starts_with(path),
+            (Self::Key { path }, Self::Member { path: other, .. } | Self::Hook { path: other, .. }) => {
+                other.starts_with(path)
+            }
             _ => false,
         }
     }
@@ -119,6 +127,7 @@ impl fmt::Display for Slot {
                 Some((row, keys)) => write!(f, "{} of {row}", keys.join(".")),
                 None => write!(f, "key {}", path.join(".")),
             },
+            Self::Hook { path, .. } => write!(f, "hook in {}", path.join(".")),
             Self::Member { path, value } => match (value, path.iter().any(|key| key == "args")) {
                 (Value::String(text), false) => write!(f, "{text} in {}", path.join(".")),
                 _ => write!(f, "entry in {}", path.join(".")),

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use camino::Utf8Path;
 
+use super::ledger::{Claim, Ledger, Record};
 use super::{
     Bounds, Certainty, File, Files, Goal, Lock, OnDelete, Owner, Rulebook, Target, Want, Wanted, Yields,
 };
@@ -27,13 +28,25 @@ pub struct Survey<'a, Rules = ()> {
     pub claimed: &'a dyn Fn(&str, &Slot) -> bool,
     /// Whether we wrote the file whole, and nobody has changed it since.
     pub is_our_copy: &'a dyn Fn(&File) -> bool,
+    pub ledger: &'a Ledger,
 }
 
-impl<Rules> Survey<'_, Rules> {
+impl<'a, Rules> Survey<'a, Rules> {
     pub fn with_rules<'b, Other>(&'b mut self, rules: &'b Other) -> Survey<'b, Other> {
-        let Self { policy, files, bounds, only_checks, claimed, is_our_copy, .. } = *self;
+        let Self { policy, files, bounds, only_checks, claimed, is_our_copy, ledger, .. } = *self;
         let owner = self.owner.clone();
-        Survey { policy, rules, files, bounds, owner, only_checks, wanted: self.wanted, claimed, is_our_copy }
+        Survey {
+            policy,
+            rules,
+            files,
+            bounds,
+            owner,
+            only_checks,
+            wanted: self.wanted,
+            claimed,
+            is_our_copy,
+            ledger,
+        }
     }
 
     /// Behind a folder that cannot be listed are files whose edits are still wanted.
@@ -58,6 +71,16 @@ impl<Rules> Survey<'_, Rules> {
     /// For a harness that must tell our entry from an equal one of someone else's.
     pub fn is_ours(&self, file: &File, slot: &Slot) -> bool {
         (self.claimed)(file.real.as_str(), slot)
+    }
+
+    /// For a rule that must know what became of its earlier edits.
+    pub fn claims(&self, file: &File) -> Vec<&'a Claim> {
+        self.ledger.files.get(file.real.as_str()).into_iter().flat_map(Record::claims).collect()
+    }
+
+    /// Whether we created the object or array in this slot, to hold an edit.
+    pub fn has_created(&self, file: &File, slot: &Slot) -> bool {
+        self.ledger.files.get(file.real.as_str()).is_some_and(|record| record.done.containers.contains(slot))
     }
 
     pub fn target(&mut self, file: &Rc<File>) -> &mut Target {

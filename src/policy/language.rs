@@ -26,7 +26,7 @@ macro_rules! declare_policy_file {
             /// The version of the policy format.
             #[schemars(range(min = 1, max = VERSION))]
             pub version: Option<u32>,
-            /// Policies to build on, earliest first: "builtin:NAME", a path relative to this file, or a table with `git`.
+            /// Policies to build on, earliest first: "builtin:NAME", a path relative to this file, or a table with `git` or `path`.
             pub extends: Vec<Base>,
             $($(#[$named_doc])* $named: IndexMap<String, Written<rules::$named::$Named>>,)*
             $($(#[$single_doc])* $single: Option<Written<rules::$single::$Single>>,)*

@@ -2,13 +2,15 @@
 
 use serde_json::{Map, Value, json};
 
-use super::extends::Base;
+use super::extends::{Base, LocalBase};
 use super::git::{GitPath, Repositories, Repository};
 use super::language::{PolicyFile, VERSION};
+use super::merge_files;
 use super::source::Source;
 use super::toml_file::TomlFile;
 use crate::harness::HarnessName;
 use crate::rules::{self, Excludes};
+use crate::system::disk;
 use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding};
 
@@ -22,6 +24,8 @@ pub struct Layer {
     pub source: Source,
     pub file: TomlFile,
     pub tree: Table,
+    /// What the files that its `merge` keys name hold.
+    pub merged: Vec<Value>,
 }
 
 impl Layer {
@@ -77,7 +81,8 @@ impl Loader<'_> {
         // A fetched file has no path here, but a report without snippets still has to name it.
         let place = (!matches!(source, Source::Builtin(_))).then(|| source.to_string().into());
         let file = TomlFile::new(Code::Policy, source.to_string(), place, source.read(self.from)?)?;
-        let (typed, tree) = file.parse::<PolicyFile>(VERSION, "`reconcile schema` describes every key")?;
+        let (typed, mut tree) =
+            file.parse::<PolicyFile>(VERSION, "`reconcile schema` describes every key")?;
         if typed.version.is_none_or(|version| version == 0) {
             let finding =
                 file.error_at(&["version"], "the policy does not say which version of the format it uses");
@@ -93,21 +98,38 @@ impl Loader<'_> {
                 }
                 false => finding,
             };
-            self.locate(base, &source).and_then(|base| self.visit(base)).map_err(point_here)?;
+            if let Some(base) = self.locate(base, &source).map_err(point_here)? {
+                self.visit(base).map_err(point_here)?;
+            }
         }
         self.chain.pop();
-        self.layers.push(Layer { source, file, tree });
+        let merged = merge_files::inline(&mut tree, &source, self.environment, self.from);
+        self.layers.push(Layer { source, file, tree, merged });
         Ok(())
     }
 
-    fn locate(&self, base: &Base, by: &Source) -> Result<Source, Finding> {
+    /// None for an optional policy that is not there.
+    fn locate(&self, base: &Base, by: &Source) -> Result<Option<Source>, Finding> {
         match base {
-            Base::Named(name) => by.relative(name, self.environment, self.from),
+            Base::Local(LocalBase { path, optional: Some(true) }) => {
+                match by.relative(path, self.environment, self.from) {
+                    // A broken link is no missing file: it names one that was meant to be there.
+                    Ok(Source::File(path)) if matches!(disk::optional(path.symlink_metadata()), Ok(None)) => {
+                        Ok(None)
+                    }
+                    // Any other trouble with a commit has a code of its own.
+                    Err(finding) if finding.code == Code::Policy && matches!(by, Source::Git(_)) => Ok(None),
+                    found => found.map(Some),
+                }
+            }
+            Base::Named(path) | Base::Local(LocalBase { path, .. }) => {
+                by.relative(path, self.environment, self.from).map(Some)
+            }
             Base::Git(base) => {
                 let repository =
                     Repository::named(&base.git, base.rev.as_ref(), [by, self.root], self.environment)?;
                 let path = base.path.as_deref().unwrap_or("policy.toml");
-                Ok(Source::Git(GitPath::open(repository, path, self.from)?.into()))
+                Ok(Some(Source::Git(GitPath::open(repository, path, self.from)?.into())))
             }
         }
     }

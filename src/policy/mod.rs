@@ -10,20 +10,23 @@ pub mod git;
 pub mod language;
 mod layers;
 mod locked;
+mod merge_files;
 mod overrides;
 pub mod project;
 mod resolve;
 mod source;
 pub mod toml_file;
+mod when;
 mod written;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use crate::engine::Rulebook;
 use crate::harness::HarnessName;
 use crate::rules::values::Program;
-use crate::rules::{Kind, Rule, Rules};
+use crate::rules::{Rules, SourceFile};
 use crate::system::disk;
 use crate::system::environment::Environment;
 use crate::system::finding::{Finding, RuleId};
@@ -41,6 +44,10 @@ pub struct Policy {
     rules: [Rules; HarnessName::ALL.len()],
     /// Those of `rules`, since the planner asks about every claim.
     ids: [OnceCell<HashSet<RuleId>>; HarnessName::ALL.len()],
+    /// The rules whose `when` is false, each with the harness for which it is.
+    dormant: Vec<(HarnessName, RuleId)>,
+    /// What the sources of the rules hold, dormant ones included, so that `when` does not end a trust.
+    files: Vec<(RuleId, Rc<[SourceFile]>)>,
     pub requires: Vec<(String, Program)>,
     pub backup: Backup,
     /// Warnings about the policy itself.
@@ -54,6 +61,8 @@ impl Default for Policy {
             tree: Table::new(),
             rules: HarnessName::ALL.map(|harness| Rules::none(&harness.spec().conventions)),
             ids: Default::default(),
+            dormant: Vec::new(),
+            files: Vec::new(),
             requires: Vec::new(),
             backup: Backup::default(),
             findings: Vec::new(),
@@ -79,7 +88,10 @@ impl Policy {
         policy.check_size(source)?;
         let folders = resolve::Folders::default();
         for harness in HarnessName::ALL {
-            policy.rules[harness.position()] = policy.rules_for(harness, environment, from, &folders)?;
+            let (rules, seen) = policy.rules_for(harness, environment, from, &folders)?;
+            policy.rules[harness.position()] = rules;
+            policy.dormant.extend(seen.dormant.into_iter().map(|rule| (harness, rule)));
+            policy.files.extend(seen.files);
         }
         policy.requires = policy.read_requires()?;
         policy.backup = policy.read_backup()?;
@@ -90,6 +102,15 @@ impl Policy {
 
     pub fn rules(&self, harness: HarnessName) -> &Rules {
         &self.rules[harness.position()]
+    }
+
+    /// Whether the rule counts as deleted here, because of its `when`.
+    pub fn is_dormant(&self, harness: HarnessName, rule: &RuleId) -> bool {
+        self.dormant.iter().any(|(name, id)| *name == harness && id == rule)
+    }
+
+    pub fn has_dormant_rules(&self, harness: HarnessName) -> bool {
+        self.dormant.iter().any(|(name, _)| *name == harness)
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
@@ -107,7 +128,11 @@ impl Policy {
                 None => own.is_object(),
             };
             let is_enabled = own["enabled"].as_bool().or(rule["enabled"].as_bool()).unwrap_or(true);
-            if locked::is_locked(rule) && is_named && is_enabled {
+            if locked::is_locked(rule)
+                && is_named
+                && is_enabled
+                && !self.is_dormant(harness, &RuleId::new(&keys))
+            {
                 ids.push(keys.join("."));
             }
         }
@@ -164,8 +189,10 @@ impl Policy {
             }
             Source::File(_) => format!("layer {}\n", disk::digest(layer.file.text.as_bytes())),
         });
-        let files = self.rules.iter().flat_map(Rules::all).map(source_prints);
-        disk::digest(layers.chain(files).collect::<String>().as_bytes())
+        let files = self.files.iter().map(|(rule, files)| source_prints(rule, files));
+        let merged =
+            self.layers.iter().flat_map(|layer| &layer.merged).map(|table| format!("merge {table}\n"));
+        disk::digest(layers.chain(files).chain(merged).collect::<String>().as_bytes())
     }
 
     /// The last layer that sets a key, or the nearest table around it.
@@ -185,13 +212,13 @@ impl Policy {
 
 /// A rule's share of the fingerprint. It names the rule, because a file that moves to another's source
 /// goes to another place. Skills' lines are those of the fingerprints that release 0.1 stored.
-fn source_prints(rule: &Rule<dyn Kind>) -> String {
-    let is_skill = rule.id.keys().first() == Some(&"skills");
+fn source_prints(rule: &RuleId, files: &[SourceFile]) -> String {
+    let is_skill = rule.keys().first() == Some(&"skills");
     let mut prints = String::new();
-    if !is_skill && rule.source().is_some() {
-        prints += &format!("rule {:?} {}\n", rule.id.keys(), rule.files.iter().any(|file| file.is_alone));
+    if !is_skill {
+        prints += &format!("rule {:?} {}\n", rule.keys(), files.iter().any(|file| file.is_alone));
     }
-    for file in rule.files.iter().filter(|file| !is_skill || !builtin::holds(&file.bytes)) {
+    for file in files.iter().filter(|file| !is_skill || !builtin::holds(&file.bytes)) {
         prints += &format!("file {:?} {} {}\n", file.path, file.executable, disk::digest(&file.bytes));
     }
     prints

@@ -10,7 +10,9 @@ use serde_json::Value;
 use super::git::Repositories;
 use super::language::Backup;
 use super::layers::{self, Table};
-use super::{Policy, Source, toml_file, written};
+use super::when::When;
+use super::written::{self, WHEN};
+use super::{Policy, Source, merge_files, toml_file};
 use crate::harness::HarnessName;
 use crate::rules::values::{Program, Requirement};
 use crate::rules::{self, Kind, NAMED_SECTIONS, Problem, Rule, Rules, SourceFile, with_kinds};
@@ -21,6 +23,13 @@ const MAX_RULES: usize = 10_000;
 
 /// What each `source` holds, by the place of its key. The harnesses share one reading.
 pub(super) type Folders = RefCell<HashMap<Vec<String>, Rc<[SourceFile]>>>;
+
+/// What resolving learns besides the rules that are in force.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub dormant: Vec<RuleId>,
+    pub files: Vec<(RuleId, Rc<[SourceFile]>)>,
+}
 
 impl Policy {
     pub(super) fn check_size(&self, source: &Source) -> Result<(), Finding> {
@@ -38,8 +47,9 @@ impl Policy {
         environment: &Environment,
         from: &dyn Repositories,
         folders: &Folders,
-    ) -> Result<Rules, Finding> {
-        let resolver = Resolver { policy: self, harness, environment, from, folders };
+    ) -> Result<(Rules, Seen), Finding> {
+        let resolver =
+            Resolver { policy: self, harness, environment, from, folders, seen: RefCell::default() };
         macro_rules! resolve_each {
             (
                 named { $($(#[$_named:meta])* $named:ident: $Named:ident,)* }
@@ -52,7 +62,7 @@ impl Policy {
                 }
             };
         }
-        Ok(with_kinds!(resolve_each))
+        Ok((with_kinds!(resolve_each), resolver.seen.take()))
     }
 
     pub(super) fn read_requires(&self) -> Result<Vec<(String, Program)>, Finding> {
@@ -80,10 +90,11 @@ impl Policy {
         Ok(backup)
     }
 
-    /// Rules that consist of `enabled` or `locked` alone: a misspelt name leaves the real rule as it was.
+    /// Rules that consist of `enabled`, `locked` or `when` alone: a misspelt name leaves the real rule as it was.
     pub(super) fn idle_switches(&self) -> Vec<Finding> {
-        let is_idle =
-            |rule: &Table| !rule.is_empty() && rule.keys().all(|key| key == "enabled" || key == "locked");
+        let is_idle = |rule: &Table| {
+            !rule.is_empty() && rule.keys().all(|key| matches!(key.as_str(), "enabled" | "locked" | WHEN))
+        };
         let mut findings = Vec::new();
         for &section in NAMED_SECTIONS {
             let (idle, real): (Vec<_>, Vec<_>) = self.section(section).partition(|(_, rule)| is_idle(rule));
@@ -116,6 +127,7 @@ struct Resolver<'a> {
     environment: &'a Environment,
     from: &'a dyn Repositories,
     folders: &'a Folders,
+    seen: RefCell<Seen>,
 }
 
 impl Resolver<'_> {
@@ -151,6 +163,10 @@ impl Resolver<'_> {
             return Err(self.policy.point(finding, keys, "this rule"));
         }
         let optional = resolved.get("optional") == Some(&true.into());
+        let holds = resolved.get(WHEN).map_or(Ok(true), |when| self.holds(keys, when))?;
+        if holds && let Some(Value::String(name)) = resolved.get("merge") {
+            resolved["merge"] = self.merge_file(keys, name)?;
+        }
         resolved.retain(|key, _| written::shared_keys().all(|shared| shared != key));
         let mut body: T = self.policy.typed(keys, resolved.into())?;
         let explain = |Problem(key, problem, remedy)| {
@@ -158,7 +174,17 @@ impl Resolver<'_> {
             self.policy.point(finding, &self.place_of(keys, key), "here")
         };
         body.validate(name).map_err(explain)?;
-        let files = body.source().map_or(Ok(Rc::default()), |source| self.source_files(keys, source))?;
+        let files = body.source().map_or(Ok(Rc::default()), |source| self.source_files(keys, source));
+        if let (Some(_), Ok(files)) = (body.source(), &files) {
+            self.seen.borrow_mut().files.push((id.clone(), files.clone()));
+        }
+        // A mistake in the rule shows on every machine, but its source may exist only where it applies.
+        if !holds {
+            body.adapt(name, conventions).map_err(explain)?;
+            self.seen.borrow_mut().dormant.push(id);
+            return Ok(None);
+        }
+        let files = files?;
         body.take_source(&files, conventions).map_err(explain)?;
         body.adapt(name, conventions).map_err(explain)?;
         let explicit = table.contains_key("harness") || table.contains_key(self.harness.key());
@@ -193,6 +219,31 @@ impl Resolver<'_> {
     fn place_of<'k>(&self, rule: &[&'k str], key: &'k str) -> Vec<&'k str> {
         let own = [rule, &[self.harness.key(), key]].concat();
         if layers::get(&self.policy.tree, &own).is_some() { own } else { [rule, &[key]].concat() }
+    }
+
+    fn holds(&self, rule: &[&str], when: &Value) -> Result<bool, Finding> {
+        let when: When = self.policy.typed(&self.place_of(rule, WHEN), when.clone())?;
+        let own = [rule, &[self.harness.key(), WHEN, "exists"]].concat();
+        let keys = if layers::get(&self.policy.tree, &own).is_some() {
+            own
+        } else {
+            [rule, &[WHEN, "exists"]].concat()
+        };
+        let Some(layer) = self.policy.origin(&keys) else {
+            return Ok(true);
+        };
+        when.holds(&layer.source, self.environment)
+            .map_err(|finding| self.policy.point(finding, &keys, "here"))
+    }
+
+    /// Its layer could not read it, so this is for the error.
+    fn merge_file(&self, rule: &[&str], name: &str) -> Result<Value, Finding> {
+        let keys = self.place_of(rule, "merge");
+        let Some(layer) = self.policy.origin(&keys) else {
+            return Ok(Table::new().into());
+        };
+        merge_files::read(name, &layer.source, self.environment, self.from)
+            .map_err(|finding| self.policy.point(layers::in_words(finding), &keys, "named here"))
     }
 
     /// A `source` is relative to the layer that names it.

@@ -11,6 +11,7 @@ use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
+use super::when::When;
 use crate::harness::HarnessName;
 
 const SWITCHES: [(&str, &str); 3] = [
@@ -19,13 +20,18 @@ const SWITCHES: [(&str, &str); 3] = [
     ("optional", "true keeps the rule quiet when it matches nothing, or a harness cannot express it."),
 ];
 const HARNESS: &str = "harness";
+pub const WHEN: &str = "when";
 
 /// Reading one only checks it.
 #[derive(Debug)]
 pub struct Written<T>(PhantomData<T>);
 
 pub fn shared_keys() -> impl Iterator<Item = &'static str> {
-    SWITCHES.map(|(key, _)| key).into_iter().chain([HARNESS]).chain(HarnessName::ALL.map(HarnessName::key))
+    SWITCHES
+        .map(|(key, _)| key)
+        .into_iter()
+        .chain([HARNESS, WHEN])
+        .chain(HarnessName::ALL.map(HarnessName::key))
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Written<T> {
@@ -65,6 +71,8 @@ impl<'de, A: MapAccess<'de>, T: Deserialize<'de>> MapAccess<'de> for OwnKeys<A, 
             };
             if key == HARNESS {
                 self.table.next_value::<Vec<HarnessName>>()?;
+            } else if key == WHEN {
+                self.table.next_value::<When>()?;
             } else if HarnessName::from_key(key).is_some() {
                 self.table.next_value::<Written<T>>()?;
             } else {
@@ -118,6 +126,7 @@ impl<T: JsonSchema> JsonSchema for Written<T> {
         keys[HARNESS] = generator.subschema_for::<Vec<HarnessName>>().into();
         keys[HARNESS]["description"] =
             "The harnesses that the rule is for. Default: every harness found.".into();
+        keys[WHEN] = generator.subschema_for::<When>().into();
         for harness in HarnessName::ALL {
             let description = format!("Keys that differ for {}.", harness.title());
             keys[harness.key()] =

@@ -158,6 +158,8 @@ fn assignments(above: &[&str], table: &Map<String, Value>, text: &mut String) {
                     escaped.collect::<Vec<_>>().join("\n")
                 );
             }
+            // Only a merged file can hold it.
+            Value::Null => *text += &format!("# {} is null, which TOML cannot say\n", dotted(&keys)),
             _ => *text += &format!("{} = {}\n", dotted(&keys), inline(value)),
         }
     }

@@ -88,6 +88,12 @@ fn add_ours(known: &mut Known, slot: &Slot, value: Option<&Value>) {
             known.add_value(&keys(path), value);
         }
         Slot::Header { key } => known.add_value(&[key], value.unwrap_or(&Value::Null)),
+        Slot::Hook { path, .. } => {
+            add_path(known, path);
+            if let Some(value) = value {
+                known.add_value(&keys(path), value);
+            }
+        }
         Slot::Tool { name, .. } => add_tool(known, name),
         Slot::ToolList { .. } => {
             for name in value.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str) {

@@ -16,6 +16,9 @@ pub trait Abilities {
 
     fn settings(&self) -> Ability<SettingsFile>;
 
+    /// The file whose `hooks` hold groups of commands, as Claude Code's settings do.
+    fn hooks(&self) -> Ability<SettingsFile>;
+
     /// The folder that `to` starts in.
     fn files_folder(&self) -> Ability<Utf8PathBuf>;
 
@@ -49,6 +52,8 @@ pub struct Conventions {
     pub own_files: &'static [&'static str],
     /// Its name for each tool that a source names otherwise. Empty if it uses the names of sources.
     pub tool_names: &'static [(&'static str, &'static str)],
+    /// The events at which it runs command hooks.
+    pub hook_events: &'static [&'static str],
     /// Where a missing index is built, unless the policy says.
     pub creates_index: Create,
 }

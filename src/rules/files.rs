@@ -103,6 +103,10 @@ impl Kind for FileRule {
         self.to.is_none().then_some("a `to`")
     }
 
+    fn only_removes(&self) -> bool {
+        self.state == Some(State::Absent)
+    }
+
     fn want(harness: &dyn Abilities, survey: &mut Survey) {
         let rules = survey.rules.files.iter().filter(|rule| rule.to.is_some());
         match harness.files_folder() {

@@ -3,13 +3,14 @@
 use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::checks::require;
 use super::names::plain;
 use super::pattern::Pattern;
 use super::spelling::Field;
 use super::values::{Template, Variable, is_http_address, is_identifier};
-use super::{Abilities, Conventions, Existing, Kind, Problem, Rule, Rules, Survey};
+use super::{Abilities, Conventions, Existing, Kind, Problem, Rule, Rules, State, Survey};
 use crate::system::finding::{Code, Finding};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -35,6 +36,10 @@ pub struct McpRule {
     pub expose: IndexMap<String, Exposure>,
     /// true lets the model call the server's tools without asking, where the harness has such a list.
     pub allow: bool,
+    /// Any other key of the server's entry, written as it is.
+    pub extra: Map<String, Value>,
+    /// "absent" removes the server.
+    pub state: Option<State>,
     /// Who wins when someone else has set a value.
     pub existing: Existing,
     /// DSH only: globs on the names of profiles. Default: all profiles.
@@ -111,8 +116,9 @@ impl McpRule {
     /// Whether the rule does nothing but take away, so that it holds where the server does not run.
     pub fn only_withholds(&self) -> bool {
         let shows = self.exposures().any(|wanted| wanted != Exposure::Hidden);
-        let gives = shows || self.allow || self.is_stdio() || self.is_http();
-        let takes = self.asks(Exposure::Hidden) || !self.env.is_empty() || !self.headers.is_empty();
+        let gives = shows || self.allow || self.is_stdio() || self.is_http() || !self.extra.is_empty();
+        let unsets = !self.env.is_empty() || !self.headers.is_empty();
+        let takes = self.asks(Exposure::Hidden) || unsets || self.only_removes();
         takes && !gives
     }
 }
@@ -159,6 +165,9 @@ impl Rules {
     }
 }
 
+/// The keys of an entry that a rule has a key of its own for.
+const OWN_KEYS: [&str; 7] = ["command", "args", "cwd", "env", "url", "headers", "serverName"];
+
 impl Kind for McpRule {
     fn validate(&self, name: &str) -> Result<(), Problem> {
         const SIMPLE: &str = "use letters, digits, _ and -";
@@ -174,6 +183,15 @@ impl Kind for McpRule {
             "has an `id` with odd characters",
             SIMPLE,
         )?;
+        require(
+            !(self.only_removes() && (self.command.is_some() || self.url.is_some())),
+            "state",
+            "has state = \"absent\" beside a `command` or a `url`",
+            "keep one of the two",
+        )?;
+        if let Some(key) = OWN_KEYS.iter().find(|key| self.extra.contains_key(**key)) {
+            return Err(Problem("extra", format!("has `{key}` in `extra`"), "use the rule's own key for it"));
+        }
         let remedy = "a server has either `command`, `args`, `cwd` and `env`, or `url` and `headers`";
         require(
             !(self.is_stdio() && self.is_http()),
@@ -198,11 +216,24 @@ impl Kind for McpRule {
     }
 
     fn excludes() -> super::Excludes {
-        &[("command", &["url", "headers"]), ("url", &["command", "args", "cwd", "env"])]
+        &[
+            ("command", &["url", "headers", "state"]),
+            ("url", &["command", "args", "cwd", "env", "state"]),
+            ("state", &["command", "url"]),
+        ]
+    }
+
+    fn only_removes(&self) -> bool {
+        self.state == Some(State::Absent)
     }
 
     /// Takes the server's prefix off the keys of `expose`. Of two keys for one tool, the one that hides wins.
     fn adapt(&mut self, name: &str, _: &Conventions) -> Result<(), Problem> {
+        if self.only_removes() {
+            // A member's overrides of a server must not stand in the way of the team's retiring it.
+            let Self { server, state, profiles, id, .. } = std::mem::take(self);
+            *self = Self { server, state, profiles, id, ..Self::default() };
+        }
         let server = self.server.as_deref().unwrap_or(name);
         for (key, exposure) in std::mem::take(&mut self.expose) {
             let chosen = self.expose.entry(without_prefix(server, &key).to_owned()).or_insert(exposure);

@@ -7,6 +7,7 @@ mod checks;
 pub mod copies;
 pub mod files;
 pub mod headers;
+pub mod hooks;
 pub mod index;
 pub mod lines;
 pub mod markdown;
@@ -45,6 +46,8 @@ macro_rules! with_kinds {
                 mcp: McpRule,
                 /// Rules for any other key of a harness's settings.json.
                 settings: SettingRule,
+                /// Commands that run at a harness's events. A changed hook replaces the rule's earlier one.
+                hooks: HookRule,
                 /// Skills to install. A rule's name is that of the skill's folder.
                 skills: SkillRule,
                 /// Agents to deliver, and rules for the tool lists and headers of agents.
@@ -125,6 +128,7 @@ pub fn want(harness: &dyn Abilities, survey: &mut Survey) {
         want(harness, survey);
         survey.owner = owner.clone();
     }
+    settings::want_empty_containers(harness, survey);
     files::check_overlaps(harness, survey);
 }
 

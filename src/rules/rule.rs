@@ -97,6 +97,11 @@ pub trait Kind {
         false
     }
 
+    /// Whether the rule holds where there is no file at all.
+    fn only_removes(&self) -> bool {
+        false
+    }
+
     /// The keys to add, if the rule asks for nothing.
     fn lacks(&self) -> Option<&'static str> {
         None

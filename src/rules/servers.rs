@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::mcp::McpRule;
 use super::spelling::{Field, Spelling};
-use super::{Existing, Rule, Survey};
+use super::{Existing, Kind, Rule, Rules, Survey};
 use crate::document::Slot;
-use crate::engine::{File, Goal, OnDelete, Want, Yields};
+use crate::engine::{self, File, Goal, OnDelete, Want, Yields};
 use crate::system::finding::{Code, Finding};
 
 pub struct EntryWants<'a> {
     rule: &'a Rule<McpRule>,
+    rules: &'a Rules,
     spelling: &'a dyn Spelling,
     /// What all of them have in common.
     blank: Want,
@@ -22,11 +23,17 @@ pub struct EntryWants<'a> {
 }
 
 impl<'a> EntryWants<'a> {
-    pub fn new(survey: &Survey, rule: &'a Rule<McpRule>, spelling: &'a dyn Spelling) -> Self {
-        Self { rule, spelling, blank: survey.new_want(&rule.id, Slot::File, Goal::AsIs), wants: Vec::new() }
+    pub fn new(survey: &Survey<'a>, rule: &'a Rule<McpRule>, spelling: &'a dyn Spelling) -> Self {
+        let blank = survey.new_want(&rule.id, Slot::File, Goal::AsIs);
+        Self { rule, rules: survey.rules, spelling, blank, wants: Vec::new() }
     }
 
+    /// Unless an `extra` has the key, as it does to name another transport.
     pub fn set(&mut self, path: &[impl AsRef<str>], value: impl Into<Value>) {
+        let mut namesakes = self.rules.for_server(self.rule.server());
+        if path.first().is_some_and(|key| namesakes.any(|rule| rule.extra.contains_key(key.as_ref()))) {
+            return;
+        }
         self.push(Slot::key(path), Goal::Is(value.into()), OnDelete::TakeBack);
     }
 
@@ -71,6 +78,9 @@ impl<'a> EntryWants<'a> {
                 }
             }
         }
+        for (key, value) in &rule.extra {
+            self.push(Slot::key(&[key]), Goal::Is(value.clone()), OnDelete::TakeBack);
+        }
         Ok(())
     }
 
@@ -101,6 +111,12 @@ impl<'a> EntryWants<'a> {
     /// Wants the entry at `base`. A rule that declares no server adjusts only what is there.
     pub fn want(mut self, survey: &mut Survey, file: &Rc<File>, base: &[&str], live: Option<&Value>) {
         let rule = self.rule;
+        if let Some(removing) = self.rules.for_server(rule.server()).find(|other| other.only_removes()) {
+            if rule.declares() {
+                survey.report(contradiction(survey, rule, removing));
+            }
+            return;
+        }
         if let Some(live) = live {
             self.clear_replaced(survey, file, base, live);
         }
@@ -127,4 +143,16 @@ pub fn missing(server: &str, file: &Utf8Path) -> Finding {
     let message = format!("there is no MCP server named {server}, so no agent can call its tools");
     let help = format!("add the server, or give [mcp.{server}] a `command` or a `url`");
     Finding::warning(Code::ServerMissing, message).at(file).server(server).help(help)
+}
+
+pub fn contradiction(survey: &Survey, declaring: &Rule<McpRule>, removing: &Rule<McpRule>) -> Finding {
+    let about = format!("the server {}", declaring.server());
+    engine::contradiction(survey.policy, [&declaring.id, &removing.id], &about)
+}
+
+/// For an entry in a file that the rule does not govern.
+pub fn remains(rule: &Rule<McpRule>, file: &Utf8Path) -> Finding {
+    let message =
+        format!("{} removes the server {}, but this file still has it started", rule.id, rule.server());
+    Finding::unmet(Code::ServerRemains, message).at(file).rule(&rule.id).help("remove that entry too")
 }

@@ -52,6 +52,10 @@ impl Kind for SkillRule {
         )
     }
 
+    fn only_removes(&self) -> bool {
+        self.state == Some(State::Absent)
+    }
+
     fn want(harness: &dyn Abilities, survey: &mut Survey) {
         let rules = &survey.rules.skills;
         let skills = match harness.skills_folder() {

@@ -1,6 +1,6 @@
 //! The one place that says that a rule, or part of one, cannot be expressed.
 
-use super::{Rule, Survey};
+use super::{Kind, Rule, Survey};
 use crate::system::finding::{Code, Finding, Level, RuleId};
 
 impl Survey<'_> {
@@ -17,9 +17,19 @@ impl Survey<'_> {
         self.report(self.unsupported(rule, what, why).level(Level::Note));
     }
 
-    /// For whole rules. One that is for every harness found is unmet nowhere.
-    pub fn refuse<'r, T: 'r>(&mut self, rules: impl IntoIterator<Item = &'r Rule<T>>, what: &str, why: &str) {
-        for rule in rules.into_iter().filter(|rule| !rule.optional) {
+    /// For whole rules. One that is for every harness found is unmet nowhere, and what a harness cannot
+    /// have is absent.
+    pub fn refuse<'r, T: Kind + 'r>(
+        &mut self,
+        rules: impl IntoIterator<Item = &'r Rule<T>>,
+        what: &str,
+        why: &str,
+    ) {
+        for rule in rules {
+            if rule.optional || (rule.only_removes() && !rule.explicit) {
+                self.matched(&rule.id);
+                continue;
+            }
             let level = if rule.explicit { Level::Unmet } else { Level::Note };
             self.report(self.unsupported(rule, what, why).level(level));
         }

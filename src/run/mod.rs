@@ -196,7 +196,10 @@ impl<'a> Run<'a> {
 
     /// A project's `[index]` takes the place of the user's, unless that is locked.
     pub fn upkeep(&self, harness: HarnessName) -> Option<Upkeep> {
-        let of_project = self.projects_index().filter(|_| !self.policy.is_locked(&RuleId::new(INDEX)));
+        let id = RuleId::new(INDEX);
+        let is_locked = self.policy.is_locked(&id) && !self.policy.is_dormant(harness, &id);
+        let of_project =
+            self.projects_index().filter(|project| !is_locked && !project.is_dormant(harness, &id));
         of_project.unwrap_or(&self.policy).rules(harness).upkeep()
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{INDEX, Run, checked_alone};
+use super::{INDEX, Part, Run, checked_alone};
 use crate::engine::Rulebook;
 use crate::engine::ledger::Ledger;
 use crate::engine::plan::{Plan, Purpose};
@@ -45,9 +45,24 @@ impl Run<'_> {
         if self.purpose != Purpose::Check || plan.right > 0 || !plan.changes.is_empty() || has_failed {
             return None;
         }
+        if self.expects_no_file(plan) {
+            return None;
+        }
         let message = "no rule of the policy covers any file here, so nothing was checked";
         let help = format!("point --home, {} at the files", folder_options());
         Some(Finding::error(Code::NothingToCheck, message).help(help))
+    }
+
+    /// Whether the policy has rules for these harnesses, but none that needs a file here: each is for
+    /// other machines, or removes something, or is optional and was not left looking for its files.
+    fn expects_no_file(&self, plan: &Plan) -> bool {
+        let rules: Vec<_> = self.governed().flat_map(|(_, rules)| rules.all()).collect();
+        let has_dormant =
+            |part: &Part| part.harnesses.iter().any(|it| part.policy.has_dormant_rules(it.name()));
+        (!rules.is_empty() || self.parts().iter().any(has_dormant))
+            && rules
+                .iter()
+                .all(|rule| rule.only_removes() || (rule.optional && plan.matched.contains(&rule.id)))
     }
 
     fn folders_only(&self, plan: &Plan) -> Option<Finding> {

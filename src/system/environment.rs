@@ -6,6 +6,7 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use super::disk;
 use super::finding::{Code, Finding};
+use super::machine::Machine;
 
 /// Set to 1 in every Pi that we start. The session hook then leaves repairs and index work to the parent.
 pub const CHILD: &str = "RECONCILE_CHILD";
@@ -28,6 +29,8 @@ pub struct Places {
     /// The project that a session starts in [default: the working directory]
     #[arg(long, global = true, value_name = "DIR", value_parser = named)]
     pub project: Option<Utf8PathBuf>,
+    #[command(flatten)]
+    pub machine: Machine,
 }
 
 /// The two ways to move a harness's folder.
@@ -103,6 +106,7 @@ impl Environment {
                 .collect(),
             state_dir: expand(&places.state_dir),
             project: folder("--project", expand(&places.project))?,
+            machine: places.machine.clone(),
         };
         let project = this.given.project.as_ref().unwrap_or(&this.cwd);
         this.project =

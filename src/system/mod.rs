@@ -5,5 +5,6 @@ pub mod durable;
 pub mod environment;
 pub mod finding;
 pub mod git;
+pub mod machine;
 pub mod process;
 pub mod wait;

@@ -21,6 +21,7 @@ mod history;
 mod hooks;
 mod index;
 mod index_repair;
+mod kinds;
 mod lasting_hooks;
 mod live;
 mod pi_agents;

@@ -32,6 +32,7 @@ mod index;
 mod index_commands;
 mod init;
 mod json;
+mod kinds;
 mod lasting_hooks;
 mod ledger;
 mod limits;

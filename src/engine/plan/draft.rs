@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::{Action, Edit, Reason};
-use crate::document::{Document, Fault, Format, Hint, Revision, Shape, Slot, equal, lines};
+use crate::document::{Document, Fault, Format, Hint, Revision, Shape, Slot, depth, equal, lines};
 use crate::engine::ledger::{Claim, Earlier, Holdings, Mark, WayBack};
 use crate::engine::{File, Goal, Want, script};
 
@@ -70,6 +70,8 @@ impl<'a> Draft<'a> {
             Some(claim) if is_script || claim.is_what_we_wrote(live.as_ref()) => {
                 (claim.replaced, self.way_back.earlier.get(slot).cloned())
             }
+            // What others added to an entry of ours would come back as half an entry.
+            Some(claim) if claim.whole && !claim.replaced && value.is_none() => (false, None),
             _ => (live.is_some(), live.map(|value| Earlier { value, hint: self.revision.hint(slot) })),
         };
         if earlier.as_ref().is_some_and(|earlier| depth(&earlier.value) > MAX_DEPTH) {
@@ -248,13 +250,5 @@ fn claim_for(want: &Want, value: Option<&Value>, replaced: bool) -> Claim {
         orphaned: false,
         glue: want.is_glue,
         receipt: None,
-    }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(members) => 1 + members.iter().map(depth).max().unwrap_or(0),
-        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }

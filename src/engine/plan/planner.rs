@@ -130,6 +130,7 @@ fn survey(
             wanted,
             claimed: &claimed,
             is_our_copy: &is_our_copy,
+            ledger,
         });
         if !wanted.is_partial {
             complete.push(owner);

@@ -120,7 +120,7 @@ impl Receipt<'_> {
                 keeps_a_claim = true;
             } else {
                 step.dropped.push(text.clone());
-                step.gives_up |= !claim.took_away();
+                step.gives_up |= !claim.took_away() && claim.stands(&listed.file.document);
             }
         }
         for (text, meaning) in &listed.lines {

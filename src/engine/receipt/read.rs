@@ -107,14 +107,16 @@ fn meaning(line: &Line, owner: Owner, document: &Document, known: &mut Candidate
     } else {
         live.as_ref().map(digest) == line.wrote
     };
-    if !stands {
+    // The claim on a hook that is gone is all that tells an edited version of it from someone's own.
+    let is_missing_hook = matches!(slot, Slot::Hook { .. }) && live.is_none();
+    if !stands && !is_missing_hook {
         return Ok(Meaning::Lapsed);
     }
     Ok(Meaning::Claim(Claim {
         slot,
         owner: Rc::new(owner),
         rule,
-        wrote: if line.whole { line.wrote.clone().map(Mark::stored) } else { live },
+        wrote: if line.whole || is_missing_hook { line.wrote.clone().map(Mark::stored) } else { live },
         // Whatever empties a slot has replaced something.
         replaced: line.replaced || line.wrote.is_none(),
         whole: line.whole,

@@ -1,14 +1,17 @@
 //! `mcp` rules: the server's entry, and the permission rules for its tools.
 
+use std::rc::Rc;
+
 use serde_json::Value;
 
 use super::spelling::{ClaudeSpelling, SERVERS};
 use super::{Paths, tool_names};
 use crate::document::{Format, Slot};
-use crate::engine::{Certainty, Goal};
+use crate::engine::{Certainty, File, Goal};
+use crate::harness::members;
 use crate::rules::mcp::{Exposure, McpRule};
 use crate::rules::servers::EntryWants;
-use crate::rules::{Rule, Survey};
+use crate::rules::{Kind, Rule, Survey};
 
 pub fn want_server(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     survey.matched(&rule.id);
@@ -41,6 +44,10 @@ fn want_entry(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
     let Some(live) = survey.check(&file, file.value(&base)) else {
         return;
     };
+    if rule.only_removes() {
+        survey.want(&file, &rule.id, Slot::key(&base), Goal::Absent);
+        return remove_from_projects(survey, &file, rule);
+    }
     let mut entry = EntryWants::new(survey, rule, &ClaudeSpelling);
     if live.is_none() {
         entry.set_transport(&Value::Null);
@@ -56,6 +63,25 @@ fn want_entry(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {
         entry.set(&["alwaysLoad"], rule.asks(Exposure::Direct));
     }
     entry.want(survey, &file, &base, live.as_ref());
+}
+
+/// `claude mcp add` puts a server into the current project's part of the user's file, unless told otherwise.
+fn remove_from_projects(survey: &mut Survey, file: &Rc<File>, rule: &Rule<McpRule>) {
+    // That part can hold many megabytes of history.
+    if !file.text().contains(&format!("\"{}\"", rule.server())) {
+        return;
+    }
+    let projects = file.value(&["projects"]).ok().flatten().unwrap_or_default();
+    for (folder, project) in members(&projects) {
+        if project[SERVERS].get(rule.server()).is_some() {
+            survey.want(
+                file,
+                &rule.id,
+                Slot::key(&["projects", folder, SERVERS, rule.server()]),
+                Goal::Absent,
+            );
+        }
+    }
 }
 
 fn want_permissions(paths: &Paths, survey: &mut Survey, rule: &Rule<McpRule>) {

@@ -4,6 +4,7 @@ mod agent_file;
 mod agents;
 mod doubts;
 mod driver;
+mod events;
 mod header;
 mod hooks;
 mod live;
@@ -79,6 +80,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         taken_commands: "",
         own_files: OWN_FILES,
         tool_names: &[],
+        hook_events: events::EVENTS,
         creates_index: Create::OptIn,
     },
     folder_title: "folder",
@@ -148,7 +150,11 @@ impl Abilities for Claude {
 
     fn settings(&self) -> Ability<SettingsFile> {
         let path = self.paths.settings.clone();
-        Ok(SettingsFile { path, format: Format::Json, lock: None, check: settings::check })
+        Ok(SettingsFile { path, format: Format::Json, lock: None, check: settings::check, own_list: None })
+    }
+
+    fn hooks(&self) -> Ability<SettingsFile> {
+        self.settings()
     }
 
     fn files_folder(&self) -> Ability<Utf8PathBuf> {

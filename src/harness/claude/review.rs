@@ -9,13 +9,13 @@ use super::{Claude, agent_file, settings, tool_names, void};
 use crate::document::Format;
 use crate::engine::Files;
 use crate::rules::mcp::{Exposure, McpRule};
-use crate::rules::{Rule, Rules};
+use crate::rules::{Kind, Rule, Rules, servers};
 use crate::system::finding::{Code, Finding, Level};
 
 pub fn review(claude: &Claude, rules: &Rules, files: &Files) -> Vec<Finding> {
     let mut findings = disallowed(claude, rules, files);
     let has_permissions = |rule: &Rule<McpRule>| rule.allow || rule.asks(Exposure::Hidden);
-    let uses_settings = !rules.settings.is_empty() || rules.session.is_some();
+    let uses_settings = !rules.settings.is_empty() || !rules.hooks.is_empty() || rules.session.is_some();
     if uses_settings || rules.mcp.iter().any(has_permissions) {
         findings.extend(settings::read(&claude.paths, files).and_then(|file| settings::loads(&file).err()));
     }
@@ -52,6 +52,9 @@ fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Findi
     let Ok(own) = file.and_then(|file| file.value(&[SERVERS, name])) else {
         return Vec::new();
     };
+    if rule.only_removes() {
+        return remaining(session, rule).into_iter().collect();
+    }
     let server = match session.server(name) {
         Ok(server) => server,
         Err(cause) => return rule.misses(cause.level(Level::Warning)).into_iter().collect(),
@@ -77,6 +80,17 @@ fn server(claude: &Claude, session: &Session, rule: &Rule<McpRule>) -> Vec<Findi
         }));
     }
     findings
+}
+
+/// Headless runs start a project's server without approval.
+fn remaining(session: &Session, rule: &Rule<McpRule>) -> Option<Finding> {
+    let file = match session.server(rule.server()) {
+        Ok(server) => server.declared.file,
+        Err(cause) if cause.code == Code::ServerUnapproved => cause.path.clone()?,
+        Err(_) => return None,
+    };
+    let help = "remove that entry too, or list the server in `deniedMcpServers` with a `settings` rule";
+    Some(servers::remains(rule, &file).help(help))
 }
 
 fn overridden(

@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use serde_json::{Value, json};
-
 use super::Paths;
 use super::shapes::{self, Defect};
 use crate::document::Format;
@@ -15,16 +13,11 @@ use crate::system::finding::{Code, Finding};
 
 /// A key that is missing may come from the file or another rule, so it is left to [`veto`].
 pub fn check(survey: &Survey, rule: &Rule<SettingRule>) -> Result<(), Finding> {
-    let key = rule.key.as_deref().unwrap_or_default();
-    if key.first().is_some_and(|top| top == "mcpServers") {
+    let whole = rule.given();
+    if whole.get("mcpServers").is_some() {
         let finding = survey.unsupported(rule, "the key", "it ignores `mcpServers` in its settings");
         return Err(finding.help("declare the server with an `mcp` rule"));
     }
-    let Some(value) = rule.value.clone().or_else(|| (!rule.add.is_empty()).then(|| rule.add.clone().into()))
-    else {
-        return Ok(());
-    };
-    let whole: Value = key.iter().rev().fold(value, |inner, key| json!({ key: inner }));
     let mut defects = shapes::defects(|top| whole.get(top).cloned()).into_iter();
     defects.find(|defect| matches!(defect, Defect::Mistyped { .. })).map_or(Ok(()), |defect| {
         let message = format!("{} is not applied: Claude Code ignores all its settings if {defect}", rule.id);

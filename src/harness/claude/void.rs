@@ -4,8 +4,8 @@ use camino::Utf8Path;
 use serde_json::Value;
 
 use super::session::{MANAGED_PERMISSIONS_ONLY, Scope, Session};
-use crate::rules::Rules;
 use crate::rules::mcp::Exposure;
+use crate::rules::{Kind, Rules};
 use crate::system::finding::{Code, Finding, Level, RuleId};
 
 const DISABLE_HOOKS: &str = "disableAllHooks";
@@ -42,7 +42,8 @@ pub fn hooks(session: &Session, rules: &Rules) -> Vec<Finding> {
         Scope::Project => "remove it, or run `reconcile --apply` yourself in this project",
         Scope::User => "remove it, or leave Claude Code out of the rule",
     };
-    let ids = rules.session.iter().map(|rule| &rule.id).chain(settings_rules(rules, &["hooks"]));
+    let added = rules.hooks.iter().filter(|rule| !rule.only_removes()).map(|rule| &rule.id);
+    let ids = rules.session.iter().map(|rule| &rule.id).chain(added).chain(settings_rules(rules, &["hooks"]));
     let finding = |id: &RuleId| {
         let message = format!("`{key}` keeps the hooks of {id} from running");
         Finding::warning(Code::HooksOff, message).at(path).rule(id).help(help)
@@ -79,13 +80,7 @@ pub fn permissions(session: &Session, rules: &Rules) -> Vec<Finding> {
 fn settings_rules<'a>(rules: &'a Rules, key: &[&str]) -> Vec<&'a RuleId> {
     let mut ids = Vec::new();
     for rule in &rules.settings {
-        let own = rule.key.as_deref().unwrap_or_default();
-        if !own.iter().zip(key).all(|(own, part)| own == part) {
-            continue;
-        }
-        let mut below = key.iter().skip(own.len());
-        let set = rule.value.as_ref().and_then(|value| below.try_fold(value, |value, part| value.get(part)));
-        if set.is_some() || (own.len() >= key.len() && !rule.add.is_empty()) {
+        if key.iter().try_fold(&rule.given(), |value, part| value.get(part)).is_some() {
             ids.push(&rule.id);
         }
     }

@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::config;
 use super::profile::{Layer, MCP_CLIENT, Profile, Row, Switch};
 use super::spelling::DshSpelling;
+use super::{absent, config};
 use crate::document::{Slot, patch};
 use crate::engine::{Certainty, Goal};
 use crate::rules::mcp::{Exposure, McpRule};
 use crate::rules::pattern::selects;
 use crate::rules::servers::{self, EntryWants};
-use crate::rules::{Existing, Rule, Survey};
+use crate::rules::{Existing, Kind, Rule, Survey};
 use crate::system::finding::{Code, Finding};
 
 impl McpRule {
@@ -23,9 +23,14 @@ impl McpRule {
 pub fn want(survey: &mut Survey, profile: &mut Profile, all_profiles: &[String]) {
     let mut wanted = Vec::new();
     let name = profile.name.clone();
-    for rule in survey.rules.mcp.iter().filter(|rule| rule.is_for_profile(&name)) {
-        let everywhere = all_profiles.iter().all(|name| rule.is_for_profile(name));
-        match want_server(survey, profile, rule, everywhere) {
+    let is_everywhere = |rule: &McpRule| all_profiles.iter().all(|name| rule.is_for_profile(name));
+    let rules = survey.rules.mcp.iter().filter(|rule| rule.is_for_profile(&name));
+    let (removing, others): (Vec<_>, Vec<_>) = rules.partition(|rule| rule.only_removes());
+    for rule in removing {
+        absent::want(survey, profile, rule, is_everywhere(rule));
+    }
+    for rule in others {
+        match want_server(survey, profile, rule, is_everywhere(rule)) {
             Ok(row) => wanted.extend(row.filter(|_| rule.declares())),
             Err(finding) => {
                 survey.doubt(&profile.patch, Certainty::Partial);
@@ -38,6 +43,11 @@ pub fn want(survey: &mut Survey, profile: &mut Profile, all_profiles: &[String])
         let is_wanted = index.next().is_some_and(|index| wanted.contains(&index));
         is_wanted || row.package != MCP_CLIENT || !is_ours(survey, row)
     });
+}
+
+/// The id of the row that the rule would add.
+pub fn row_id(rule: &Rule<McpRule>) -> String {
+    rule.body.id.clone().unwrap_or_else(|| format!("mcp-{}", rule.server()))
 }
 
 fn is_ours(survey: &Survey, row: &Row) -> bool {
@@ -67,7 +77,7 @@ fn want_server(
     }
     entry.set_transport(&Value::Null);
     entry.set_fields(survey)?;
-    let id = rule.body.id.clone().unwrap_or_else(|| format!("mcp-{}", rule.server()));
+    let id = row_id(rule);
     let index = match find(survey, profile, rule, &id) {
         Some(index) => index,
         None if rule.declares() => add_row(profile, rule, &id)?,
@@ -145,7 +155,7 @@ fn add_row(profile: &mut Profile, rule: &Rule<McpRule>, id: &str) -> Result<usiz
     Ok(profile.rows.len() - 1)
 }
 
-fn install_bundles(profile: &Profile) -> String {
+pub fn install_bundles(profile: &Profile) -> String {
     format!("install the profile's packages: dsh plugin --profile {} install", profile.name)
 }
 

@@ -1,5 +1,6 @@
 //! DSH, whose profiles are composed from layers of patches. A wrong patch stops it from starting.
 
+mod absent;
 mod agents;
 mod boot;
 mod config;
@@ -47,6 +48,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         taken_commands: "",
         own_files: OWN_FILES,
         tool_names: delivery::TOOL_NAMES,
+        hook_events: &[],
         creates_index: Create::OptIn,
     },
     folder_title: "folder",

@@ -40,6 +40,10 @@ impl Abilities for Instructions {
         Err(WHY)
     }
 
+    fn hooks(&self) -> Ability<SettingsFile> {
+        Err(WHY)
+    }
+
     fn files_folder(&self) -> Ability<Utf8PathBuf> {
         Err(WHY)
     }

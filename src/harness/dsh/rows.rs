@@ -85,6 +85,10 @@ impl Abilities for Rows<'_> {
         Err("it has no settings.json")
     }
 
+    fn hooks(&self) -> Ability<SettingsFile> {
+        Err("it has no command hooks, only plugins")
+    }
+
     fn files_folder(&self) -> Ability<Utf8PathBuf> {
         Ok(self.home.to_owned())
     }

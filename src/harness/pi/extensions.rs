@@ -120,7 +120,7 @@ fn package(folder: &Utf8Path, home: &Utf8Path, entry: &Value, files: &Files) -> 
     })
 }
 
-fn installed_at(folder: &Utf8Path, home: &Utf8Path, source: &str) -> Utf8PathBuf {
+pub fn installed_at(folder: &Utf8Path, home: &Utf8Path, source: &str) -> Utf8PathBuf {
     // A scope starts with @, and so does a version or a ref.
     let unpinned = |name: &str| {
         let end = name.match_indices('@').map(|(at, _)| at).find(|&at| at > 0);

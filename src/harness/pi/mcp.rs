@@ -11,7 +11,7 @@ use crate::harness::members;
 use crate::rules::mcp::{Exposure, McpRule};
 use crate::rules::pattern::wildcard;
 use crate::rules::servers::EntryWants;
-use crate::rules::{Existing, Rule, Rules, Survey};
+use crate::rules::{Existing, Kind, Rule, Rules, Survey};
 
 pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     survey.matched(&rule.id);
@@ -24,6 +24,9 @@ pub fn want(pi: &Pi, survey: &mut Survey, rule: &Rule<McpRule>) {
     let Some(live) = survey.check(&file, file.value(&base)) else {
         return;
     };
+    if rule.only_removes() {
+        return survey.want(&file, &rule.id, Slot::key(&base), Goal::Absent);
+    }
     let mut entry = EntryWants::new(survey, rule, &PiSpelling);
     if survey.check(&file, entry.set_fields(survey)).is_none() {
         return;

@@ -17,6 +17,7 @@ mod live;
 mod mcp;
 mod offers;
 mod overlays;
+mod packages;
 mod removals;
 mod roles;
 mod runners;
@@ -76,6 +77,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         taken_commands: TAKEN_COMMANDS,
         own_files: OWN_FILES,
         tool_names: delivery::TOOL_NAMES,
+        hook_events: &[],
         creates_index: Create::Manifest,
     },
     folder_title: "agent folder",
@@ -183,7 +185,18 @@ impl Abilities for Pi {
 
     fn settings(&self) -> Ability<SettingsFile> {
         let lock = Some(Lock::Directory(self.folder.join("settings.json.lock")));
-        Ok(SettingsFile { path: self.settings_file(), format: Format::Json, lock, check: |_, _| Ok(()) })
+        let own_list = Some(packages::LIST);
+        Ok(SettingsFile {
+            path: self.settings_file(),
+            format: Format::Json,
+            lock,
+            check: |_, _| Ok(()),
+            own_list,
+        })
+    }
+
+    fn hooks(&self) -> Ability<SettingsFile> {
+        Err("it has no command hooks, only extensions")
     }
 
     fn files_folder(&self) -> Ability<Utf8PathBuf> {

@@ -13,7 +13,7 @@ use crate::rules::mcp::{Exposure, McpRule};
 use crate::rules::names;
 use crate::rules::pattern::wildcard;
 use crate::rules::spelling::Field;
-use crate::rules::{Rule, Rules, servers};
+use crate::rules::{Kind, Rule, Rules, servers};
 use crate::system::finding::{Code, Finding};
 
 const EXPOSURES: [&str; 5] = ["codemode", "codemode-deferred", "deferred", "direct", "hidden"];
@@ -183,6 +183,10 @@ pub fn review(pi: &Pi, setup: &Setup, files: &Files, rule: &Rule<McpRule>) -> Ve
         Ok(own) if own.as_ref().is_none_or(Value::is_object) => own,
         _ => return Vec::new(),
     };
+    if rule.only_removes() {
+        let left = pi.running().and_then(|pi| pi.configured(files, name).ok());
+        return left.map(|server| servers::remains(rule, &server.file)).into_iter().collect();
+    }
     let running = pi.configured(files, name).and_then(|server| setup.mcp_off.clone().map_or(Ok(server), Err));
     let server = match running {
         Ok(server) => server,

@@ -57,6 +57,8 @@ const HARMLESS: &[&str] = &[
 pub fn is_secret_path(path: &[&str]) -> bool {
     let is_table = |key: &str| matches!(key, "env" | "headers");
     match path {
+        // The name of a hook is the user's choice, and may well be `secrets`.
+        ["hooks", _, "event" | "matcher" | "timeout" | "state"] => false,
         [] | [.., "command" | "args" | "url"] => false,
         [.., "env", name] if STEERING.iter().any(|ending| name.ends_with(ending)) => false,
         [.., table, _] if is_table(table) || matches!(*table, "auth" | "credentials" | "secrets") => true,

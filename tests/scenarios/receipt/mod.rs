@@ -90,6 +90,25 @@ fn a_clone_replaces_the_earlier_version_of_a_hook() {
 }
 
 #[test]
+fn a_clone_replaces_and_prunes_the_hook_of_a_hooks_rule() {
+    let rule = |command: &str| format!("[hooks.format]\nevent = 'Stop'\ncommand = '{command}'\n");
+    let first = applied(&rule("format-v1"));
+    assert!(!first.read(RECEIPT).contains("format-v1"));
+    let edited = clone_of(&first, "");
+    edited.edit(SETTINGS, "format-v1", "edited").apply();
+    assert_eq!(edited.json(SETTINGS), first.json(SETTINGS));
+    check(&edited).exits(0);
+
+    let second = clone_of(&first, "");
+    second.policy(&format!("{BASE}{}", rule("format-v2"))).apply();
+    let group = json!({"hooks": [{"type": "command", "command": "format-v2"}]});
+    assert_eq!(second.json(SETTINGS)["hooks"]["Stop"], json!([group]));
+    check(first.pull("", second.commit(""))).exits(0);
+    first.policy(BASE).apply();
+    assert_eq!(first.read(SETTINGS), OWN);
+}
+
+#[test]
 fn a_stale_ledger_does_not_take_an_entry_that_a_person_has_since_written() {
     let first = applied(DEPLOY);
     let second = clone_of(&first, "");

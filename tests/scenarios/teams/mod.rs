@@ -172,3 +172,15 @@ fn a_policy_from_live_files_builds_on_a_pinned_one() {
     home.apply();
     home.run(&["init", "--from-live", "--stdout"]).exits(0).says("~/.config/reconcile/policy.toml");
 }
+
+#[test]
+fn a_fetched_policy_brings_its_merged_files_and_skips_an_optional_one_that_it_lacks() {
+    let home = member();
+    home.write("team/pi.json", r#"{"theme": "dark"}"#);
+    let rules = "extends = [{ path = 'local.toml', optional = true }]\n[settings.a]\nmerge = 'pi.json'\n";
+    publish(&home, "team", &format!("{rules}when.exists = '~/work'"));
+    update(home.policy("extends = [{ git = '~/team' }]"));
+    std::fs::remove_file(home.path("bin/git")).unwrap();
+    home.folder("work").apply();
+    assert_eq!(home.json(SETTINGS)["theme"], "dark");
+}
