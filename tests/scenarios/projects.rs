@@ -119,7 +119,7 @@ fn naming_the_policy_is_consent_for_that_project_and_that_run() {
     home.run(&["--apply", "--policy", "shop/reconcile.toml"]).exits(0).says("2 files changed");
     assert_eq!(home.read(".pi/agent/agents/scout.md"), AGENT);
     inside(&home, "shop", &["--apply"]).says("policy.toml").says("not trusted yet").says("Nothing to change");
-    home.run(&["--restore", "--policy", "shop/reconcile.toml"]).exits(0).says("3 files restored");
+    home.run(&["--restore", "--policy", "shop/reconcile.toml"]).exits(0).says("2 files restored");
     assert!(home.read(".pi/agent/mcp.json").contains("docs"));
 }
 
@@ -138,7 +138,7 @@ fn working_in_one_project_never_prunes_anothers_edits() {
     home.restore().says("edits remain in 2 files");
     assert_eq!((home.exists("shop/.mcp.json"), home.exists("blog/.mcp.json")), (true, false));
     std::fs::remove_file(home.path("shop/reconcile.toml")).unwrap();
-    inside(&home, "shop/src", &["--restore"]).exits(0).says("2 files restored");
+    inside(&home, "shop/src", &["--restore"]).exits(0).says("3 files restored");
 }
 
 #[cfg(unix)]

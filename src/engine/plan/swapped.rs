@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::document::{Document, Format, Slot};
@@ -56,7 +57,26 @@ pub fn returned(live: &Document, holdings: &Holdings, way_back: &WayBack) -> Opt
     let mut formers = with_current(holdings, way_back);
     let mut returned = formers.remove(index + 1);
     returned.way_back.formers = formers;
+    keep_to_the_receipt(&mut returned, live, holdings);
     Some(returned.into_holdings(live.format()))
+}
+
+/// Git swaps files too, and their receipt with them. It has already said which entries are ours.
+fn keep_to_the_receipt(former: &mut Snapshot, live: &Document, holdings: &Holdings) {
+    let listed = holdings.claims.iter().filter(|claim| claim.receipt.is_some() && claim.stands(live));
+    let mut listed: IndexMap<_, _> = listed.map(|claim| (&claim.slot, claim)).collect();
+    let before = former.holdings.claims.len();
+    former.retain(|claim| match listed.get(&claim.slot) {
+        Some(current) => current.wrote == claim.wrote,
+        None => claim.receipt.is_none() || !claim.stands(live),
+    });
+    for claim in &former.holdings.claims {
+        listed.shift_remove(&claim.slot);
+    }
+    if former.holdings.claims.len() != before || !listed.is_empty() {
+        (former.holdings.left, former.way_back.original) = (None, None);
+    }
+    former.holdings.claims.extend(listed.into_values().cloned());
 }
 
 /// A file with something that we wrote only after the former copy left is not that copy.

@@ -60,6 +60,7 @@ fn undo_file(
     let record = ledger.files.get(file.real.as_str());
     let done = record.map(|it| it.holdings(&file.document, &ledger.blobs).into_owned()).unwrap_or_default();
     let reversal = Reversal { file: &file, content, before: Rc::new(before), after, done: &done };
+    let steps = &reversal.without_disowned(steps, findings);
     let is_whole = !content.excerpt && steps.len() == changed.steps.len();
     let (document, ours, undone) = if is_whole && is_same(&file.document, &reversal.after) {
         (reversal.before.clone(), content.ours.clone(), steps.to_vec())
@@ -116,6 +117,25 @@ struct Reversal<'a> {
 }
 
 impl Reversal<'_> {
+    /// An entry that the run added can have been pruned since, in another clone, and written again by hand.
+    fn without_disowned<'s>(&self, steps: &[&'s Step], findings: &mut Vec<Finding>) -> Vec<&'s Step> {
+        let claims = self.done.claims.iter().chain(&self.content.ours.holdings.claims);
+        let claimed: HashSet<_> = claims.map(|claim| &claim.slot).collect();
+        let is_disowned = |step: &&Step| {
+            // A whole file, such as a policy that we created, need never have had a claim.
+            let is_added =
+                step.reason == Reason::Rule && step.action == Action::Add && step.slot != Slot::File;
+            is_added && !claimed.contains(&step.slot) && self.file.document.has(&step.slot)
+        };
+        let (disowned, others): (Vec<&Step>, Vec<&Step>) = steps.iter().copied().partition(is_disowned);
+        for step in disowned {
+            let message = format!("{} is not undone: it has since become someone else's", step.slot);
+            let finding = Finding::unmet(Code::ChangedSince, message).at(&self.file.path).rule(&step.rule);
+            findings.push(finding.help("remove it by hand if you no longer want it"));
+        }
+        others
+    }
+
     /// Returns the new content, and the steps that it undoes.
     fn slot_by_slot<'s>(
         &self,

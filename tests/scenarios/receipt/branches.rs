@@ -72,3 +72,13 @@ fn a_conflict_stops_the_policy_until_both_sides_are_kept() {
     let both: Vec<_> = conflict.lines().filter(|line| !line.starts_with(['<', '=', '>'])).collect();
     assert_owns_both(home.write(RECEIPT, both.join("\r\n")).commit(""));
 }
+
+#[test]
+fn an_undo_leaves_an_entry_that_a_person_has_since_written_again() {
+    let first = applied(DEPLOY);
+    let second = clone_of(&first, "");
+    second.policy(BASE).apply();
+    second.write(SETTINGS, first.read(SETTINGS)).commit("");
+    first.pull("", &second).run(&["undo"]).exits(1).says("is not undone");
+    assert_eq!(allowed(&first), json!(["Read", "Bash(deploy:*)"]));
+}

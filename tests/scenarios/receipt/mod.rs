@@ -5,6 +5,7 @@ mod bounds;
 mod branches;
 mod format;
 mod history;
+mod kinds;
 
 use serde_json::{Value, json};
 

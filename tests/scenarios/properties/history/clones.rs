@@ -7,7 +7,7 @@ use super::dice::Dice;
 use super::kind::{Content, Kind};
 use super::policy::{Policy, SECRET, Wish};
 use super::variable;
-use crate::support::{Home, STATE};
+use crate::support::{Home, Run, STATE};
 
 const CLONES: usize = 3;
 const RECEIPT: &str = ".config/reconcile/policy.receipt";
@@ -20,6 +20,9 @@ enum Step {
     EditByHand,
     Apply,
     Restore,
+    Undo,
+    /// Changes a file by hand, keeps that, and has every clone check the result.
+    Keep,
     /// Commits, and another clone pulls and goes on.
     HandOver,
     /// Commits, and reverts that commit.
@@ -29,13 +32,15 @@ enum Step {
     LoseState,
 }
 
-const WEIGHTS: [(Step, usize); 10] = [
+const WEIGHTS: [(Step, usize); 12] = [
     (Step::ChangeWish, 24),
     (Step::ChangeValue, 8),
     (Step::DeleteRules, 6),
     (Step::EditByHand, 20),
     (Step::Apply, 20),
     (Step::Restore, 2),
+    (Step::Undo, 6),
+    (Step::Keep, 3),
     (Step::HandOver, 10),
     (Step::Revert, 2),
     (Step::CheckAll, 7),
@@ -130,6 +135,8 @@ impl Team {
             Step::EditByHand => self.edit_by_hand(kind),
             Step::Apply => self.run("--apply", &self.model.policy.clone()),
             Step::Restore => self.run("--restore", &Policy::default()),
+            Step::Undo => _ = self.go_back(&["undo"]),
+            Step::Keep => self.keep(kind),
             Step::HandOver => {
                 self.commit();
                 let next = self.dice.below(CLONES);
@@ -189,6 +196,32 @@ impl Team {
         assert!(!receipt.contains(SECRET) && !receipt.contains("mine"), "{receipt}");
     }
 
+    /// For a command that may take back a run of this clone, however long ago that was.
+    fn go_back(&mut self, arguments: &[&str]) -> Run {
+        let before = Kind::ALL.map(|kind| read(self.home(), kind));
+        let run = self.home().run(arguments);
+        assert!(matches!(run.status, Some(0 | 1)) || run.stderr.contains("no run"), "{run}");
+        self.log.push(run.to_string());
+        for (kind, before) in Kind::ALL.into_iter().zip(before) {
+            let after = read(self.home(), kind);
+            self.model.files.get_mut(&kind).unwrap().judge_undo(kind, &before, &after);
+        }
+        run
+    }
+
+    /// The override lasts until the policy is next saved.
+    fn keep(&mut self, kind: Kind) {
+        self.run("--apply", &self.model.policy.clone());
+        self.edit_by_hand(kind);
+        let path = self.home().path(&kind.path(0));
+        if path.exists() && self.go_back(&["keep", path.as_str()]).status == Some(0) {
+            let plan = self.home().run(&["--plan", "--format", "json"]).json();
+            let is_its = |change: &&serde_json::Value| change["path"] == format!("$HOME/{}", kind.path(0));
+            assert_eq!(plan["changes"].as_array().unwrap().iter().find(is_its), None);
+            self.check_all();
+        }
+    }
+
     fn check_all(&mut self) {
         self.commit();
         let mut runs = Vec::new();
@@ -202,6 +235,23 @@ impl Team {
 }
 
 impl Authors {
+    /// An undo may take out again what a restore gave back, and nothing else of a person's.
+    fn judge_undo(&mut self, kind: Kind, before: &Content, after: &Content) {
+        for entry in before.list.iter().filter(|entry| !after.list.contains(entry)) {
+            let was_a_persons = self.people.remove(entry) && !self.once_removed.contains(entry);
+            assert!(!was_a_persons, "{kind:?} has lost {entry}, which a person wrote");
+            self.rules.remove(entry);
+        }
+        for entry in after.list.iter().filter(|entry| !before.list.contains(entry)) {
+            self.rules.insert(entry.clone());
+            self.once_removed.insert(entry.clone());
+        }
+        if after.value != before.value {
+            assert_eq!(self.persons_value, None, "the value of {kind:?}");
+            self.is_value_given = false;
+        }
+    }
+
     /// Holds a run to the model, and learns from it.
     fn judge(&mut self, kind: Kind, policy: &Policy, before: &Content, after: &Content) {
         // In a list of denials, a rule that removes a power adds an entry, which outlasts it.
