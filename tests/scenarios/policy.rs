@@ -43,7 +43,10 @@ fn layers_merge_by_key_and_arrays_are_replaced_whole() {
         ("agents.r.pi.tools.add = ['Z']", "read, Z"),
         ("agents.r.dsh.tools.add = ['Z']", "read, X, Y"),
     ] {
-        round_trip(&layered(base, over), &[]).leaves(AGENT, &agent(&format!("tools: {tools}"))).ends(0, &[]);
+        let codes: &[&str] = if over.starts_with("agents.r.tools.add") { &["list-replaced"] } else { &[] };
+        round_trip(&layered(base, over), &[])
+            .leaves(AGENT, &agent(&format!("tools: {tools}")))
+            .ends(0, codes);
     }
 }
 
