@@ -1,4 +1,6 @@
 //! `doctor --live`, judged by the tests' own drivers.
 
+mod generate;
+mod generated;
 mod promises;
 mod setting;
