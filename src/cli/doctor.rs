@@ -84,6 +84,7 @@ pub fn run(context: &Context, options: &Options) -> Status {
                 let limit = options.timeout.unwrap_or(HARNESS_LIMIT);
                 live::ask(&run, &mut diagnosis, limit, &Commentary { console, is_watched });
             }
+            doctor::doubt_the_untested(&mut diagnosis, checkup.limit);
             (Some(run.choice.clone()), diagnosis)
         }
         Err(Refusal { choice, finding }) => {

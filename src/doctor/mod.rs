@@ -33,6 +33,7 @@ use judge::Judge;
 pub use launch::Launch;
 use probe::Probes;
 use programs::Programs;
+pub use releases::doubt_the_untested;
 
 /// The findings of a plan that can mean that a row is missing from the table, that drift stays, or that a tool is gone.
 const GAPS: [Code; 11] = [
@@ -185,9 +186,7 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     findings.retain(|finding| !causes().any(|cause| covers(cause, finding)));
     finding::sort(&mut findings);
     let withheld = withheld::verdicts(run, &files, &applied, checkup.apply);
-    let mut diagnosis = Diagnosis { verdicts, withheld, findings, sessions: Vec::new() };
-    releases::doubt_the_untested(&mut diagnosis, checkup.limit);
-    diagnosis
+    Diagnosis { verdicts, withheld, findings, sessions: Vec::new() }
 }
 
 /// Whether a finding would only repeat a cause.

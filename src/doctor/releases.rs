@@ -5,15 +5,16 @@ use std::thread;
 use std::time::Duration;
 
 use super::Diagnosis;
+use super::live::Evidence;
 use crate::harness::HarnessName;
 use crate::harness::offers::Answer;
 use crate::system::finding::{Code, Finding};
 use crate::system::process;
 
-/// Makes "unknown" of each good verdict on a harness that is newer. A bad one keeps its cause.
+/// Makes "unknown" of each good verdict from the files on a harness that is newer. A bad one keeps its cause.
 pub fn doubt_the_untested(diagnosis: &mut Diagnosis, limit: Duration) {
     let mut met: Vec<_> = diagnosis.verdicts.iter_mut().chain(&mut diagnosis.withheld).collect();
-    met.retain(|verdict| matches!(verdict.answer, Answer::Met));
+    met.retain(|verdict| matches!(verdict.answer, Answer::Met) && verdict.evidence == Evidence::Files);
     let harnesses: BTreeSet<_> = met.iter().map(|verdict| verdict.place.harness).collect();
     let doubts: Vec<_> = thread::scope(|scope| {
         let ask = |harness| scope.spawn(move || Some((harness, untested(harness, limit)?)));
