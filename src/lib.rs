@@ -7,6 +7,7 @@ mod delegate;
 mod doctor;
 mod document;
 mod engine;
+mod export;
 mod harness;
 mod hook;
 mod init;

@@ -108,6 +108,9 @@ pub enum Command {
     /// Write a first policy, at the usual place or at --policy. Overwrites nothing
     #[command(after_help = examples!("init", "init --from-live --stdout"))]
     Init(super::init::Options),
+    /// Write a policy, and the files that it names, that rebuild today's set-up on an empty machine
+    #[command(after_help = examples!("export ~/dotfiles/agents", "export team --plan --harness claude"))]
+    Export(super::export::Options),
     /// Print the merged policy, with the origin of each rule
     #[command(after_help = examples!("policy", "policy --policy builtin:codegraph"))]
     Policy,

@@ -9,6 +9,7 @@ mod console;
 mod converge;
 mod doctor;
 mod explain;
+mod export;
 mod harness_options;
 mod history;
 mod index;
@@ -116,6 +117,7 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
         Some(Command::Pause) => history::pause(context)?,
         Some(Command::Brief { command }) => brief::run(context, command),
         Some(Command::Doctor(options)) => doctor::run(context, options),
+        Some(Command::Export(options)) => export::run(context, options)?,
         Some(Command::Index { command }) => index::run(context, command)?,
         Some(Command::Init(options)) => init::run(context, options)?,
         Some(Command::Subagent { command }) => subagent::run(context, command)?,

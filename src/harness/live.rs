@@ -1,9 +1,10 @@
 //! What a harness has today, in the policy's terms.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::declaration::Declaration;
+use crate::rules::spelling::Field;
 use crate::rules::values::ToolName;
 use crate::system::finding::Finding;
 
@@ -25,6 +26,8 @@ pub struct LiveServer {
     pub profile: Option<String>,
     /// Keys of the rule that only this harness gets, each with its path.
     pub own: Vec<(Vec<String>, Value)>,
+    /// The keys of its entry that a rule can give only as `extra`.
+    pub other_keys: Map<String, Value>,
 }
 
 pub struct Agent {
@@ -45,8 +48,15 @@ impl Live {
 }
 
 impl LiveServer {
-    pub fn new(declared: Declaration, enabled: bool) -> Self {
-        Self { declared, enabled, profile: None, own: Vec::new() }
+    /// `described` are the keys of the entry that the harness turns into keys of the rule.
+    pub fn new(declared: Declaration, enabled: bool, described: &[&str]) -> Self {
+        let spelling = declared.spelling;
+        let fields = [Field::Command, Field::Args, Field::Cwd, Field::Env, Field::Url, Field::Headers];
+        let known =
+            [&fields.map(|field| spelling.key(field)), &[spelling.transports().key][..], described].concat();
+        let mut other_keys = declared.config.as_object().cloned().unwrap_or_default();
+        other_keys.retain(|key, _| !known.contains(&key.as_str()));
+        Self { declared, enabled, profile: None, own: Vec::new(), other_keys }
     }
 
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {

@@ -6,6 +6,7 @@ pub mod declaration;
 pub mod driver;
 mod dsh;
 pub mod glue;
+pub mod inventory;
 pub mod live;
 pub mod offers;
 pub mod pi;
@@ -48,6 +49,11 @@ pub trait Harness {
     /// The servers and tool lists that it has today.
     fn describe(&self, _files: &Files) -> live::Live {
         live::Live::default()
+    }
+
+    /// What the user has set up in its folder. None where it has no folder of the user's.
+    fn inventory(&self, _files: &Files) -> Option<inventory::Inventory> {
+        None
     }
 
     /// Each MCP tool that the rules grant to each agent, and whether it would reach the model today.

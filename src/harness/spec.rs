@@ -96,7 +96,7 @@ impl HarnessName {
         environment.given.harnesses.iter().find(|place| place.key == self.key())?.folder.as_ref()
     }
 
-    /// Its folder, if that exists: from the option, else its variable, else the usual one.
+    /// Its folder, if that exists or may be created: from the option, else its variable, else the usual one.
     pub(super) fn folder(self, environment: &Environment) -> Option<Utf8PathBuf> {
         let moved = self
             .given_folder(environment)
@@ -104,7 +104,8 @@ impl HarnessName {
             .or_else(|| environment.folder_from(self.0.folder_variable));
         let folder = moved.unwrap_or_else(|| environment.home.join(self.0.default_folder));
         // A link to nothing is found, so that reading through it gives an error and not silence.
-        (folder.is_dir() || folder.is_symlink()).then_some(folder)
+        (folder.is_dir() || folder.is_symlink() || environment.creatable.contains(&self.key()))
+            .then_some(folder)
     }
 }
 

@@ -61,6 +61,13 @@ impl Scene<'_> {
             absent.map(|entry| Finding::note(Code::LeftOut, entry.absence()).harness(entry.harness.key())),
         );
         findings.extend(leftover(&plan));
+        if draft.base.is_none() && draft.rules().is_empty() {
+            let message =
+                "the policy has no rules: --from-live describes servers and tool lists, and found none";
+            let help =
+                "`reconcile export DIR` writes a policy for settings, agents, commands, skills and hooks too";
+            findings.push(Finding::warning(Code::NoRules, message).help(help));
+        }
         Ok((draft.text(), findings))
     }
 

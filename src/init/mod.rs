@@ -2,7 +2,9 @@
 
 mod agents;
 mod draft;
+pub mod extra;
 pub mod from_live;
+pub mod literal;
 mod secrecy;
 mod servers;
 pub mod spell;

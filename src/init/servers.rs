@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::draft::{Entry, Form, Section};
+use super::extra::Extra;
 use super::{secrecy, spell};
 use crate::harness::HarnessName;
 use crate::harness::declaration::Declaration;
@@ -45,7 +46,11 @@ fn entry(harness: HarnessName, server: &LiveServer) -> Entry {
     let mut entry =
         Entry::new(Section::Mcp, harness, &server.declared.name, vec![server.declared.file.clone()]);
     entry.own = server.own.iter().map(|(path, value)| spell::pair(path, value.clone())).collect();
-    match form(&server.declared) {
+    let extra = Extra::of(&server.other_keys);
+    entry.own.extend(extra.lines);
+    let left_out =
+        extra.left_out.iter().map(|(key, why)| spell::comment(&format!("{key} is left out: {why}")));
+    match form(&server.declared).map(|form| form.into_iter().chain(left_out).collect::<Form>()) {
         Ok(mut form) if !server.enabled => {
             form.push("enabled = false # the server is not switched on today".to_owned());
             entry.forms = vec![form];

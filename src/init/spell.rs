@@ -44,3 +44,13 @@ pub fn template(parts: &[Part]) -> Option<String> {
     let text: String = joined.iter().map(spell).collect();
     Template::try_from(text.clone()).is_ok_and(|read| read.parts() == joined).then_some(text)
 }
+
+/// TOML has no null, and no whole number beyond 63 bits.
+pub fn fits_toml(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(fits_toml),
+        Value::Object(members) => members.values().all(fits_toml),
+        Value::Number(number) => number.is_i64() || number.is_f64(),
+        other => !other.is_null(),
+    }
+}

@@ -16,7 +16,7 @@ use crate::system::git;
 
 const MAX_SIZE: u64 = 16 * MEGABYTE;
 pub(super) const MAX_FILES: usize = 1000;
-pub(super) const IGNORE_FILE: &str = ".gitignore";
+pub const IGNORE_FILE: &str = ".gitignore";
 const CLUTTER: [&str; 7] =
     [".git", ".DS_Store", "Thumbs.db", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"];
 
@@ -26,8 +26,13 @@ pub fn is_skipped(name: &OsStr) -> bool {
         || name.as_encoded_bytes().starts_with(b".#")
 }
 
+/// Whether one source may hold all these files.
+pub fn fits(files: &[SourceFile]) -> bool {
+    files.len() <= MAX_FILES && files.iter().map(|file| file.bytes.len() as u64).sum::<u64>() <= MAX_SIZE
+}
+
 #[derive(Default)]
-pub(super) struct Gathered {
+pub struct Gathered {
     files: Vec<SourceFile>,
     size: u64,
     /// Each with its folder, the outer before the inner.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::extends::Base;
 use super::written::Written;
+use crate::harness::HarnessName;
 use crate::rules::values::Requirement;
 use crate::rules::{self, with_kinds};
 
@@ -28,6 +29,8 @@ macro_rules! declare_policy_file {
             pub version: Option<u32>,
             /// Policies to build on, earliest first: "builtin:NAME", a path relative to this file, or a table with `git` or `path`.
             pub extends: Vec<Base>,
+            /// The harnesses whose folder an apply creates where it is missing. Others are skipped there.
+            pub create_folders: Vec<HarnessName>,
             $($(#[$named_doc])* $named: IndexMap<String, Written<rules::$named::$Named>>,)*
             $($(#[$single_doc])* $single: Option<Written<rules::$single::$Single>>,)*
             /// Programs that must be on PATH, by name.

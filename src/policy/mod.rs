@@ -147,6 +147,12 @@ impl Policy {
         self.tree.get("receipt") != Some(&false.into())
     }
 
+    /// The harnesses that it governs even where their folder does not exist yet.
+    pub fn create_folders(&self) -> Vec<HarnessName> {
+        let listed = self.tree.get("create_folders").and_then(|names| names.as_array());
+        listed.into_iter().flatten().filter_map(|name| HarnessName::from_key(name.as_str()?)).collect()
+    }
+
     /// All layers as one.
     pub fn tree(&self) -> &Table {
         &self.tree

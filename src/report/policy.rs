@@ -93,6 +93,9 @@ impl Merged {
         text.extend(under.map(|_| header(&[])));
         text.extend(self.merged.get("version").map(|version| format!("version = {version}\n")));
         text.extend(self.merged.get("receipt").map(|receipt| format!("receipt = {receipt}\n")));
+        text.extend(
+            self.merged.get("create_folders").map(|names| format!("create_folders = {}\n", inline(names))),
+        );
         for (keys, table) in tables(&self.merged) {
             text.push('\n');
             for (index, name) in self.origins.get(&keys.join(".")).into_iter().flatten().enumerate() {

@@ -57,7 +57,9 @@ impl Kind for FileRule {
             return Ok(());
         };
         let leaves = to.starts_with(['/', '~'])
-            || to.contains(|c: char| c.is_control() || matches!(c, '\\' | ':'))
+            || to.contains(|c: char| c.is_control() || c == '\\')
+            // People name skills like `git:commit`. On Windows a colon leads to a drive or a stream.
+            || to.find(':').is_some_and(|at| at == 1 || cfg!(windows))
             || self.parts().any(|part| part.trim_end() == ".." || part.eq_ignore_ascii_case(".git"));
         require(
             !to.is_empty() && !leaves,

@@ -102,6 +102,25 @@ fn checked_alone(
     (is_open && (1..HarnessName::ALL.len()).contains(&named.len())).then_some(named)
 }
 
+/// The harnesses with an edited file but no folder. `create_folders` leaves one so if its rules write
+/// only beside the folder, and a restore or an export must still find it.
+pub fn edited_beside(environment: &Environment, ledger: &Ledger) -> Vec<&'static str> {
+    let mut keys = Vec::new();
+    for record in ledger.files.values() {
+        let Some(owner) = record.claims().next().map(|claim| &claim.owner) else { continue };
+        let Some(name) = HarnessName::from_key(&owner.harness) else { continue };
+        let has_no_folder = owner.folders.first().is_some_and(|folder| !folder.exists());
+        if has_no_folder
+            && owner.project.is_none()
+            && name.given_folder(environment).is_none()
+            && record.path.exists()
+        {
+            keys.push(name.key());
+        }
+    }
+    keys
+}
+
 impl<'a> Run<'a> {
     pub fn new(
         environment: &'a Environment,
@@ -151,6 +170,8 @@ impl<'a> Run<'a> {
             None if purpose == Purpose::Restore => {
                 let project = receipts::project_to_restore(environment, &ledger)
                     .map(|root| Project::new(environment, &root, None, only));
+                let environment =
+                    &Environment { creatable: edited_beside(environment, &ledger), ..environment.clone() };
                 (policy, harness::find(environment, only), project)
             }
             None => {
@@ -158,6 +179,8 @@ impl<'a> Run<'a> {
                 let project = project::nearest(environment).map(trusted).transpose();
                 inert = project.as_ref().err().cloned();
                 let alone = checked_alone(environment, selection, purpose);
+                let creatable = policy.iter().flat_map(Policy::create_folders).map(HarnessName::key);
+                let environment = &Environment { creatable: creatable.collect(), ..environment.clone() };
                 (policy, harness::find(environment, alone.as_deref().unwrap_or(only)), project.ok().flatten())
             }
         };

@@ -48,6 +48,15 @@ impl Run<'_> {
         if self.expects_no_file(plan) {
             return None;
         }
+        let is_empty =
+            |part: &Part| HarnessName::ALL.iter().all(|&name| part.policy.rules(name).all().is_empty());
+        if self.parts().iter().all(is_empty) {
+            let finding =
+                Finding::error(Code::NothingToCheck, "the policy has no rules, so nothing was checked");
+            return Some(
+                finding.help("add some, or let `reconcile export DIR` write them from today's files"),
+            );
+        }
         let message = "no rule of the policy covers any file here, so nothing was checked";
         let help = format!("point --home, {} at the files", folder_options());
         Some(Finding::error(Code::NothingToCheck, message).help(help))

@@ -57,6 +57,8 @@ pub struct Environment {
     pub distrusted: BTreeMap<String, Utf8PathBuf>,
     /// While a project's policy loads: the folder outside which it may read nothing.
     pub fence: Option<Utf8PathBuf>,
+    /// The keys of the harnesses whose folder may be created.
+    pub creatable: Vec<&'static str>,
     /// The options as given, made absolute.
     pub given: Places,
 }
@@ -87,6 +89,7 @@ impl Environment {
             in_hook: false,
             distrusted: BTreeMap::new(),
             fence: None,
+            creatable: Vec::new(),
             given: Places::default(),
         };
         let expand = |path: &Option<Utf8PathBuf>| path.as_ref().map(|path| this.expand(path.as_str()));

@@ -23,6 +23,7 @@ mod doctor_unknown;
 mod doctor_withheld;
 mod dsh;
 mod dsh_agents;
+mod export;
 mod files;
 mod gate;
 mod gentle_shell;

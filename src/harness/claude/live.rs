@@ -10,13 +10,13 @@ use crate::engine::Files;
 use crate::harness::declaration::Declaration;
 use crate::harness::live::{Agent, Live, LiveServer};
 
-pub fn describe(paths: &Paths, files: &Files) -> Live {
+pub fn servers(paths: &Paths, files: &Files) -> Live {
     let mut live = Live::default();
     let servers = files.read(&paths.servers, Format::Json).and_then(|file| file.value(&[SERVERS]));
     let allowed = files.peek(&paths.settings, &["permissions", "allow"]).unwrap_or_default();
     for (name, config) in live.keep(servers).flatten().iter().filter_map(Value::as_object).flatten() {
         let declared = Declaration::new(name, &paths.servers, config.clone(), &ClaudeSpelling);
-        let mut server = LiveServer::new(declared, true);
+        let mut server = LiveServer::new(declared, true, &["alwaysLoad"]);
         if let Some(always) = config["alwaysLoad"].as_bool() {
             server.set(&["exposure"], if always { "direct" } else { "deferred" });
         }
@@ -26,6 +26,11 @@ pub fn describe(paths: &Paths, files: &Files) -> Live {
         }
         live.servers.push(server);
     }
+    live
+}
+
+pub fn describe(paths: &Paths, files: &Files) -> Live {
+    let mut live = servers(paths, files);
     for agent in agent_file::read(&paths.agents, files) {
         let Some(agent) = live.keep(agent).filter(|agent| agent.loads().is_ok()) else { continue };
         let [list, denials] = [TOOLS, DISALLOWED].map(|key| live.keep(agent.list(key)).flatten());

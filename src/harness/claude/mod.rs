@@ -7,6 +7,7 @@ mod driver;
 mod events;
 mod header;
 mod hooks;
+mod inventory;
 mod live;
 mod mcp;
 mod offers;
@@ -27,6 +28,7 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::inventory::Inventory;
 use super::live::Live;
 use super::offers::{Offer, Server};
 use super::withheld::Withheld;
@@ -53,6 +55,7 @@ const OWN_FILES: &[&str] = &[
     "file-history",
     "history.jsonl",
     "ide",
+    "local",
     "paste-cache",
     "plugins/cache",
     "plugins/data",
@@ -219,6 +222,10 @@ impl Harness for Claude {
 
     fn describe(&self, files: &Files) -> Live {
         live::describe(&self.paths, files)
+    }
+
+    fn inventory(&self, files: &Files) -> Option<Inventory> {
+        Some(inventory::take(&self.paths, files))
     }
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {

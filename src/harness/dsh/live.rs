@@ -21,6 +21,14 @@ pub fn describe(dsh: &Dsh, files: &Files) -> Live {
     live
 }
 
+/// Without those that are just as a bundle ships them.
+pub fn own_servers(dsh: &Dsh, files: &Files) -> Live {
+    let mut live = describe(dsh, files);
+    live.agents.clear();
+    live.servers.retain(|server| server.declared.file.iter().all(|part| part != "node_modules"));
+    live
+}
+
 fn servers(profile: &Profile) -> Vec<LiveServer> {
     let rows =
         profile.rows.iter().filter(|row| row.package == MCP_CLIENT && row.inserted.layer != Layer::Preset);
@@ -30,7 +38,8 @@ fn servers(profile: &Profile) -> Vec<LiveServer> {
     rows.dedup_by_key(|(name, _)| *name);
     let mut servers = Vec::new();
     for (name, row) in rows {
-        let mut server = LiveServer::new(spelling::declaration(name, row), row.switch() == Switch::On);
+        let mut server =
+            LiveServer::new(spelling::declaration(name, row), row.switch() == Switch::On, &["serverName"]);
         server.profile = Some(profile.name.clone());
         if let Some(id) = row.id.as_deref().filter(|id| is_identifier(id) && *id != format!("mcp-{name}")) {
             server.set(&["id"], id);

@@ -8,6 +8,7 @@ mod delivery;
 mod doubts;
 mod driver;
 mod hook;
+mod inventory;
 mod live;
 mod mcp;
 mod offers;
@@ -23,6 +24,7 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::inventory::Inventory;
 use super::live::Live;
 use super::offers::{Offer, Server};
 use super::withheld::Withheld;
@@ -121,6 +123,10 @@ impl Harness for Dsh {
 
     fn describe(&self, files: &Files) -> Live {
         live::describe(self, files)
+    }
+
+    fn inventory(&self, files: &Files) -> Option<Inventory> {
+        Some(inventory::take(self, files))
     }
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {

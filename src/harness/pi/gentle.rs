@@ -165,6 +165,11 @@ impl Manifest<'_> {
         }
     }
 
+    pub fn paths(&self) -> Vec<Utf8PathBuf> {
+        let keys = self.assets.iter().filter_map(Value::as_object).flat_map(|assets| assets.keys());
+        keys.map(|key| self.home.join(key)).collect()
+    }
+
     pub fn manages(&self, file: &File) -> bool {
         let recorded = self.assets.as_ref().and_then(|assets| assets.get(self.key(file)?)?.as_str());
         recorded.is_some_and(|recorded| recorded == disk::digest(file.text().as_bytes()))

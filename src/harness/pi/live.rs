@@ -12,13 +12,14 @@ use crate::harness::live::{Agent, Live, LiveServer};
 use crate::harness::{members, strings};
 use crate::rules::mcp::Exposure;
 
-pub fn describe(pi: &Pi, files: &Files) -> Live {
+pub fn servers(pi: &Pi, files: &Files) -> Live {
     let mut live = Live::default();
     let path = pi.mcp_file();
     let servers = live.keep(files.read(&path, Format::Json).and_then(|file| file.value(&[SERVERS])));
     for (name, config) in servers.flatten().iter().filter_map(Value::as_object).flatten() {
         let declared = Declaration::new(name, &path, config.clone(), &PiSpelling);
-        let mut server = LiveServer::new(declared, config["enabled"] != false);
+        let mut server =
+            LiveServer::new(declared, config["enabled"] != false, &["enabled", "exposure", "toolExposure"]);
         let is_exposure = |value: &Value| serde_json::from_value::<Exposure>(value.clone()).is_ok();
         if is_exposure(&config["exposure"]) {
             server.set(&["exposure"], config["exposure"].clone());
@@ -30,6 +31,11 @@ pub fn describe(pi: &Pi, files: &Files) -> Live {
         }
         live.servers.push(server);
     }
+    live
+}
+
+pub fn describe(pi: &Pi, files: &Files) -> Live {
+    let mut live = servers(pi, files);
     let setup = pi.setup(files);
     let overlay = pi.gentle.overlay(&setup);
     for agent in agents::read(&pi.gentle.home, &setup, files) {

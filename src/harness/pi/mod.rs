@@ -13,6 +13,7 @@ mod gentle;
 mod grants;
 mod headers;
 mod holdings;
+mod inventory;
 mod live;
 mod mcp;
 mod offers;
@@ -30,6 +31,7 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::inventory::Inventory;
 use super::live::Live;
 use super::offers::{Offer, Server};
 use super::withheld::Withheld;
@@ -273,6 +275,10 @@ impl Harness for Pi {
 
     fn describe(&self, files: &Files) -> Live {
         live::describe(self, files)
+    }
+
+    fn inventory(&self, files: &Files) -> Option<Inventory> {
+        Some(inventory::take(self, files))
     }
 
     fn offers(&self, rules: &Rules, files: &Files) -> Vec<Offer> {

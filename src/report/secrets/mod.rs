@@ -17,10 +17,10 @@ use std::ops::Range;
 use serde_json::Value;
 
 pub use known::Known;
-pub use looks::{is_doubtful, is_secret_name};
+pub use looks::{is_doubtful, is_harmless, is_ordinary, is_secret_name, is_token};
 use pieces::{Piece, Reader, Role};
 pub use values::{masked_arguments, masked_value};
-pub use words::masked_as;
+pub use words::{found_in, masked_as};
 
 /// Stands for a value that may be a secret.
 const STARS: &str = "***";

@@ -6,8 +6,21 @@ use crate::document::text::range_of;
 
 /// The result has as many lines as the text.
 pub fn masked_as(text: &str, author: Author) -> String {
-    let mut scan = Scan { text, author, address_end: 0, runs_mysql: false };
     let mut shown = String::new();
+    let mut at = 0;
+    for secret in found_in(text, author) {
+        let range = range_of(text, secret);
+        shown += &text[at..range.start];
+        shown += &vec![STARS; secret.split('\n').count()].join("\n");
+        at = range.end;
+    }
+    shown + &text[at..]
+}
+
+/// The parts of a text that may be secrets, in order.
+pub fn found_in(text: &str, author: Author) -> Vec<&str> {
+    let mut scan = Scan { text, author, address_end: 0, runs_mysql: false };
+    let mut found = Vec::new();
     let mut at = 0;
     for word in text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty()) {
         if range_of(text, word).start < at {
@@ -17,12 +30,10 @@ pub fn masked_as(text: &str, author: Author) -> String {
         if looks::is_harmless(secret) || (author == Author::Policy && may_run(secret)) {
             continue;
         }
-        let range = range_of(text, secret);
-        shown += &text[at..range.start];
-        shown += &vec![STARS; secret.split('\n').count()].join("\n");
-        at = range.end;
+        found.push(secret);
+        at = range_of(text, secret).end;
     }
-    shown + &text[at..]
+    found
 }
 
 /// What looks like a quoted value may lie between two strings, as in `echo "token="; rm x; echo ""`.

@@ -53,10 +53,12 @@ codes! {
         ProjectVariable "project-variable": "A hook held back because of [a variable in the project's files](../projects.md#what-a-clone-cannot-do).",
         OutsideProject "outside-project": "A project's policy would read or write outside the project.",
         Outranked "outranked": "Another policy is chosen before this one.",
-        PolicyExists "policy-exists": "`init` would have to overwrite a file.",
+        PolicyExists "policy-exists": "`init` or `export` would have to overwrite a file.",
         SchemaKept "schema-kept": "The schema beside the new policy is not this release's, and stays.",
-        LeftOut "left-out": "`init --from-live` could not describe a server or an agent.",
-        PlanNotEmpty "plan-not-empty": "The policy from `init --from-live` would change files, because of the policy applied before.",
+        LeftOut "left-out": "`init --from-live` or `export` could not put something into the policy.",
+        NoRules "no-rules": "`init --from-live` or `export` found nothing to write a rule for.",
+        NotPortable "not-portable": "An exported setting or server names a file that another machine may lack.",
+        PlanNotEmpty "plan-not-empty": "The policy from `init --from-live` or `export` would change files, because of the policy applied before.",
     }
     "Shared policies" {
         Git "git": "Git failed, or a repository holds a malformed object.",

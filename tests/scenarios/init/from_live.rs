@@ -187,3 +187,32 @@ fn a_secret_in_a_list_of_tools_stays_behind() {
         assert_eq!(agents["b"]["tools"], json!({"remove": ["Write"]}), "{tool}");
     }
 }
+
+#[test]
+fn the_other_keys_of_a_server_are_kept_but_for_their_secrets() {
+    let home = dsh::home(&row("d", "command: a\n      toolCallTimeoutMs: 9000"));
+    let oauth = json!({"clientId": "shop", "callbackPort": 8080});
+    let mut claude = json!({"type": "http", "url": "https://example.com/mcp", "headersHelper": "gh-token", "oauth": oauth});
+    claude["oauth"]["clientSecret"] = "hush".into();
+    home.folder(".claude").write(".claude.json", servers(json!({ "c": claude })));
+    home.write(PI, servers(json!({"p": {"command": "a", "timeout": 30}})));
+    let rules = &describe(&home)["mcp"];
+    assert_eq!(rules["c"]["claude"]["extra"], json!({"headersHelper": "gh-token", "oauth": oauth}));
+    assert_eq!(rules["p"]["pi"]["extra"], json!({"timeout": 30}));
+    assert_eq!(rules["d"]["dsh"]["extra"], json!({"toolCallTimeoutMs": 9000}));
+    let policy = home.read(POLICY);
+    assert!(!policy.contains("hush") && policy.contains("# oauth.clientSecret is left out"), "{policy}");
+    home.edit(PI, "30", "5").run(&["--check"]).exits(1).says("timeout");
+}
+
+#[test]
+fn with_only_settings_it_says_that_the_policy_is_empty_and_points_to_export() {
+    let home = Home::new();
+    home.write(".claude/settings.json", r#"{"model": "opus"}"#);
+    home.run(&["init", "--from-live"]).exits(0).says("the policy has no rules").says("reconcile export DIR");
+    home.run(&["--check"])
+        .exits(2)
+        .says("the policy has no rules")
+        .says("reconcile export DIR")
+        .never_says("--home");
+}
