@@ -12,6 +12,9 @@ use crate::document::{pasted, text};
 use crate::rules::values::is_identifier;
 use crate::system::finding::{Code, Finding, Snippet};
 
+/// Keys of an agent's front matter that people write straight into an `agents` rule.
+const HEADER_KEYS: [&str; 6] = ["model", "description", "color", "thinking", "effort", "permissionMode"];
+
 #[derive(Debug)]
 pub struct TomlFile {
     pub name: String,
@@ -104,7 +107,12 @@ impl TomlFile {
         let finding = match unknown {
             Some((noun, (name, expected))) => {
                 let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
-                Finding::error(self.code, format!("unknown {noun} `{name}`")).help(nearest(name, &known))
+                let help = if known.contains(&"header") && HEADER_KEYS.contains(&name) {
+                    format!("to set it in the agent's front matter, write `header.set.{name}`")
+                } else {
+                    nearest(name, &known)
+                };
+                Finding::error(self.code, format!("unknown {noun} `{name}`")).help(help)
             }
             None => Finding::error(self.code, in_toml_words(message)).help(help),
         };

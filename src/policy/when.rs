@@ -23,7 +23,7 @@ pub struct When {
     /// The operating system.
     os: Option<AnyOf<Os>>,
     /// A glob on the machine's name, with or without its domain, in any case.
-    host: Option<AnyOf<Pattern>>,
+    host: Option<AnyOf<Host>>,
     /// A file or folder: absolute, below "~", or relative to the policy.
     exists: Option<AnyOf<String>>,
 }
@@ -37,17 +37,38 @@ impl When {
             found |= exists(path, by, environment)?;
         }
         let is_os = |AnyOf(systems): &AnyOf<Os>| machine.os().is_some_and(|os| systems.contains(&os));
-        let is_host = |AnyOf(globs): &AnyOf<Pattern>| globs.iter().any(|glob| names(glob, &machine.host()));
+        let is_host = |AnyOf(globs): &AnyOf<Host>| globs.iter().any(|glob| glob.names(&machine.host()));
         Ok(found && self.os.as_ref().is_none_or(is_os) && self.host.as_ref().is_none_or(is_host))
     }
 }
 
-/// The domain changes with the network, as `.local` does on a Mac.
-fn names(glob: &Pattern, host: &str) -> bool {
-    let host = host.to_lowercase();
-    let short = host.split('.').next().unwrap_or_default();
-    Pattern::try_from(glob.as_str().to_lowercase())
-        .is_ok_and(|glob| glob.matches(&host) || glob.matches(short))
+// In lower case. A doc comment would go into the schema.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
+struct Host(Pattern);
+
+impl TryFrom<String> for Host {
+    type Error = String;
+
+    /// A glob that no name can match would turn the rule off in silence.
+    fn try_from(glob: String) -> Result<Self, String> {
+        if glob.starts_with(['!', '^']) {
+            return Err("`host` has no \"not\"; list the machines that the rule is for".to_owned());
+        }
+        if glob.is_empty() || glob.contains(['$', '%', '|']) {
+            return Err("`host` takes a name or a glob, without variables; give several as a list".to_owned());
+        }
+        Pattern::try_from(glob.to_lowercase()).map(Self)
+    }
+}
+
+impl Host {
+    /// The domain changes with the network, as `.local` does on a Mac.
+    fn names(&self, host: &str) -> bool {
+        let host = host.to_lowercase();
+        self.0.matches(&host) || self.0.matches(host.split('.').next().unwrap_or_default())
+    }
 }
 
 fn exists(path: &str, by: &Source, environment: &Environment) -> Result<bool, Finding> {
@@ -58,8 +79,16 @@ fn exists(path: &str, by: &Source, environment: &Environment) -> Result<bool, Fi
     if path.is_empty() || path.chars().take_while(|c| matches!(c, '/' | '\\')).count() > 1 {
         return Err(refuse("names no path of this machine"));
     }
+    // Taken as written, each of these would turn the rule off in silence.
+    let is_in_home = Utf8Path::new(path).starts_with("~");
+    if path.contains(['$', '*', '?'])
+        || path.starts_with(['%', '!'])
+        || (path.starts_with('~') && !is_in_home)
+    {
+        return Err(refuse("takes a plain path: it knows `~/`, but no variable, glob or \"not\""));
+    }
     // A drive's letter is absolute too, in a policy that other systems share.
-    if Utf8Path::new(path).starts_with("~") || path.starts_with('/') || path.get(1..2) == Some(":") {
+    if is_in_home || path.starts_with('/') || path.get(1..2) == Some(":") {
         return Ok(environment.expand(path).exists());
     }
     match by.identity() {

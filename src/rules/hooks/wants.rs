@@ -124,7 +124,7 @@ impl<'a> Event<'a> {
             survey.want(self.file, &rule.id, self.slot(edited), Goal::Absent);
             survey.report(edited::overwritten(self, rule));
         } else if adds_to(rule, self.name()) {
-            self.note_a_lookalike(survey, rule, &hook);
+            self.report_a_lookalike(survey, rule, &hook);
         }
         if is_here && rule.only_removes() {
             self.remove(survey, rule, &hook);
@@ -178,20 +178,35 @@ impl<'a> Event<'a> {
         })
     }
 
-    /// A hook that was there before its rule has no claim, so a new command cannot replace it.
-    fn note_a_lookalike(&self, survey: &mut Survey, rule: &Rule<HookRule>, hook: &Hook) {
+    /// A hook that was there before its rule has no claim, so a new command cannot replace it. To claim it
+    /// would take a write in a run that has nothing to change.
+    fn report_a_lookalike(&self, survey: &mut Survey, rule: &Rule<HookRule>, hook: &Hook) {
+        let is_new = self.find(&hook.digest).is_none();
+        let beside = self.added().find(|(_, digest, _)| *digest == hook.digest).map(|(.., beside)| beside);
+        let program = |hook: &Hook| hook.command().split_whitespace().next().map(str::to_owned);
+        // Scripts in one folder look alike too, so the warning lasts only for the same program.
+        let was_joined = |other: &Hook| {
+            beside.is_some_and(|beside| beside.contains(&other.digest)) && program(other) == program(hook)
+        };
+        let is_removed = |other: &Hook| {
+            let mut removing = survey.rules.hooks.iter().filter(|rule| rule.only_removes());
+            removing.any(|rule| rule.command.as_deref() == Some(other.command()))
+        };
         let is_alike = |other: &Hook| {
-            other.has_matcher_of(hook)
+            (is_new || was_joined(other))
+                && other.has_matcher_of(hook)
+                && edited::likeness(other, hook) > 0.7
                 && !differs_in_timeout_alone(other, hook)
                 && !self.is_added(other)
-                && edited::likeness(other, hook) > 0.7
+                && !is_removed(other)
         };
-        if self.find(&hook.digest).is_none() && self.others().any(is_alike) {
-            let message = format!("{} joins a similar {} hook that it did not add", rule.id, self.name());
-            let help = "if that is an older version, delete it, or name its command in a rule with state = \"absent\"";
-            survey.report(
-                Finding::note(Code::HookAlike, message).at(&self.file.path).rule(&rule.id).help(help),
-            );
+        if self.others().any(is_alike) {
+            let message =
+                format!("{} runs beside a similar {} hook that it did not add", rule.id, self.name());
+            let help = "if that is an older version, delete it, or name its command in a rule with \
+                        state = \"absent\"; to keep both, give it a rule too";
+            let finding = Finding::warning(Code::HookAlike, message).at(&self.file.path);
+            survey.report(finding.rule(&rule.id).help(help));
         }
     }
 }

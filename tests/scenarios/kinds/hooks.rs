@@ -122,7 +122,35 @@ fn an_equal_hook_is_no_drift_however_it_is_grouped_or_spelled() {
     home.run(&["--check", "--strict"]).exits(0);
     home.apply();
     assert_eq!(home.stamps(), stamps);
-    home.policy(&rule("format.sh -q")).run(&[]).says("joins a similar PostToolUse hook");
+}
+
+#[test]
+fn a_hook_that_was_there_before_its_rule_changed_fails_a_strict_check_until_it_is_settled() {
+    let (old, new) = ("afplay /Library/Sounds/Purr.aiff", "afplay /Library/Sounds/Glass.aiff");
+    let home = claude();
+    write(&home, &[group(&[old])]);
+    settle(home.policy(&rule(old)));
+    settle(home.policy(&rule(new))).says("beside a similar PostToolUse hook");
+    home.run(&["--check", "--strict"]).exits(1).says("beside a similar");
+    home.policy(&format!("{}{}", rule(new), rule(old).replace("format", "old")));
+    home.run(&["--check", "--strict"]).exits(0);
+    home.policy(&format!("{}[hooks.old]\ncommand = '{old}'\nstate = 'absent'", rule(new)));
+    settle(&home).never_says("similar");
+    assert_eq!(commands(&home), [new]);
+}
+
+#[test]
+fn an_undone_hook_stays_away_from_the_session_hook() {
+    let home = claude();
+    write(&home, &[group(&["mine"])]);
+    settle(home.policy(&rule("v1")));
+    settle(home.policy(&rule("v2")));
+    home.run(&["undo"]).exits(0);
+    assert_eq!(commands(&home), ["mine", "v1"]);
+    home.run(&["hook", "claude", "start"]).exits(0);
+    assert_eq!(commands(&home), ["mine", "v1"]);
+    settle(&home);
+    assert_eq!(commands(&home), ["mine", "v2"]);
 }
 
 #[test]

@@ -65,6 +65,12 @@ fn mistakes_show_on_every_machine() {
     refused(&home, &format!("{RULE}when.os = 'darwin'"), 5).says("macos");
     refused(&home, &format!("{RULE}when.env = 'CI'"), 5).says("unknown key `env`");
     refused(&home, &format!("{RULE}when.host = []"), 5).says("empty list");
+    refused(&home, &format!("{RULE}when.host = '!corp-*'"), 5).says("list the machines");
+    refused(&home, &format!("{RULE}when.host = ['a', '$HOSTNAME']"), 5).says("without variables");
+    for path in ["$HOME/work", "~/work/*", "%USERPROFILE%/work", "!~/work", "~me/work"] {
+        refused(&home, &format!("{RULE}when.exists = '{path}'"), 5).says("takes a plain path");
+    }
+    refused(&home, "[agents.a]\nmodel = 'opus'", 3).says("`header.set.model`");
     refused(&home, &format!("{RULE}when.exists = ''"), 5).says("no path");
     refused(&home, "[hooks.a]\nevent = 'Stopp'\ncommand = 'a'\nwhen.exists = '~/no'", 3).says("Stop");
     home.write("team.toml", format!("version = 1\n{RULE}locked = true"));
