@@ -161,3 +161,39 @@ fn a_projects_rule_is_not_the_users_to_override() {
     home.edit("shop/.claude/settings.json", "opus", "haiku");
     in_shop(&["keep", SETTINGS]).exits(1).says("is the project's");
 }
+
+#[test]
+fn a_header_key_is_kept_for_one_agent() {
+    let home = under_a_team(&[NO_BASH, "header.set.model = 'opus'\nheader.set.color = 'red'\n"]);
+    assert!(keep(home.edit(SCOUT, "opus", "haiku"), SCOUT).contains("header.set.model = \"haiku\""));
+    home.edit(SCOUT, "red", "blue").edit(JUDGE, "opus", "haiku").apply();
+    assert!(home.read(SCOUT).contains("color: red") && home.read(JUDGE).contains("model: opus"));
+}
+
+#[test]
+fn a_delivered_agent_still_follows_its_source_unless_its_text_is_kept() {
+    const GUIDE: &str = ".claude/agents/guide.md";
+    let (home, source) = (home(), agent("guide", "Read\nmodel: opus"));
+    home.write("agents/guide.md", source).write("team.toml", "version = 1\n[agents.team]\nsource = 'agents'");
+    home.write(POLICY, OWN).apply();
+    let gained = keep(home.edit(GUIDE, "opus", "haiku").edit(GUIDE, "Read", "Read, Grep"), GUIDE);
+    assert!(gained.ends_with("header.set.model = \"haiku\"\ntools.add = [\"Grep\"]"), "{gained}");
+    home.edit("agents/guide.md", "Help.", "Guide.").apply();
+    assert_eq!(home.read(GUIDE), agent("guide", "Read, Grep\nmodel: haiku").replace("Help.", "Guide."));
+    assert_eq!(keep(home.edit(GUIDE, "Guide.", "Mine."), GUIDE), "[agents.team]\nclaude.existing = \"keep\"");
+}
+
+#[test]
+fn one_key_of_a_merged_file_a_hooks_command_and_an_absent_server_are_kept() {
+    let home = home();
+    home.write("shared.json", r#"{"model": "opus", "permissions": {"deny": ["WebFetch", "Bash"]}}"#);
+    let rules = "[settings.shared]\nharness = ['claude']\nmerge = 'shared.json'\n[mcp.old]\nstate = 'absent'\n\
+                 [hooks.format]\nharness = ['claude']\nevent = 'PostToolUse'\nmatcher = 'Edit'\ncommand = 'format'\n";
+    home.write("team.toml", format!("version = 1\n{rules}")).write(POLICY, OWN).apply();
+    let gained = keep(home.edit(SETTINGS, "opus", "haiku").edit(SETTINGS, "WebFetch", "WebSearch"), SETTINGS);
+    assert_eq!(gained, "[settings.shared]\nmerge.model = \"haiku\"\nmerge.permissions.deny = [\"Bash\"]");
+    let gained = keep(home.edit(SETTINGS, "format", "format --quiet"), SETTINGS);
+    assert_eq!(gained, "[hooks.format]\ncommand = \"format --quiet\"");
+    home.write(".claude.json", r#"{"mcpServers": {"old": {"command": "old"}}}"#);
+    assert_eq!(keep(&home, ".claude.json"), "[mcp.old]\nclaude.enabled = false");
+}

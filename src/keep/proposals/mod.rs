@@ -1,19 +1,16 @@
 //! For each kind of rule, the overrides that might make it accept a slot as it is, narrowest first.
 //! They are guesses, which cost only a plan if they are wrong.
 
-use indexmap::IndexSet;
+mod agents;
+
 use serde_json::{Map, Value, json};
 
-use crate::document::front_matter::Header;
 use crate::document::{Slot, same};
 use crate::engine::Rulebook;
-use crate::engine::plan::{Change, Edit};
+use crate::engine::plan::{Action, Change, Edit, Reason};
 use crate::harness::HarnessName;
-use crate::init::spell::glob;
 use crate::policy::Policy;
 use crate::report::secrets::{self, is_secret_name, masked_value};
-use crate::rules::pattern::{Pattern, any_matches};
-use crate::rules::values::is_identifier;
 
 type Table = Map<String, Value>;
 /// Keys inside a rule, each with its new value.
@@ -51,11 +48,15 @@ impl Dispute<'_> {
         let (rule, live) = (self.rule(), self.change.file.document.get(&self.edit.slot).ok().flatten());
         let live = live.as_ref();
         let mut proposals = match section {
-            "settings" => self.in_place(self.for_setting(&rule, live)),
-            "mcp" => self.for_server(&rule, live),
-            "agents" => self.for_one_agent(&rule, self.for_tools(&rule, live)),
             "blocks" => self.for_block(&rule, live),
             "lines" => self.for_one_agent(&rule, for_text(&rule, "replace", live)),
+            "agents" if self.edit.slot == Slot::File => self.for_delivered_agent(),
+            "agents" => self.for_one_agent(&rule, self.for_agent(&rule, live)),
+            _ if rule.get("state") == Some(&json!("absent")) => self.in_place(turned_off()),
+            "settings" if rule.contains_key("merge") => self.in_place(self.for_merge(&rule, live)),
+            "settings" => self.in_place(self.for_setting(&rule, live)),
+            "hooks" => self.in_place(self.for_hook(&rule)),
+            "mcp" => self.for_server(&rule, live),
             _ if live.is_none() => self.in_place(turned_off()),
             _ => Vec::new(),
         };
@@ -104,6 +105,45 @@ impl Dispute<'_> {
         }
     }
 
+    fn for_merge(&self, rule: &Table, live: Option<&Value>) -> Keys {
+        let (Slot::Key { path } | Slot::Member { path, .. }) = &self.edit.slot else { return Vec::new() };
+        let inside = path.get(list(rule.get("key")).len()..).unwrap_or_default();
+        let keys = [&["merge".to_owned()], inside].concat();
+        match (&self.edit.slot, live) {
+            (Slot::Member { value, .. }, None) => {
+                let mut members = list(inside.iter().try_fold(&rule["merge"], |table, key| table.get(key)));
+                members.retain(|member| !same(member, value));
+                vec![(keys, members.into())]
+            }
+            (Slot::Key { .. }, Some(value)) if !is_secret(path, value) => vec![(keys, value.clone())],
+            _ => Vec::new(),
+        }
+    }
+
+    /// An edited hook is one that the rule would take out to put its own in. Without one, it was deleted.
+    fn for_hook(&self, rule: &Table) -> Keys {
+        let mut edits = self.change.edits.iter().filter(|edit| edit.rule == self.edit.rule);
+        let edited = edits.find(|edit| edit.action == Action::Remove && edit.reason == Reason::Rule);
+        let Some(Slot::Member { path, value: group }) = edited.map(|edit| &edit.slot) else {
+            return turned_off();
+        };
+        if is_secret(path, group) {
+            return Vec::new();
+        }
+        let hook = group["hooks"][0].as_object().into_iter().flatten().filter(|(key, _)| *key != "type");
+        let matcher = group.as_object().and_then(|group| group.get_key_value("matcher"));
+        let mut keys = Keys::new();
+        for (key, value) in hook.chain(matcher).filter(|(key, value)| rule.get(*key) != Some(*value)) {
+            let is_own = matches!(key.as_str(), "command" | "timeout" | "matcher");
+            keys.extend(if is_own {
+                one(&[key], value.clone())
+            } else {
+                one(&["extra", key], value.clone())
+            });
+        }
+        keys
+    }
+
     fn for_server(&self, rule: &Table, live: Option<&Value>) -> Vec<Proposal> {
         let Slot::Key { path } = &self.edit.slot else {
             let allows = rule.get("allow") == Some(&json!(true));
@@ -138,110 +178,6 @@ impl Dispute<'_> {
     fn is_whole(&self) -> bool {
         self.change.record.claims().any(|claim| claim.whole && claim.slot == self.edit.slot)
     }
-
-    /// The rule's `tools`, saying nothing against the list as it is. Empty if nothing is left of them.
-    fn for_tools(&self, rule: &Table, live: Option<&Value>) -> Keys {
-        let mut tools = rule.get("tools").and_then(Value::as_object).cloned().unwrap_or_default();
-        let tool = match &self.edit.slot {
-            Slot::Tool { name, .. } => name.as_str(),
-            Slot::Member { value: Value::String(name), .. } => name.as_str(),
-            _ => {
-                tools.shift_remove("exactly");
-                tools
-                    .extend(live.filter(|it| it.is_array()).map(|list| ("exactly".to_owned(), list.clone())));
-                ""
-            }
-        };
-        for (key, entries) in tools.iter_mut().filter(|_| !tool.is_empty()) {
-            let Value::Array(entries) = entries else { continue };
-            let count = entries.len();
-            entries.retain(|entry| entry != tool && !(key == "remove" && matches(entry, tool)));
-            if key == "exactly" && entries.len() == count {
-                entries.push(tool.into());
-            }
-        }
-        let asks = |(key, entries): (&String, &Value)| key == "exactly" || *entries != json!([]);
-        if !tools.iter().any(asks) {
-            return Vec::new();
-        }
-        tools.into_iter().map(|(key, entries)| (vec!["tools".to_owned(), key], entries)).collect()
-    }
-
-    fn for_block(&self, rule: &Table, live: Option<&Value>) -> Vec<Proposal> {
-        let keys = for_text(rule, "content", live);
-        let (agents, instructions) = (json!(["agents"]), json!(["instructions"]));
-        if rule.get("in") == Some(&instructions) {
-            return self.in_place(if keys.is_empty() { turned_off() } else { keys });
-        }
-        let mut narrowed = rule.clone();
-        narrowed.insert("in".to_owned(), agents.clone());
-        let mut proposals = self.for_one_agent(&narrowed, keys.clone());
-        if rule.get("in") != Some(&agents) {
-            narrowed.insert("in".to_owned(), instructions);
-            proposals.extend(self.split(one(&["in"], agents), narrowed, "instructions", &keys));
-        }
-        proposals
-    }
-
-    /// Leaves the agent out of the rule, and gives it a copy with these keys unless there are none.
-    fn for_one_agent(&self, rule: &Table, keys: Keys) -> Vec<Proposal> {
-        let mut proposals = Vec::new();
-        for agent in self.agent_names() {
-            let only = json!([glob(&agent)]);
-            if rule.get("match") == Some(&only) && !keys.is_empty() {
-                proposals.extend(self.in_place(keys.clone()));
-            }
-            let mut except = list(rule.get("except"));
-            except.push(glob(&agent).into());
-            let mut copy = rule.clone();
-            copy.insert("match".to_owned(), only);
-            proposals.extend(self.split(one(&["except"], except), copy, &agent, &keys));
-        }
-        proposals
-    }
-
-    /// Narrows the rule, and adds `copy` with these keys for what it no longer covers.
-    fn split(&self, narrowing: Keys, mut copy: Table, suffix: &str, keys: &Keys) -> Vec<Proposal> {
-        let id = self.edit.rule.keys();
-        let name = self.free_name(id[0], &format!("{}-{suffix}", id[1]));
-        let place = [id[0], name.as_str()];
-        copy.retain(|key, _| !matches!(key.as_str(), "except" | "source" | "existing"));
-        copy.retain(|key, _| keys.iter().all(|(inside, _)| inside[0] != *key));
-        copy.insert("harness".to_owned(), json!([self.change.harness]));
-        let mut proposals = self.in_place(narrowing);
-        for Proposal { settings, .. } in proposals.iter_mut().filter(|_| !keys.is_empty()) {
-            settings.extend(copy.iter().map(|(key, value)| Setting::new(&place, &[key], value.clone())));
-            let asking = keys.iter().filter(|(inside, value)| *value != json!([]) || inside[1] == "exactly");
-            settings.extend(asking.map(|(inside, value)| Setting::new(&place, inside, value.clone())));
-        }
-        proposals
-    }
-
-    fn free_name(&self, section: &str, wish: &str) -> String {
-        let plain = |c: char| if is_identifier(&c.to_string()) { c } else { '-' };
-        let mut name: String = wish.chars().map(plain).collect();
-        while self.policy.tree().get(section).is_some_and(|rules| rules.get(&name).is_some()) {
-            name += "-kept";
-        }
-        name
-    }
-
-    /// What the agent may be called: by its header, by its file, or by its place in a file of many.
-    fn agent_names(&self) -> IndexSet<String> {
-        let file = &self.change.file;
-        let mut names = IndexSet::new();
-        let (Slot::Key { path } | Slot::Member { path, .. }) = &self.edit.slot else {
-            names.extend(Header::parse(file.text()).and_then(|it| it.scalar("name")).map(str::to_owned));
-            names.extend(file.path.file_stem().map(str::to_owned));
-            return names;
-        };
-        for depth in 1..=path.len() {
-            let name = file.document.value(&[&path[..depth], &["toolName".to_owned()]].concat());
-            names.extend(name.ok().flatten().and_then(|name| Some(name.as_str()?.to_owned())));
-        }
-        names.extend(path.iter().filter_map(|key| key.rsplit(' ').next()).map(str::to_owned));
-        names
-    }
 }
 
 /// The user's text in place of the rule's. Nothing if either is none: the rule then has to keep out.
@@ -262,11 +198,6 @@ fn turned_off() -> Keys {
 
 fn list(value: Option<&Value>) -> Vec<Value> {
     value.and_then(Value::as_array).cloned().unwrap_or_default()
-}
-
-fn matches(pattern: &Value, tool: &str) -> bool {
-    let pattern = pattern.as_str().and_then(|text| Pattern::try_from(text.to_owned()).ok());
-    any_matches(pattern.as_slice(), tool)
 }
 
 /// A policy gets shared, so a doubt keeps a value out of it.
