@@ -30,7 +30,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
         disk::open(&path, disk::Links::Follow)
             .map_err(|error| Finding::io("read the file", &path, &error))?;
     }
-    let (mut entries, mut findings) = (Vec::new(), Vec::new());
+    let (mut entries, mut findings) = (Vec::new(), Vec::from_iter(run.inert.clone()));
     for entry in History::in_state(&environment.state).entries()? {
         match entry {
             Ok(mut entry) => {

@@ -64,6 +64,10 @@ pub fn log(context: &Context, options: &LogOptions) -> Result<Status, Finding> {
             Err(finding) => log.findings.push(finding.level(Level::Warning)),
         }
     }
+    if let Some(place) = place.filter(|place| log.entries.is_empty() && place.symlink_metadata().is_err()) {
+        let finding = Finding::warning(Code::NotOurs, "there is no such file or folder");
+        log.findings.push(finding.at(&place).help("check the path"));
+    }
     Ok(console.print(&log.render(&console.voice)))
 }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::document::Slot;
-use crate::engine::history::{History, Occasion};
+use crate::engine::history::{Entry, History, Occasion};
 use crate::engine::ledger::Ledger;
 use crate::engine::plan::{Change, Plan, Reason};
 use crate::run::Run;
@@ -35,7 +35,7 @@ pub fn keep(run: &Run, path: &Utf8Path, patience: Option<Duration>) -> Result<Pl
     }
     let Some(Disputed { slots, revival, plan }) = disputed(run, &real, live)? else {
         disk::open(path, disk::Links::Follow).map_err(|error| Finding::io("read the file", path, &error))?;
-        return Ok(Plan::default());
+        return Ok(Plan { findings: Vec::from_iter(typed_revert(run, &real)?), ..Plan::default() });
     };
     let mut search = Search::new(run, &real, revival.as_ref(), plan);
     search.require_open_rules(&slots)?;
@@ -108,12 +108,30 @@ fn slots_of(change: &Change, is_users: impl Fn(&Slot) -> bool) -> Result<Vec<Slo
 
 /// Undoes what the last run to change the file reverted, if that was a hook.
 fn revival(run: &Run, real: &Utf8PathBuf) -> Result<Option<Change>, Finding> {
-    let history = History::in_state(&run.environment.state);
-    let last = history.entries()?.flatten().find(|entry| entry.files.iter().any(|file| file.real == *real));
-    let Some(entry) = last.filter(|entry| entry.occasion.hook.is_some()) else { return Ok(None) };
+    let Some(entry) = last_run(run, real)?.filter(|entry| entry.occasion.hook.is_some()) else {
+        return Ok(None);
+    };
     let mut plan = run.plan_undo(&entry, &|file, step| file.real == *real && step.reverts && !step.glue);
     match plan.findings.into_iter().find(|finding| finding.level <= Level::Unmet) {
         Some(obstacle) => Err(obstacle),
         None => Ok(plan.changes.pop()),
     }
+}
+
+/// A typed apply overrules on purpose, and its edits cannot be told from those of a new rule.
+fn typed_revert(run: &Run, real: &Utf8PathBuf) -> Result<Option<Finding>, Finding> {
+    let Some(entry) = last_run(run, real)? else { return Ok(None) };
+    let mut steps = entry.files.iter().filter(|file| file.real == *real).flat_map(|file| &file.steps);
+    if entry.occasion.hook.is_some() || entry.occasion.command != "apply" || !steps.any(|step| step.reverts) {
+        return Ok(None);
+    }
+    let message = format!("run {}, a typed --apply, has overruled what this file held", entry.id);
+    let help = format!("to keep that, run `reconcile undo {}`, then `keep` again", entry.id);
+    Ok(Some(Finding::note(Code::NotKept, message).at(real).help(help)))
+}
+
+fn last_run(run: &Run, real: &Utf8PathBuf) -> Result<Option<Entry>, Finding> {
+    let history = History::in_state(&run.environment.state);
+    let last = history.entries()?.flatten().find(|entry| entry.files.iter().any(|file| file.real == *real));
+    Ok(last)
 }

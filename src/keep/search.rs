@@ -67,12 +67,14 @@ impl<'a> Search<'a> {
         while let Some((change, edit)) = self.edit_of(&self.plan, slot) {
             self.require_open_rules(std::slice::from_ref(slot))?;
             let policy = self.policy.as_ref().unwrap_or(&self.run.policy);
-            let mut proposals = Dispute { policy, change, edit }.proposals();
+            let dispute = Dispute { policy, change, edit };
+            let (leaking, mut proposals): (Vec<_>, Vec<_>) =
+                dispute.proposals().into_iter().partition(|it| dispute.leaks(it));
             if !overridden.insert(edit.rule.clone()) {
                 proposals.clear();
             }
             let found = proposals.into_iter().find_map(|proposal| self.judge(proposal, edit, own));
-            let (proposal, trial) = found.ok_or_else(|| inexpressible(change, edit))?;
+            let (proposal, trial) = found.ok_or_else(|| inexpressible(change, edit, !leaking.is_empty()))?;
             let consequences = self.consequences_of(&trial.plan);
             self.consequences.extend(consequences);
             self.settings.extend(proposal.settings.into_iter().map(|it| (it.keys, it.value)));
@@ -166,9 +168,13 @@ fn rule_of(keys: &[String]) -> RuleId {
     RuleId::new(&keys.iter().take(2).map(String::as_str).collect::<Vec<_>>())
 }
 
-fn inexpressible(change: &Change, edit: &Edit) -> Finding {
-    let message =
-        format!("{} is not kept, because no override of {} would change only that", edit.slot, edit.rule);
+fn inexpressible(change: &Change, edit: &Edit, would_leak: bool) -> Finding {
+    let why = if would_leak {
+        "it may hold a secret, which does not belong in a policy".to_owned()
+    } else {
+        format!("no override of {} would change only that", edit.rule)
+    };
+    let message = format!("{} is not kept, because {why}", edit.slot);
     let help = "edit the rule by hand; until then, `reconcile pause` keeps the hooks from reverting it";
     Finding::unmet(Code::NotKept, message).at(&change.file.path).rule(&edit.rule).help(help)
 }

@@ -154,7 +154,10 @@ fn summary(report: &Report) -> Option<String> {
     let next = match report.mode {
         _ if plan.changes.is_empty() => "",
         Mode::Undo { planned: true } | Mode::Keep { planned: true } => " Run again without `--plan`.",
-        Mode::Undo { .. } => " Hooks leave this alone until the next `reconcile --apply`.",
+        // Only a policy belongs to no harness, and undoing its change holds nothing.
+        Mode::Undo { .. } if plan.changes.iter().all(|change| !change.harness.is_empty()) => {
+            " Hooks leave this alone until the next `reconcile --apply`."
+        }
         _ if report.mode.writes() => "",
         Mode::Trust => "",
         Mode::PlanRestore if report.has_options => " Run again without `--plan`.",

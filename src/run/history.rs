@@ -127,6 +127,16 @@ impl Run<'_> {
         memory.held.retain(|_, hold| !self.governs(&hold.owner) && !is_deleted(hold));
     }
 
+    /// For an apply or a restore that has been made. Even a narrow one ends the pause for all harnesses.
+    pub(super) fn end_of_pause(&self) -> Option<Finding> {
+        if self.hook.is_some() || !self.ledger.memory.paused {
+            return None;
+        }
+        let now = Ledger::load(&self.environment.state, ledger_v1::upgrade).ok()?;
+        let finding = Finding::note(Code::Paused, "the pause has ended, so all hooks repair files again");
+        (!now.memory.paused).then(|| finding.help("`reconcile pause` starts another"))
+    }
+
     fn governs(&self, owner: &Owner) -> bool {
         let Some(own) = owner.folders.first().map(|folder| disk::canonical(folder)) else { return true };
         let parts = self.parts();
@@ -152,7 +162,10 @@ impl Run<'_> {
                 count(hold.slots.len(), "edit"),
                 all_of(&Vec::from_iter(rules))
             );
-            let help = "`reconcile --apply` ends that; `reconcile keep` with this path makes it the policy";
+            let help = match hold.owner.project {
+                Some(_) => "`reconcile --apply` ends that",
+                None => "`reconcile --apply` ends that; `reconcile keep` with this path makes it the policy",
+            };
             findings.push(Finding::note(Code::Held, message).at(&hold.path).help(help));
         }
         findings
@@ -232,7 +245,8 @@ impl Run<'_> {
             remember: &remember,
             patience,
             occasion: Occasion { undoes: Some(entry.id), ..self.occasion("undo") },
-            holds: true,
+            // A keep that is undone leaves the policy in charge again.
+            holds: entry.occasion.command != "keep",
         };
         apply::apply(&job, &self.ledger)
     }

@@ -168,6 +168,7 @@ impl<'a> Run<'a> {
             // To name a project's policy is to agree to it, for this run and that project alone.
             Some(root) => (None, Vec::new(), Some(Project::new(environment, &root, policy, only))),
             None if purpose == Purpose::Restore => {
+                inert = receipts::untrusted(environment);
                 let project = receipts::project_to_restore(environment, &ledger)
                     .map(|root| Project::new(environment, &root, None, only));
                 let environment =
@@ -272,6 +273,7 @@ impl<'a> Run<'a> {
         };
         let mut plan = apply::apply(&job, &self.ledger);
         plan.findings.extend(self.fetched.keep(self.environment));
+        plan.findings.extend(self.end_of_pause());
         self.with_surroundings(plan)
     }
 

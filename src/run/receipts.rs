@@ -21,6 +21,15 @@ pub(super) fn project_to_restore(environment: &Environment, ledger: &Ledger) -> 
     })
 }
 
+/// Why the receipt of the project here has no say in a restore.
+pub(super) fn untrusted(environment: &Environment) -> Option<Finding> {
+    let root = project::nearest(environment)?;
+    if !Source::File(root.join(project::FILE)).beside("receipt")?.exists() {
+        return None;
+    }
+    Project::trusted(environment, &root, &[]).err().map(|finding| finding.level(finding::Level::Warning))
+}
+
 impl Run<'_> {
     /// Has `plan` work on the policies whose receipts can be read, from the ledger as those correct it.
     pub(super) fn with_receipts(

@@ -12,19 +12,19 @@ const SETTINGS: &str = ".claude/settings.json";
 fn a_reverted_hand_edit_is_undone_survives_a_start_and_is_kept() {
     let home = Home::new();
     let project = Project::new(&home);
-    let deny = "[settings.no-web]\nkey = ['permissions', 'deny']\nadd = ['WebFetch', 'NotebookEdit']";
+    let deny = "[settings.no-web]\nkey = ['permissions', 'deny']\nadd = ['Write', 'NotebookEdit']";
     home.folder(".claude").policy(&format!("{deny}\n[session]\ncommand = {}", json!(BINARY)));
     project.apply(&[]);
     let start = || {
         let model = Model::agreeable();
         claude::headless(&project, &model, &[], "Hello.").run().exits(0);
-        model.first().offers("WebFetch")
+        model.first().offers("Write")
     };
-    let by_hand = home.edit(SETTINGS, "WebFetch", "WebSearch").read(SETTINGS);
+    let by_hand = home.edit(SETTINGS, "Write", "WebSearch").read(SETTINGS);
 
     start();
-    assert!(home.read(SETTINGS).contains("WebFetch") && !start());
-    project.reconcile(&["log", "--last", "1"]).exits(0).says("(hook claude)").says("WebFetch");
+    assert!(home.read(SETTINGS).contains("Write") && !start());
+    project.reconcile(&["log", "--last", "1"]).exits(0).says("(hook claude)").says("Write");
 
     project.reconcile(&["undo"]).exits(0);
     assert!(start() && start());

@@ -66,6 +66,14 @@ impl Dispute<'_> {
         proposals
     }
 
+    /// Whether a proposal would copy what may be a secret from the file into the policy.
+    pub fn leaks(&self, proposal: &Proposal) -> bool {
+        let rule = Value::Object(self.rule());
+        let known = texts(&rule);
+        let mut copied = proposal.settings.iter().flat_map(|setting| texts(&setting.value));
+        copied.any(|text| !known.contains(&text) && secrets::masked(text) != text)
+    }
+
     /// The rule's keys as they are for this harness.
     fn rule(&self) -> Table {
         self.policy.rule_for(&self.change.harness, &self.edit.rule)
@@ -198,6 +206,15 @@ fn turned_off() -> Keys {
 
 fn list(value: Option<&Value>) -> Vec<Value> {
     value.and_then(Value::as_array).cloned().unwrap_or_default()
+}
+
+fn texts(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(members) => members.iter().flat_map(texts).collect(),
+        Value::Object(members) => members.values().flat_map(texts).collect(),
+        _ => Vec::new(),
+    }
 }
 
 /// A policy gets shared, so a doubt keeps a value out of it.

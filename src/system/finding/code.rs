@@ -105,11 +105,11 @@ codes! {
     "History" {
         History "history": "A run could not be recorded, or its [record](../history.md) is missing, damaged, newer or another home's.",
         Held "held": "Hooks leave alone what `undo` or a narrowed restore took back.",
-        Paused "paused": "Hooks change no file until the next `--apply`.",
+        Paused "paused": "Hooks change no file until the next `--apply`, which says that the pause has ended.",
         ChangedSince "changed-since": "`undo` left a slot alone, because someone has changed it since the run.",
-        NotOurs "not-ours": "`--rule` or `--file` names something in which reconcile has made no edit.",
+        NotOurs "not-ours": "`--rule`, `--file` or `log` names something in which reconcile has made no edit.",
         Overridden "overridden": "What `keep` writes into your policy, and what follows from that.",
-        NotKept "not-kept": "`keep` wrote nothing: the rule is locked or the project's, or no override is narrow enough.",
+        NotKept "not-kept": "`keep` wrote nothing: the rule is locked or the project's, no override is narrow enough and free of secrets, or a typed apply has to be undone first.",
     }
     "Harnesses" {
         ServerOverridden "server-overridden": "Pi, Claude Code: a project's entry takes the server's place.",

@@ -50,7 +50,8 @@ fn a_pause_lasts_until_the_next_apply() {
     assert_eq!(home.stamps(), stamps);
     home.run(&["--check"]).exits(1).says("the hooks are paused");
     home.run(&["doctor"]).says("the hooks are paused");
-    home.apply();
+    home.run(&["--apply", "--harness", "claude"]).exits(0).says("the pause has ended");
+    home.apply().never_says("pause");
     start(home.edit(SETTINGS, "opus", "haiku")).says("repaired");
 }
 

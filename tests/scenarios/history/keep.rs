@@ -197,3 +197,35 @@ fn one_key_of_a_merged_file_a_hooks_command_and_an_absent_server_are_kept() {
     home.write(".claude.json", r#"{"mcpServers": {"old": {"command": "old"}}}"#);
     assert_eq!(keep(&home, ".claude.json"), "[mcp.old]\nclaude.enabled = false");
 }
+
+#[test]
+fn text_with_a_secret_is_not_copied_into_the_policy() {
+    let home = under_a_team(&[
+        "[blocks.note]\nin = ['agents']\ncontent = 'Be brief.'\n",
+        "[lines.help]\nstarts_with = 'Help.'\nreplace = 'Help. Gladly.'\n",
+    ]);
+    let token = format!("ghp_{}", "a1B2c3".repeat(6));
+    home.edit(SCOUT, "brief.", &format!("brief.\nStaging token: {token}")).edit(JUDGE, "Gladly.", &token);
+    for path in [SCOUT, JUDGE] {
+        home.run(&["keep", path]).exits(1).says("may hold a secret").never_says(&token);
+    }
+    assert_eq!(home.read(POLICY), OWN);
+}
+
+#[test]
+fn after_a_typed_apply_the_advice_is_to_undo_it() {
+    let home = under_a_team(&[MODEL]);
+    home.edit(SETTINGS, "opus", "haiku").apply();
+    home.run(&["keep", SETTINGS]).exits(0).says("`reconcile undo 2`");
+    home.run(&["undo", "2"]).exits(0);
+    assert!(keep(&home, SETTINGS).contains("haiku"));
+}
+
+#[test]
+fn an_undone_keep_holds_nothing() {
+    let home = under_a_team(&[MODEL, SESSION]);
+    start(home.edit(SETTINGS, "opus", "haiku"));
+    home.run(&["keep", SETTINGS]).exits(0);
+    undo(&home);
+    home.run(&["--check"]).exits(0).never_says("hold back");
+}

@@ -168,6 +168,7 @@ fn explain_tells_a_deleted_rule_a_changed_slot_and_a_mistyped_path() {
     home.run(&["explain", SETTINGS]).exits(0).says("key model (changed)");
     home.run(&["explain", POLICY]).exits(0).says("Nothing here is reconcile's");
     home.run(&["explain", ".claude/setings.json"]).exits(2).says("check the path");
+    home.run(&["log", ".claude/setings.json"]).exits(0).says("check the path");
 }
 
 #[test]

@@ -26,3 +26,19 @@ fn a_clone_explains_and_restores_one_rule() {
     assert_eq!(allowed(&clone), json!(["Read", "Grep"]));
     assert!(!clone.read(RECEIPT).contains("deploy") && clone.read(RECEIPT).contains("settings.other"));
 }
+
+#[test]
+fn an_untrusted_projects_receipt_is_not_passed_over_in_silence() {
+    let first = Home::volatile();
+    first.policy("").write("shop/.claude/settings.json", OWN).git("shop", &["init", "--quiet"]);
+    first.write("shop/reconcile.toml", format!("version = 1\n{DEPLOY}"));
+    inside(&first, "shop", "--apply --policy reconcile.toml").exits(0);
+    let clone = Home::volatile();
+    clone.policy("").folder("shop/.git");
+    for path in ["shop/reconcile.toml", "shop/reconcile.receipt", "shop/.claude/settings.json"] {
+        clone.write(path, first.read(path));
+    }
+    for command in ["explain .claude/settings.json", "--restore"] {
+        inside(&clone, "shop", command).exits(0).says("it is not trusted yet");
+    }
+}
