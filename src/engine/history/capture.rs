@@ -93,7 +93,14 @@ fn ours_before(change: &Change, blobs: &Blobs) -> Snapshot {
     let edited: HashSet<_> = change.edits.iter().map(|edit| &edit.slot).collect();
     ours.retain(|claim| {
         let lasts = after.get(&claim.slot).is_some_and(|later| later.wrote == claim.wrote);
-        claim.stands(live) && (lasts || claim.slot.is_within(&edited))
+        if claim.stands(live) { lasts || claim.slot.is_within(&edited) } else { is_trace(claim, &edited) }
     });
     ours
+}
+
+/// A hook is known by its digest, so only the lapsed claim tells that another is its edited version.
+pub fn is_trace(claim: &Claim, edited: &HashSet<&Slot>) -> bool {
+    matches!(claim.slot, Slot::Hook { .. })
+        && claim.wrote.is_some()
+        && edited.iter().any(|slot| slot.entry() == claim.slot.entry())
 }

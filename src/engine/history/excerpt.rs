@@ -11,7 +11,9 @@ pub fn of(document: &Document, slots: &[&Slot]) -> Option<Document> {
     }
     let mut root = json!({});
     for slot in slots {
-        let (Slot::Key { path } | Slot::Member { path, .. }) = slot else { return None };
+        let (Slot::Key { path } | Slot::Member { path, .. } | Slot::Hook { path, .. }) = slot else {
+            return None;
+        };
         let (key, above) = path.split_last()?;
         let found = (1..path.len()).take_while(|depth| document.has(&Slot::key(&path[..*depth]))).count();
         let mut object = root.as_object_mut()?;

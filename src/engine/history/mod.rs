@@ -18,6 +18,7 @@ use crate::document::{Document, Format, Slot, Splice};
 use crate::system::disk;
 use crate::system::durable::Access;
 use crate::system::finding::RuleId;
+pub(super) use capture::is_trace;
 pub use store::{History, MAX_BYTES, MAX_ENTRIES};
 
 #[derive(Debug, Serialize, Deserialize)]

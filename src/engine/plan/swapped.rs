@@ -86,6 +86,7 @@ fn holds_a_later_edit(live: &Document, holdings: &Holdings, former: &Snapshot) -
         let mut marks = Vec::new();
         match (&claim.slot, live.get(&claim.slot)) {
             (Slot::Key { path }, Ok(Some(value))) => mark_values(&mut path.clone(), &value, &mut marks),
+            (Slot::Hook { path, .. }, Ok(Some(group))) => marks.push(Mark::of(&json!([path, group]))),
             (Slot::Member { path, value }, Ok(Some(_))) => marks.push(Mark::of(&json!([path, value]))),
             _ => {}
         }

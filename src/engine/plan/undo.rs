@@ -9,7 +9,7 @@ use serde_json::json;
 use super::review::veto;
 use super::{Action, BackupPlace, Change, Edit, Plan, Reason};
 use crate::document::{Document, Fault, Hint, Revision, Slot, equal};
-use crate::engine::history::{Changed, Content, Entry, Step};
+use crate::engine::history::{Changed, Content, Entry, Step, is_trace};
 use crate::engine::ledger::{
     Claim, Holdings, Ledger, Record, Snapshot, WayBack, company, is_same_list, is_same_text,
 };
@@ -216,7 +216,7 @@ impl Reversal<'_> {
         let slots: HashSet<_> = undone.iter().map(|step| &step.slot).collect();
         let (mut ours, mut revived) = (Snapshot::new(self.done, way_back), self.content.ours.clone());
         ours.retain(|claim| !claim.slot.is_within(&slots));
-        revived.retain(|claim| claim.slot.is_within(&slots));
+        revived.retain(|claim| claim.slot.is_within(&slots) || is_trace(claim, &slots));
         let Snapshot { holdings, way_back } = &mut ours;
         let lists = company(document, revived.holdings.claims.iter().chain(&holdings.claims));
         for (list, others) in lists {

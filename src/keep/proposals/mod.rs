@@ -132,10 +132,9 @@ impl Dispute<'_> {
     fn for_hook(&self, rule: &Table) -> Keys {
         let mut edits = self.change.edits.iter().filter(|edit| edit.rule == self.edit.rule);
         let edited = edits.find(|edit| edit.action == Action::Remove && edit.reason == Reason::Rule);
-        let Some(Slot::Member { path, value: group }) = edited.map(|edit| &edit.slot) else {
-            return turned_off();
-        };
-        if is_secret(path, group) {
+        let Some(edited) = edited else { return turned_off() };
+        let group = self.change.file.document.get(&edited.slot).ok().flatten().unwrap_or_default();
+        if is_secret(&[], &group) {
             return Vec::new();
         }
         let hook = group["hooks"][0].as_object().into_iter().flatten().filter(|(key, _)| *key != "type");

@@ -192,7 +192,10 @@ fn one_key_of_a_merged_file_a_hooks_command_and_an_absent_server_are_kept() {
     home.write("team.toml", format!("version = 1\n{rules}")).write(POLICY, OWN).apply();
     let gained = keep(home.edit(SETTINGS, "opus", "haiku").edit(SETTINGS, "WebFetch", "WebSearch"), SETTINGS);
     assert_eq!(gained, "[settings.shared]\nmerge.model = \"haiku\"\nmerge.permissions.deny = [\"Bash\"]");
-    let gained = keep(home.edit(SETTINGS, "format", "format --quiet"), SETTINGS);
+    home.edit(SETTINGS, "format", "format --quiet").apply();
+    assert!(!home.read(SETTINGS).contains("--quiet"));
+    undo(&home);
+    let gained = keep(&home, SETTINGS);
     assert_eq!(gained, "[hooks.format]\ncommand = \"format --quiet\"");
     home.write(".claude.json", r#"{"mcpServers": {"old": {"command": "old"}}}"#);
     assert_eq!(keep(&home, ".claude.json"), "[mcp.old]\nclaude.enabled = false");
@@ -228,4 +231,22 @@ fn an_undone_keep_holds_nothing() {
     home.run(&["keep", SETTINGS]).exits(0);
     undo(&home);
     home.run(&["--check"]).exits(0).never_says("hold back");
+}
+
+#[test]
+fn an_edited_hook_is_still_known_for_that_after_a_start_has_reverted_it() {
+    for is_touched in [false, true] {
+        let home = under_a_team(&[
+            SESSION,
+            "[hooks.format]\nharness = ['claude']\nevent = 'Stop'\ncommand = 'format'\n",
+        ]);
+        start(home.edit(SETTINGS, "format", "format --quiet"));
+        assert!(!home.read(SETTINGS).contains("--quiet"));
+        if is_touched {
+            home.edit(SETTINGS, "light", "dark");
+        }
+        home.run(&["keep", SETTINGS]).exits(0).says("command = \"format --quiet\"");
+        home.run(&["--check"]).exits(0);
+        assert_eq!(home.read(SETTINGS).matches("format").count(), 1);
+    }
 }
