@@ -16,6 +16,7 @@ mod revision;
 mod slot;
 mod splice;
 pub mod text;
+mod toml;
 pub mod tool_list;
 mod tree;
 pub mod yaml_header;
@@ -38,6 +39,7 @@ pub use tree::{Shape, canonical, depth, equal, same};
 pub enum Format {
     Markdown,
     Json,
+    Toml,
     /// DSH's YAML list of rows.
     Patch,
     /// A file that is managed whole, and may hold anything.
@@ -107,6 +109,7 @@ pub struct Document {
     /// The rest is worked out when it is first needed, and only once.
     json: OnceCell<Result<json::Container, Fault>>,
     patch: OnceCell<Box<Result<patch::Rows, Fault>>>,
+    toml: OnceCell<Box<Result<toml::Parsed, Fault>>>,
     /// The members of the array at each path, in their canonical spelling.
     arrays: RefCell<BTreeMap<Vec<String>, HashSet<String>>>,
     line_ends: OnceCell<Vec<usize>>,
@@ -115,7 +118,7 @@ pub struct Document {
 impl Document {
     pub fn new(format: Format, text: Option<String>) -> Self {
         let (json, patch, line_ends) = (OnceCell::new(), OnceCell::new(), OnceCell::new());
-        Self { format, text, json, patch, arrays: RefCell::default(), line_ends }
+        Self { format, text, json, patch, toml: OnceCell::new(), arrays: RefCell::default(), line_ends }
     }
 
     pub fn from_bytes(format: Format, bytes: Vec<u8>) -> Result<Self, Fault> {
@@ -162,7 +165,7 @@ impl Document {
     pub fn is_vacant(&self) -> bool {
         let content = || text::without_bom(self.text()).chars().filter(|c| !c.is_whitespace());
         match self.format {
-            Format::Markdown => content().next().is_none(),
+            Format::Markdown | Format::Toml => content().next().is_none(),
             Format::Json => content().eq("{}".chars()),
             Format::Patch => content().eq("[]".chars()),
             Format::Whole => !self.exists(),
@@ -239,6 +242,10 @@ impl Document {
         let text = self.text();
         if self.format == Format::Patch {
             return Ok(Box::new(patch::Patch { text, rows: self.patch()? }));
+        }
+        if self.format == Format::Toml {
+            let parsed = self.toml.get_or_init(|| toml::Parsed::read(text).into());
+            return Ok(Box::new(toml::Toml { text, parsed: Result::as_ref(parsed).map_err(Fault::clone)? }));
         }
         let root = self.json.get_or_init(|| json::root(text)).as_ref().map_err(Fault::clone)?;
         Ok(Box::new(json::Json { text, root }))

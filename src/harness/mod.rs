@@ -29,6 +29,17 @@ pub use spec::{HarnessName, Hooks, Spec};
 impl HarnessName {
     /// The one list of harnesses, in the order of reports.
     pub const ALL: [Self; 3] = [pi::NAME, dsh::NAME, claude::NAME];
+
+    /// Those that a policy without `harnesses` governs. No release may add to them: a policy would then
+    /// edit, or fail on, a harness that it was not written for.
+    pub const DEFAULT: [Self; 3] = [pi::NAME, dsh::NAME, claude::NAME];
+
+    /// What a policy for these harnesses needs as its `harnesses`. None if the default covers them.
+    pub fn listing(wanted: &[Self]) -> Option<Vec<&'static str>> {
+        let is_listed = |name: &Self| Self::DEFAULT.contains(name) || wanted.contains(name);
+        let listed: Vec<_> = Self::ALL.into_iter().filter(is_listed).map(Self::key).collect();
+        (listed.len() > Self::DEFAULT.len()).then_some(listed)
+    }
 }
 
 /// A harness's files in the user's home, or in one project.

@@ -17,13 +17,13 @@ pub fn bounds(root: &Utf8Path, environment: &Environment) -> Bounds {
 pub fn find(
     environment: &Environment,
     root: &Utf8Path,
-    only: &[HarnessName],
+    names: impl Iterator<Item = HarnessName>,
     is_asked_for: impl Fn(HarnessName) -> bool,
 ) -> Vec<Box<dyn Harness>> {
     let inside = if environment.project.starts_with(root) { &environment.project } else { root };
     let environment = &Environment { project: inside.to_owned(), ..environment.clone() };
     let mut found = Vec::new();
-    for name in HarnessName::among(only) {
+    for name in names {
         let spec = name.spec();
         let is_used = spec.project_signs.iter().any(|sign| root.join(sign).symlink_metadata().is_ok());
         if is_used || is_asked_for(name) || (spec.joins_every_project && (spec.open)(environment).is_some()) {

@@ -32,6 +32,10 @@ pub fn run(call: &Call) -> Opening {
         Ok(run) => run,
         Err(refusal) => return summarise(call, &[], vec![refusal.finding]),
     };
+    // A hook stays in a harness that the policy has stopped listing.
+    if !run.policy.governs(call.harness) {
+        return Opening::default();
+    }
     // Another harness is repaired too, so that it is right before it starts, but only once the user has applied to it.
     let managed: Vec<_> = run.managed().into_iter().filter(|name| !run.was_restored(*name)).collect();
     let is_repaired = |name: &HarnessName| *name == call.harness || managed.contains(name);

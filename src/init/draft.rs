@@ -59,6 +59,8 @@ pub struct Base {
 pub struct Draft {
     pub entries: Vec<Entry>,
     pub base: Option<Base>,
+    /// Those on this machine, which the policy is to govern.
+    pub found: Vec<HarnessName>,
 }
 
 /// Entries of different harnesses that say the same.
@@ -127,7 +129,8 @@ impl Draft {
         let absent = self.entries.iter().filter(|entry| entry.forms.is_empty());
         paragraphs.push(absent.map(|entry| spell::comment(&entry.absence())).collect());
         paragraphs.retain(|lines| !lines.is_empty());
-        paragraphs.iter().fold(HEADER.to_owned(), |text, lines| format!("{text}\n{}\n", lines.join("\n")))
+        let header = HEADER.to_owned() + &super::harnesses_line(&self.found).unwrap_or_default();
+        paragraphs.iter().fold(header, |text, lines| format!("{text}\n{}\n", lines.join("\n")))
     }
 
     fn lines(&self, rule: &Rule) -> Vec<String> {

@@ -46,7 +46,7 @@ impl Scene<'_> {
             findings.extend(live.findings.into_iter().map(|finding| finding.harness(harness.name().key())));
         }
         entries.extend(lists);
-        let alone = Draft { entries, base: None };
+        let alone = Draft { entries, base: None, found: self.harnesses.iter().map(|it| it.name()).collect() };
         let mut best = self.settle(alone.clone())?;
         // Hooks, skills and literal values of ours are not described, so their policy has to stay.
         // So has one with roles, which no file describes even once they are applied.

@@ -77,3 +77,8 @@ pub fn outranked(path: &Utf8Path, environment: &Environment, remembered: Option<
         _ => Finding::note(Code::Outranked, message).help(switch),
     })
 }
+
+/// The key `harnesses` with its line end, for a policy that is to govern more than it would by default.
+pub fn harnesses_line(found: &[crate::harness::HarnessName]) -> Option<String> {
+    crate::harness::HarnessName::listing(found).map(|listed| spell::pair(&["harnesses"], listed) + "\n")
+}

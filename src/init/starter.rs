@@ -32,15 +32,16 @@ const SETTING: &str = r#"
 "#;
 
 pub fn policy(found: &[HarnessName], audience: Audience) -> String {
-    let found = if found.is_empty() { &HarnessName::ALL[..] } else { found };
+    let found = if found.is_empty() { &HarnessName::DEFAULT[..] } else { found };
     let mut text = format!(
         "# A reconcile policy for {}.\n# `reconcile` shows what it would change, and `reconcile --apply` makes it so.\nversion = 1\n",
         finding::all_of(&found.iter().map(|harness| harness.title()).collect::<Vec<_>>())
     );
+    text.extend(super::harnesses_line(found));
     text.extend((audience == Audience::User).then_some(EXTENDS));
     text += SERVER;
     text += "\n# Tool lists, in each harness's own names.\n# [agents.reviewers-only-read]\n# match = [\"review-*\"]\n";
-    for harness in found {
+    for harness in found.iter().filter(|harness| !harness.spec().writing_tools.is_empty()) {
         let tools = harness.spec().writing_tools;
         text += &format!("# {}.tools.remove = {tools:?}\n", harness.key());
     }

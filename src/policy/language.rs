@@ -27,6 +27,8 @@ macro_rules! declare_policy_file {
             /// The version of the policy format.
             #[schemars(range(min = 1, max = VERSION))]
             pub version: Option<u32>,
+            /// The only harnesses that the policy governs. Default: pi, dsh and claude.
+            pub harnesses: Option<Vec<HarnessName>>,
             /// Policies to build on, earliest first: "builtin:NAME", a path relative to this file, or a table with `git` or `path`.
             pub extends: Vec<Base>,
             /// The harnesses whose folder an apply creates where it is missing. Others are skipped there.

@@ -7,6 +7,7 @@ pub mod fence;
 pub mod fetch;
 pub mod folder;
 pub mod git;
+mod governed;
 pub mod language;
 mod layers;
 mod locked;
@@ -41,6 +42,8 @@ pub use source::Source;
 pub struct Policy {
     layers: Vec<Layer>,
     tree: Table,
+    /// Only these have rules. The empty policy has all, so that a restore reaches them.
+    governed: Vec<HarnessName>,
     rules: [Rules; HarnessName::ALL.len()],
     /// Those of `rules`, since the planner asks about every claim.
     ids: [OnceCell<HashSet<RuleId>>; HarnessName::ALL.len()],
@@ -59,6 +62,7 @@ impl Default for Policy {
         Self {
             layers: Vec::new(),
             tree: Table::new(),
+            governed: HarnessName::ALL.into(),
             rules: HarnessName::ALL.map(|harness| Rules::none(&harness.spec().conventions)),
             ids: Default::default(),
             dormant: Vec::new(),
@@ -85,9 +89,10 @@ impl Policy {
         let layers = layers::load(source, environment, from)?;
         let mut policy =
             Self { tree: locked::merged(&layers, environment, from)?, layers, ..Self::default() };
+        policy.governed = governed::by(&policy.layers)?;
         policy.check_size(source)?;
         let folders = resolve::Folders::default();
-        for harness in HarnessName::ALL {
+        for harness in policy.governed.clone() {
             let (rules, seen) = policy.rules_for(harness, environment, from, &folders)?;
             policy.rules[harness.position()] = rules;
             policy.dormant.extend(seen.dormant.into_iter().map(|rule| (harness, rule)));
@@ -111,6 +116,14 @@ impl Policy {
 
     pub fn has_dormant_rules(&self, harness: HarnessName) -> bool {
         self.dormant.iter().any(|(name, _)| *name == harness)
+    }
+
+    pub fn governed(&self) -> &[HarnessName] {
+        &self.governed
+    }
+
+    pub fn governs(&self, harness: HarnessName) -> bool {
+        self.governed.contains(&harness)
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Source> {

@@ -92,6 +92,7 @@ impl Merged {
         text.extend(self.layers.iter().map(|layer| comment(&format!("  {}", layer.name))));
         text.extend(under.map(|_| header(&[])));
         text.extend(self.merged.get("version").map(|version| format!("version = {version}\n")));
+        text.extend(self.merged.get("harnesses").map(|names| format!("harnesses = {}\n", inline(names))));
         text.extend(self.merged.get("receipt").map(|receipt| format!("receipt = {receipt}\n")));
         text.extend(
             self.merged.get("create_folders").map(|names| format!("create_folders = {}\n", inline(names))),

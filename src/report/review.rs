@@ -65,6 +65,7 @@ fn add_slots(known: &mut Known, change: &Change) -> Reader {
     }
     match change.document.format() {
         Format::Json => pieces::json,
+        Format::Toml => pieces::toml,
         Format::Patch => pieces::yaml,
         Format::Markdown | Format::Whole => {
             known.add_text("name", change.file.path.file_stem().unwrap_or_default());

@@ -7,12 +7,12 @@ use crate::system::finding::{Code, Finding};
 
 impl Run<'_> {
     pub(super) fn waiting_locks(&self) -> Vec<Finding> {
-        if checked_alone(self.environment, self.selection, self.purpose).is_some() {
+        if checked_alone(self.environment, self.selection, self.purpose, self.policy.governed()).is_some() {
             return Vec::new();
         }
         let only = &self.selection.harness;
         let mut findings = Vec::new();
-        for name in HarnessName::among(only) {
+        for name in HarnessName::among(only).filter(|name| self.policy.governs(*name)) {
             let ids = self.policy.locked_for(name);
             if ids.is_empty() || !harness::find(self.environment, &[name]).is_empty() {
                 continue;

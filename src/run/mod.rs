@@ -1,6 +1,7 @@
 //! One run of the engine, as commands and hooks alike set it up: which policy, on which harnesses.
 
 mod chezmoi;
+mod governed;
 mod history;
 pub mod ledger_v1;
 mod locked;
@@ -94,12 +95,13 @@ fn checked_alone(
     environment: &Environment,
     selection: &Selection,
     purpose: Purpose,
+    governed: &[HarnessName],
 ) -> Option<Vec<HarnessName>> {
     let is_named = |name: &HarnessName| name.given_folder(environment).is_some();
     let named: Vec<_> = HarnessName::ALL.into_iter().filter(is_named).collect();
     let is_open =
         purpose == Purpose::Check && environment.given.home.is_none() && selection.harness.is_empty();
-    (is_open && (1..HarnessName::ALL.len()).contains(&named.len())).then_some(named)
+    (is_open && !named.is_empty() && !governed.iter().all(is_named)).then_some(named)
 }
 
 /// The harnesses with an edited file but no folder. `create_folders` leaves one so if its rules write
@@ -179,10 +181,12 @@ impl<'a> Run<'a> {
                 let trusted = |root: Utf8PathBuf| Project::trusted(environment, &root, only);
                 let project = project::nearest(environment).map(trusted).transpose();
                 inert = project.as_ref().err().cloned();
-                let alone = checked_alone(environment, selection, purpose);
+                let governed = policy.as_ref().map(Policy::governed).unwrap_or_default();
+                let alone = checked_alone(environment, selection, purpose, governed);
                 let creatable = policy.iter().flat_map(Policy::create_folders).map(HarnessName::key);
                 let environment = &Environment { creatable: creatable.collect(), ..environment.clone() };
-                (policy, harness::find(environment, alone.as_deref().unwrap_or(only)), project.ok().flatten())
+                let harnesses = governed::find(environment, governed, alone.as_deref().unwrap_or(only));
+                (policy, harnesses, project.ok().flatten())
             }
         };
         let policy = policy.unwrap_or_default();

@@ -75,7 +75,7 @@ impl Run<'_> {
     }
 
     fn folders_only(&self, plan: &Plan) -> Option<Finding> {
-        let named = checked_alone(self.environment, self.selection, self.purpose)?;
+        let named = checked_alone(self.environment, self.selection, self.purpose, self.policy.governed())?;
         let names: Vec<_> = named.into_iter().map(HarnessName::key).collect();
         let message =
             "only the named folders were checked, but --apply also finds this machine's other harnesses";
@@ -103,7 +103,8 @@ impl Run<'_> {
         let level = if self.purpose == Purpose::Check { Level::Error } else { Level::Warning };
         let help = &format!("start the harness once, or name its folder with {}", folder_options());
         let mut messages = Vec::new();
-        for name in HarnessName::among(only) {
+        let governed = self.chosen().governed();
+        for name in HarnessName::among(only).filter(|name| governed.contains(name)) {
             let folder = name.given_folder(self.environment);
             let is_asked_for = !only.is_empty() || folder.is_some();
             if is_asked_for && self.governed().all(|(found, _)| found.name() != name) {
@@ -112,10 +113,18 @@ impl Run<'_> {
             }
         }
         if messages.is_empty() && self.governed().next().is_none() {
-            let titles = finding::either(&HarnessName::ALL.map(HarnessName::title));
-            messages.push(format!("found no folder of {titles}"));
+            let titles: Vec<_> = HarnessName::among(only)
+                .filter(|name| governed.contains(name))
+                .map(HarnessName::title)
+                .collect();
+            messages.push(match titles.is_empty() {
+                true => "the policy's `harnesses` leaves nothing to work on".to_owned(),
+                false => format!("found no folder of {}", finding::either(&titles)),
+            });
         }
-        messages.into_iter().map(|message| Finding::new(level, Code::NoHarness, message).help(help)).collect()
+        let missing =
+            messages.into_iter().map(|message| Finding::new(level, Code::NoHarness, message).help(help));
+        missing.chain(self.ungoverned()).collect()
     }
 
     /// Hooks find reconcile and its state as any command without options does.

@@ -20,6 +20,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         "tools" => tools(text),
         "blocks" => blocks(text),
         "json" => json(text),
+        "toml" => toml(text),
         _ => patch(text),
     }
 });
@@ -190,6 +191,35 @@ fn json(text: &str) {
             );
         }
         assert_eq!(without(before, &path[0]), without(after, &path[0]));
+    }
+}
+
+fn toml(text: &str) {
+    let old = Document::new(Format::Toml, Some(text.to_owned()));
+    let parse = |text: &str| toml::from_str::<toml::Table>(text);
+    let (Ok(_), Ok(before)) = (old.value(&[""; 0]), parse(text)) else { return };
+    let mut edits = tree_edits(&[]);
+    edits.extend([
+        (Slot::key(&["a", "new"]), Some(json!({"x": [1, {"y": "\u{7f}"}]}))),
+        (Slot::key(&["a", "c"]), Some(json!({"d": {"e": 1}}))),
+        (Slot::member(&["l"], json!({"m": 2})), Some(json!(true))),
+        (Slot::member(&["l"], json!({"m": 1})), None),
+    ]);
+    edit_together(&old, &edits);
+    for (slot, value) in edits {
+        let Some(new) = edit(&old, &slot, value.as_ref()) else { continue };
+        let (Slot::Key { path } | Slot::Member { path, .. }) = &slot else { unreachable!() };
+        // As text, because `nan` equals nothing.
+        let rest = |mut table: toml::Table| {
+            let inner = table.remove(&path[0]).filter(|_| path.len() == 2);
+            let mut inner = inner.and_then(|inner| inner.as_table().cloned()).unwrap_or_default();
+            inner.remove(&path[path.len() - 1]);
+            [table, inner].map(|table| serde_json::to_value(table).map(|value| document::canonical(&value)).ok())
+        };
+        assert_eq!(rest(before.clone()), rest(parse(new.text()).unwrap()), "{:?}", new.text());
+        if matches!(old.get(&slot), Ok(None)) {
+            assert!(is_within(text.chars(), new.text().chars()), "{:?}", new.text());
+        }
     }
 }
 

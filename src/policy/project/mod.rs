@@ -65,7 +65,8 @@ impl Project {
         let policy = policy.unwrap_or_default().for_a_project();
         let is_asked_for =
             |name| is_restore || policy.rules(name).all().iter().any(|rule| rule.explicit && !rule.optional);
-        let harnesses = harness::project::find(environment, root, only, is_asked_for);
+        let names = HarnessName::among(only).filter(|name| policy.governs(*name));
+        let harnesses = harness::project::find(environment, root, names, is_asked_for);
         Self { bounds: harness::project::bounds(root, environment), policy, harnesses }
     }
 

@@ -97,6 +97,7 @@ codes! {
         EditsElsewhere "edits-elsewhere": "A restore left edits outside its folders.",
         ChezmoiSource "chezmoi-source": "An option names a chezmoi source that cannot stand in for a harness's folder. `--restore` still works there.",
         NoHarness "no-harness": "No harness has a folder, or one that was asked for has none.",
+        NotGoverned "not-governed": "A harness is there, or was asked for, and the policy's [`harnesses`](../policy.md#harnesses) does not list it.",
         NothingToCheck "nothing-to-check": "`--check` found no file that a rule covers.",
         FoldersOnly "folders-only": "`--check` covered only the named folders, though `--apply` would find other harnesses too.",
         ServersOnly "servers-only": "`.claude.json` has no `.claude` folder beside it, so only its servers are governed.",
