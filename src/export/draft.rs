@@ -10,6 +10,8 @@ use crate::system::finding::{Finding, RuleId};
 
 #[derive(Default)]
 pub struct Draft {
+    /// The harnesses on this machine, which the policy is to govern.
+    pub found: Vec<HarnessName>,
     pub rules: Vec<Rule>,
     /// What was left out, and what will need a hand on another machine.
     pub findings: Vec<Finding>,
@@ -104,6 +106,7 @@ impl Draft {
                 .push(spell::comment(&format!("The servers read these variables: {}", variables.join(", "))));
         }
         lines.push(spell::pair(&["version"], 1));
+        lines.extend(HarnessName::listing(&self.found).map(|listed| spell::pair(&["harnesses"], listed)));
         let folders = spell::pair(&["create_folders"], keys(&self.harnesses()));
         lines.push(format!("{folders} # even where the harness has never been started"));
         let mut paragraphs = vec![lines.join("\n") + "\n"];

@@ -23,6 +23,8 @@ pub struct Folder<'a> {
     pub harness: HarnessName,
     pub inventory: &'a Inventory,
     pub settings: Map<String, Value>,
+    /// By event, those that have a file of their own.
+    pub hooks: Value,
     /// The names in it, sorted.
     entries: Vec<String>,
 }
@@ -40,10 +42,12 @@ impl<'a> Folder<'a> {
         }
         let mut settings = Map::new();
         if let Some(place) = &inventory.settings {
-            let file = files.read(&place.path, Format::Json)?;
+            let file = files.read(&place.path, place.format)?;
             // Looking for any key at all checks the syntax.
             file.value(&[""])?;
-            if !text::without_bom(file.text()).trim().is_empty() {
+            if place.format == Format::Toml {
+                settings = file.value(&[])?.and_then(|all| all.as_object().cloned()).unwrap_or_default();
+            } else if !text::without_bom(file.text()).trim().is_empty() {
                 settings = serde_json::from_str(text::without_bom(file.text())).map_err(|error| {
                     Finding::error(Code::MalformedFile, error.to_string())
                         .at(&file.path)
@@ -51,8 +55,12 @@ impl<'a> Folder<'a> {
                 })?;
             }
         }
+        let mut hooks = Value::Null;
+        if let Some(path) = inventory.settings.as_ref().and_then(|it| it.hooks.as_ref()?.file.as_ref()) {
+            hooks = files.read(path, Format::Json)?.value(&["hooks"])?.unwrap_or_default();
+        }
         let entries = files.list(&inventory.folder)?.into_iter().map(|(name, _)| name).collect();
-        Ok(Self { scene, harness, inventory, settings, entries })
+        Ok(Self { scene, harness, inventory, settings, hooks, entries })
     }
 
     /// By their paths from the folder.
@@ -113,6 +121,9 @@ impl<'a> Folder<'a> {
                 self.settings.iter().filter(|(key, _)| !matches!(key.as_str(), "permissions" | "sandbox"))
             {
                 gather_texts(value, &file.path, &mut texts);
+            }
+            if let Some(path) = file.hooks.as_ref().and_then(|hooks| hooks.file.as_ref()) {
+                gather_texts(&self.hooks, path, &mut texts);
             }
         }
         for server in &self.inventory.live.servers {

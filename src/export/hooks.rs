@@ -4,7 +4,9 @@
 use camino::Utf8Path;
 use serde_json::{Map, Value, json};
 
-use super::draft::Draft;
+use super::draft::{Draft, Rule};
+use crate::document::hooks::in_group;
+use crate::harness::HarnessName;
 use crate::harness::inventory::{CommandHooks, Settings, left_out};
 use crate::init::literal::holds_secret;
 use crate::init::spell;
@@ -38,6 +40,27 @@ pub fn take(draft: &mut Draft, settings: &Settings, values: &mut Map<String, Val
         values.shift_remove("hooks");
     }
     rules
+}
+
+/// No settings can carry these, so each hook becomes a rule or is left out.
+pub fn add_from_own_file(draft: &mut Draft, harness: HarnessName, settings: &Settings, events: &Value) {
+    let Some((kinds, file)) = settings.hooks.as_ref().and_then(|it| Some((it, it.file.as_ref()?))) else {
+        return;
+    };
+    for (name, groups) in events.as_object().into_iter().flatten() {
+        let event = Event { name, kinds, file };
+        for hook in groups.as_array().into_iter().flatten().flat_map(in_group) {
+            if !event.may_leave(draft, &hook.entry) {
+                continue;
+            }
+            match event.rule(&hook.group()) {
+                Some(rule) => {
+                    draft.rules.push(Rule::new(draft.free_id("hooks", &rule.name), vec![harness], rule.lines))
+                }
+                None => event.leave_out(draft, "no `hooks` rule writes such an entry"),
+            }
+        }
+    }
 }
 
 struct Event<'a> {

@@ -65,6 +65,7 @@ impl Scene<'_> {
         folder::require_includable(self.included, &folders, &barred)?;
 
         let (mut draft, in_force) = (Draft::default(), self.in_force());
+        draft.found = self.harnesses.iter().map(|harness| harness.name()).collect();
         let mut bundles = Vec::new();
         for folder in &folders {
             bundles.extend(copies::bundles(
@@ -77,6 +78,7 @@ impl Scene<'_> {
         for folder in &folders {
             if let Some(file) = &folder.inventory.settings {
                 settings::add(&mut draft, folder.harness, file, folder.settings.clone());
+                hooks::add_from_own_file(&mut draft, folder.harness, file, &folder.hooks);
             }
         }
         let live: Vec<_> = folders.iter().map(|folder| (folder.harness, &folder.inventory.live)).collect();

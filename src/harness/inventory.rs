@@ -4,6 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use super::live::Live;
+use crate::document::Format;
 use crate::system::finding::{Code, Finding};
 
 /// The label of the file that holds a harness's standing instructions.
@@ -30,6 +31,7 @@ pub struct Inventory {
 
 pub struct Settings {
     pub path: Utf8PathBuf,
+    pub format: Format,
     /// Why a top-level key with this value has no place in a policy.
     pub refuses: fn(&str, &Value) -> Option<&'static str>,
     /// The key that a merge writes after the others, because it has rules of its own.
@@ -39,6 +41,8 @@ pub struct Settings {
 }
 
 pub struct CommandHooks {
+    /// A JSON file that holds them in place of the settings.
+    pub file: Option<Utf8PathBuf>,
     pub events: &'static [&'static str],
     /// Whether a command is one of reconcile's session hooks.
     pub is_glue: fn(&str) -> bool,

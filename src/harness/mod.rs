@@ -2,6 +2,7 @@
 //! returns wants and findings.
 
 pub mod claude;
+mod codex;
 pub mod declaration;
 pub mod driver;
 mod dsh;
@@ -28,7 +29,7 @@ pub use spec::{HarnessName, Hooks, Spec};
 
 impl HarnessName {
     /// The one list of harnesses, in the order of reports.
-    pub const ALL: [Self; 3] = [pi::NAME, dsh::NAME, claude::NAME];
+    pub const ALL: [Self; 4] = [pi::NAME, dsh::NAME, claude::NAME, codex::NAME];
 
     /// Those that a policy without `harnesses` governs. No release may add to them: a policy would then
     /// edit, or fail on, a harness that it was not written for.

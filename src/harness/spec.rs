@@ -96,13 +96,18 @@ impl HarnessName {
         environment.given.harnesses.iter().find(|place| place.key == self.key())?.folder.as_ref()
     }
 
-    /// Its folder, if that exists or may be created: from the option, else its variable, else the usual one.
-    pub(super) fn folder(self, environment: &Environment) -> Option<Utf8PathBuf> {
+    /// Where its folder belongs: from the option, else its variable, else the usual one.
+    pub(super) fn place(self, environment: &Environment) -> Utf8PathBuf {
         let moved = self
             .given_folder(environment)
             .cloned()
             .or_else(|| environment.folder_from(self.0.folder_variable));
-        let folder = moved.unwrap_or_else(|| environment.home.join(self.0.default_folder));
+        moved.unwrap_or_else(|| environment.home.join(self.0.default_folder))
+    }
+
+    /// Its folder, if that exists or may be created.
+    pub(super) fn folder(self, environment: &Environment) -> Option<Utf8PathBuf> {
+        let folder = self.place(environment);
         // A link to nothing is found, so that reading through it gives an error and not silence.
         (folder.is_dir() || folder.is_symlink() || environment.creatable.contains(&self.key()))
             .then_some(folder)

@@ -1,4 +1,4 @@
-//! Claude Code's hook events, answered in its own JSON.
+//! Claude Code's hook events, answered in its own JSON. Codex has taken over both.
 
 use std::io::Read;
 

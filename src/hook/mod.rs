@@ -30,7 +30,7 @@ pub enum Event {
     Start,
     /// A prompt is about to reach the model
     Prompt,
-    /// Claude Code only: a subagent starts
+    /// Claude Code and Codex only: a subagent starts
     Subagent,
     /// Claude Code only: a task is about to be delegated
     Task,

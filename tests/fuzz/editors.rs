@@ -7,6 +7,17 @@
 #[path = "../../src/document/mod.rs"]
 mod document;
 
+/// The one thing that the editors take from outside their folder. Any digest does for them.
+mod system {
+    pub mod disk {
+        use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+        pub fn digest(bytes: &[u8]) -> String {
+            format!("{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes)).repeat(4)
+        }
+    }
+}
+
 use std::rc::Rc;
 
 use document::{Dialect, Document, Format, Hint, Revision, Slot, equal};

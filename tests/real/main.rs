@@ -11,6 +11,7 @@ mod briefs;
 mod ci;
 mod claude_doctor;
 mod claude_files;
+mod codex;
 mod delivery;
 mod doctor_pi;
 mod doctor_unusual;

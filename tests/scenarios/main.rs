@@ -13,6 +13,7 @@ mod claude;
 mod claude_agents;
 mod claude_large;
 mod claude_settings;
+mod codex;
 mod completions;
 mod delivery;
 mod doctor;

@@ -68,6 +68,11 @@ impl Conversation {
         self.is_closed && answered == asked
     }
 
+    /// Whether the main session is done while an agent that it was to start has sent nothing.
+    pub fn lacks_an_agent(&self) -> bool {
+        self.is_closed && !self.is_complete()
+    }
+
     pub fn reply(&mut self, request: &Request) -> Reply {
         // A forked agent's request holds its parent's prompt too, so agents are looked for first.
         let mut is_agents = false;

@@ -18,6 +18,7 @@ use crate::system::disk::MEGABYTE;
 
 const MAX_HEAD: u64 = MEGABYTE;
 const MAX_BODY: u64 = 64 * MEGABYTE;
+const AGENTS_START: Duration = Duration::from_secs(15);
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// It listens until it is dropped.
@@ -78,6 +79,9 @@ fn answer(mut stream: &TcpStream, conversation: &Mutex<Conversation>) -> io::Res
         (Some(protocol), Ok(body)) => {
             let request = Request::read(&body);
             let reply = lock(conversation).reply(&request);
+            if protocol == Protocol::Responses {
+                await_agents(conversation);
+            }
             protocol.spell(&reply, &body)
         }
         (Some(_), Err(_)) => Response::refusal("400 Bad Request"),
@@ -87,6 +91,14 @@ fn answer(mut stream: &TcpStream, conversation: &Mutex<Conversation>) -> io::Res
     let length = body.len();
     let head = format!("Content-Type: {content_type}\r\nContent-Length: {length}\r\nConnection: close");
     stream.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").as_bytes())
+}
+
+/// Codex starts agents in the background, and ends them with the main session's last reply.
+fn await_agents(conversation: &Mutex<Conversation>) {
+    let start = std::time::Instant::now();
+    while lock(conversation).lacks_an_agent() && start.elapsed() < AGENTS_START {
+        thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// The path and the body of one request.

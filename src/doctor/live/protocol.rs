@@ -35,12 +35,14 @@ impl Response {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Protocol {
     /// Anthropic's.
     Messages,
     /// OpenAI's.
     ChatCompletions,
+    /// OpenAI's newer one.
+    Responses,
 }
 
 impl Protocol {
@@ -48,6 +50,7 @@ impl Protocol {
         match path.split('?').next()? {
             "/v1/messages" => Some(Self::Messages),
             "/v1/chat/completions" | "/chat/completions" => Some(Self::ChatCompletions),
+            "/v1/responses" => Some(Self::Responses),
             _ => None,
         }
     }
@@ -58,6 +61,7 @@ impl Protocol {
         match self {
             Self::Messages => message(&id, reply, request),
             Self::ChatCompletions => completion(&id, reply, request),
+            Self::Responses => response(&id, reply),
         }
     }
 }
@@ -95,6 +99,24 @@ fn message(id: &str, calls: &[Call], request: &Value) -> Response {
     body += &event("message_delta", json!({"delta": {"stop_reason": reason}, "usage": usage}));
     body += &event("message_stop", json!({}));
     Response::stream(body)
+}
+
+fn response(id: &str, calls: &[Call]) -> Response {
+    let mut items = Vec::new();
+    for call in calls {
+        let (namespace, name) = call.tool.rsplit_once("__").unzip();
+        items.push(json!({
+            "type": "function_call", "call_id": call.id, "namespace": namespace,
+            "name": name.unwrap_or(&call.tool), "arguments": call.input.to_string(),
+        }));
+    }
+    if calls.is_empty() {
+        let content = json!([{"type": "output_text", "text": WORDS}]);
+        items.push(json!({"type": "message", "role": "assistant", "id": id, "content": content}));
+    }
+    let mut body = event("response.created", json!({"response": {"id": id}}));
+    body.extend(items.into_iter().map(|item| event("response.output_item.done", json!({"item": item}))));
+    Response::stream(body + &event("response.completed", json!({"response": {"id": id}})))
 }
 
 fn event(kind: &str, mut data: Value) -> String {

@@ -33,7 +33,12 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     pub fn read(body: &'a Value) -> Self {
         let mut request = Self::default();
-        for tool in items(&body["tools"]) {
+        let added = items(&body["input"]).iter().flat_map(|item| items(&item["tools"]));
+        for tool in items(&body["tools"]).iter().chain(added) {
+            if tool["type"] == "namespace" || tool["type"] == "tool_search" {
+                request.read_namespace(tool);
+                continue;
+            }
             let Some(name) = tool["name"].as_str().or(tool["function"]["name"].as_str()) else { continue };
             let Offered { loaded, deferred } = &mut request.offered;
             let set = if tool["defer_loading"] == true { deferred } else { loaded };
@@ -42,7 +47,35 @@ impl<'a> Request<'a> {
         for message in items(&body["messages"]) {
             request.read_message(message);
         }
+        items(&body["input"]).iter().for_each(|item| request.read_item(item));
         request
+    }
+
+    /// Codex groups its tools, and declares some inside the description of the one that runs scripts.
+    fn read_namespace(&mut self, group: &Value) {
+        let Some(namespace) = group["name"].as_str() else {
+            return self.offered.loaded.extend(group["type"].as_str().map(str::to_owned));
+        };
+        let prefix = if namespace == "functions" { String::new() } else { format!("{namespace}__") };
+        for tool in items(&group["tools"]) {
+            let Offered { loaded, deferred } = &mut self.offered;
+            let set = if tool["defer_loading"] == true { deferred } else { loaded };
+            set.extend(tool["name"].as_str().map(|name| format!("{prefix}{name}")));
+            let lines = tool["description"].as_str().unwrap_or_default().lines();
+            let declared =
+                lines.filter_map(|line| line.strip_prefix("declare const tools: { ")?.split_once('('));
+            set.extend(declared.map(|(name, _)| name.to_owned()));
+        }
+    }
+
+    fn read_item(&mut self, item: &'a Value) {
+        if let (Some(id), Some(output)) = (item["call_id"].as_str(), item.get("output")) {
+            self.results.push((id, texts(output).collect()));
+        } else if item["role"] == "user" || item["type"] == "agent_message" {
+            // Only OpenAI's own server really encrypts an agent's task.
+            let tasks = items(&item["content"]).iter().filter_map(|part| part["encrypted_content"].as_str());
+            self.said.extend(texts(&item["content"]).chain(tasks).flat_map(str::lines));
+        }
     }
 
     fn read_message(&mut self, message: &'a Value) {

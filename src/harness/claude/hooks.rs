@@ -9,11 +9,11 @@ use super::session::Session;
 use super::{Paths, void};
 use crate::document::{Format, Slot};
 use crate::engine::{File, Files, Goal};
+use crate::harness::glue::shell_word;
 use crate::rules::session::SessionRule;
 use crate::rules::{Rule, Rules, Survey};
 use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding};
-use crate::system::process;
 
 const PLUGIN: &str = "reconcile-session";
 
@@ -153,10 +153,4 @@ impl ClaudeHooks {
     pub fn exist(&self) -> bool {
         self.in_settings || self.plugin
     }
-}
-
-/// A leading `~/` stays outside the quotes, where the shell expands it.
-fn shell_word(program: &str) -> String {
-    let (home, rest) = program.strip_prefix("~/").map_or(("", program), |rest| ("~/", rest));
-    format!("{home}{}", process::quoted(rest))
 }

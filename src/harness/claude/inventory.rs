@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::spelling::SERVERS;
 use super::{Paths, live, shapes};
+use crate::document::Format;
 use crate::engine::Files;
 use crate::harness::inventory::{CommandHooks, INSTRUCTIONS, Inventory, SKILLS, STATE, Settings, left_out};
 use crate::harness::members;
@@ -28,7 +29,7 @@ pub fn take(paths: &Paths, files: &Files) -> Inventory {
     for server in &mut live.servers {
         server.own.retain(|(path, _)| *path != ["allow"]);
     }
-    let hooks = CommandHooks { events: super::events::EVENTS, is_glue };
+    let hooks = CommandHooks { events: super::events::EVENTS, is_glue, file: None };
     Inventory {
         folder: paths.folder.clone(),
         loaded: LOADED,
@@ -36,6 +37,7 @@ pub fn take(paths: &Paths, files: &Files) -> Inventory {
         installed: Vec::new(),
         settings: Some(Settings {
             path: paths.settings.clone(),
+            format: Format::Json,
             refuses,
             merged_last: None,
             hooks: Some(hooks),

@@ -79,3 +79,9 @@ pub fn want(survey: &mut Survey, path: &Utf8Path, script: &str) {
         survey.want_glue(&file, &rule.id, Slot::File, Goal::Is(current.into()));
     }
 }
+
+/// A leading `~/` stays outside the quotes, where the shell expands it.
+pub fn shell_word(program: &str) -> String {
+    let (home, rest) = program.strip_prefix("~/").map_or(("", program), |rest| ("~/", rest));
+    format!("{home}{}", crate::system::process::quoted(rest))
+}

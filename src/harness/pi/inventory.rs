@@ -38,6 +38,7 @@ pub fn take(pi: &Pi, files: &Files) -> Inventory {
     }
     let settings = Settings {
         path: pi.settings_file(),
+        format: Format::Json,
         refuses: |key, _| (key == "lastChangelogVersion").then_some(STATE),
         merged_last: Some("packages"),
         hooks: None,

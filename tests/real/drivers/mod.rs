@@ -6,6 +6,7 @@
 #![allow(dead_code, reason = "a driver covers its program, whichever parts the tests use")]
 
 pub mod claude;
+pub mod codex;
 pub mod dsh;
 pub mod pi;
 

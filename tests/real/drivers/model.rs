@@ -133,6 +133,7 @@ impl Shared {
         let protocol = match route.as_str() {
             "/v1/messages" => Protocol::Messages,
             "/v1/chat/completions" | "/chat/completions" => Protocol::ChatCompletions,
+            "/v1/responses" => Protocol::Responses,
             "/v1/messages/count_tokens" => {
                 return Response::json(200, &json!({"input_tokens": 1})).send(stream);
             }

@@ -67,6 +67,8 @@ pub enum Protocol {
     ChatCompletions,
     /// Anthropic's, which Claude Code speaks.
     Messages,
+    /// OpenAI's newer one, which Codex speaks.
+    Responses,
 }
 
 impl Protocol {
@@ -76,6 +78,10 @@ impl Protocol {
                 completion(request, json!({"role": "assistant", "content": text}), "stop")
             }
             Self::Messages => message(request, number, json!({"type": "text", "text": text}), "end_turn"),
+            Self::Responses => {
+                let content = json!([{"type": "output_text", "text": text}]);
+                response(number, json!({"type": "message", "role": "assistant", "content": content}))
+            }
         }
     }
 
@@ -91,6 +97,13 @@ impl Protocol {
                 let block = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
                 message(request, number, block, "tool_use")
             }
+            Self::Responses => {
+                let (namespace, name) = tool.rsplit_once("__").unwrap();
+                let mut call =
+                    json!({"type": "function_call", "call_id": id, "namespace": namespace, "name": name});
+                call["arguments"] = input.to_string().into();
+                response(number, call)
+            }
         }
     }
 }
@@ -99,6 +112,16 @@ pub fn both(request: &Request, number: usize, text: &str, tool: &str, input: &Va
     let function = json!({"name": tool, "arguments": input.to_string()});
     let call = json!({"index": 0, "id": format!("call_{number}"), "type": "function", "function": function});
     completion(request, json!({"role": "assistant", "content": text, "tool_calls": [call]}), "tool_calls")
+}
+
+fn response(number: usize, item: Value) -> Response {
+    let whole = json!({"id": format!("response_{number}")});
+    let events = [
+        json!({"type": "response.created", "response": whole}),
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": whole}),
+    ];
+    Response::events(events.map(|event| format!("data: {event}\n\n")).concat())
 }
 
 fn completion(request: &Request, delta: Value, reason: &str) -> Response {

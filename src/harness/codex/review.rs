@@ -1,0 +1,105 @@
+//! What will still not work in Codex once the plan is applied.
+
+use std::rc::Rc;
+
+use super::approvals::Approvals;
+use super::config::Config;
+use super::{CONFIG, Codex, HOOKS, hooks, offers, shapes};
+use crate::document::Format;
+use crate::engine::{File, Files};
+use crate::rules::mcp::{Exposure, McpRule};
+use crate::rules::{Kind, Rule, Rules, servers};
+use crate::system::finding::{Code, Finding, count};
+
+pub fn review(codex: &Codex, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
+    if rules.all().is_empty() {
+        return Vec::new();
+    }
+    let session = Config::load(codex, planned);
+    let needs_trust = !(rules.mcp.is_empty()
+        && rules.settings.is_empty()
+        && rules.agents.is_empty()
+        && rules.hooks.is_empty());
+    let is_untrusted = codex.root.is_some() && !session.trusts_project;
+    let config = if is_untrusted { Config::governed(codex, planned) } else { session };
+    let mut findings = Vec::from_iter(config.starts(planned).err());
+    if is_untrusted && needs_trust {
+        let message = "Codex does not trust this project yet, so it ignores the configuration in this folder";
+        let finding = Finding::warning(Code::ProjectUntrusted, message).at(&codex.folder);
+        findings.push(finding.help("start Codex here, and trust the project when it asks"));
+    }
+    // An unreadable file has been reported, and says nothing about its servers.
+    if config.layers.iter().all(|layer| layer.content.is_ok()) {
+        findings.extend(rules.mcp.iter().flat_map(|rule| of_server(&config, rule)));
+    }
+    findings.extend(of_hooks(codex, &config, rules, planned));
+    if changed.iter().any(|file| file.path == codex.folder.join(CONFIG)) {
+        findings.extend(unchecked(codex, rules));
+    }
+    findings
+}
+
+fn of_server(config: &Config, rule: &Rule<McpRule>) -> Vec<Finding> {
+    let declared = match config.server(rule.server()) {
+        Ok(declared) if rule.only_removes() => return vec![servers::remains(rule, &declared.file)],
+        Ok(declared) => declared,
+        Err(cause) => return rule.misses(cause).into_iter().filter(|_| !hides_all(rule)).collect(),
+    };
+    let hidden = rule.hidden().into_iter().filter_map(|tools| offers::still_offered(&declared, rule, tools));
+    let mut direct: Vec<_> = rule.exposed(Exposure::Direct).collect();
+    direct.extend((rule.exposure == Some(Exposure::Direct)).then_some("*"));
+    let lacking = direct.into_iter().filter_map(|tool| offers::reaches(config, &rule.full_name(tool)).err());
+    hidden.chain(lacking).map(|finding| finding.rule(&rule.id)).collect()
+}
+
+/// Such a rule switches the server off itself.
+fn hides_all(rule: &McpRule) -> bool {
+    rule.hidden().contains(&"*") && rule.exposures().all(|exposure| exposure == Exposure::Hidden)
+}
+
+fn of_hooks(codex: &Codex, config: &Config, rules: &Rules, planned: &Files) -> Option<Finding> {
+    let commands: Vec<_> =
+        rules.hooks.iter().filter(|it| !it.only_removes()).filter_map(|it| it.command.as_deref()).collect();
+    if commands.is_empty() && rules.session.is_none() {
+        return None;
+    }
+    let file = planned.read(&codex.folder.join(HOOKS), Format::Json).ok()?;
+    if let Some(defect) = hooks::defect(&file) {
+        let finding =
+            Finding::unmet(Code::SettingsVoid, format!("Codex ignores this whole file, because {defect}"));
+        return Some(finding.at(&file.path).help("correct it"));
+    }
+    if config.merged["features"]["hooks"] == false {
+        let finding =
+            Finding::warning(Code::HooksOff, "Codex runs no hooks, because `features.hooks` is false");
+        return Some(finding.at(&config.origin(&["features", "hooks"])).help("remove that key"));
+    }
+    let approvals = Approvals::read(codex, planned);
+    let is_ours = |hook: &&hooks::Hook| hooks::is_glue(hook.command()) || commands.contains(&hook.command());
+    let waiting =
+        hooks::list(&file).iter().filter(is_ours).filter(|it| approvals.key(&file, it).is_none()).count();
+    let message = format!("Codex skips {} of the policy until you approve", count(waiting, "hook"));
+    let help = "once they are applied, start Codex, type /hooks, and approve each";
+    (waiting > 0).then(|| Finding::warning(Code::HookUnapproved, message).at(&file.path).help(help))
+}
+
+/// Said while the file changes, which is when a wrong value would do its harm.
+fn unchecked(codex: &Codex, rules: &Rules) -> Vec<Finding> {
+    let settings = rules.settings.iter().filter(|rule| rule.explicit).map(|rule| (&rule.id, rule.given()));
+    let extras = rules
+        .mcp
+        .iter()
+        .map(|rule| (&rule.id, serde_json::json!({ "mcp_servers": { rule.server(): rule.extra } })));
+    let mut findings = Vec::new();
+    for (id, given) in settings.chain(extras) {
+        let keys = shapes::unknown(&given);
+        if !keys.is_empty() {
+            let message =
+                format!("what Codex takes for {} is not known, and a wrong value stops it", keys.join(", "));
+            let finding = Finding::warning(Code::ValueUnchecked, message).at(&codex.folder.join(CONFIG));
+            findings
+                .push(finding.rule(id).help("after the apply, see that `codex features list` still runs"));
+        }
+    }
+    findings
+}
