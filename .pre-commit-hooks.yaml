@@ -1,4 +1,4 @@
-# Both check the whole repository as a home folder. Other layouts replace `args`; see docs/ci.md.
+# Both check the whole repository as a home folder. Other layouts replace `args`; see docs/reference/ci.md.
 - id: reconcile-check
   name: reconcile --check
   description: Fails if the coding agents' files have drifted from the policy. Builds reconcile with cargo.

@@ -72,7 +72,7 @@ fn the_workflow_passes_actionlint_and_its_check_annotates_the_drift() {
     let step = |index: usize| run(&home, "dotfiles", "sh", &["-c", &format!("reconcile{}", steps[index])]);
     let annotation =
         format!("::error file={AGENT},line=4,title=agents.reviewers-only-read::remove tool Bash\n");
-    assert!(shipped("docs/ci.md").contains(&annotation));
+    assert!(shipped("docs/reference/ci.md").contains(&annotation));
     step(0).exits(1).says(&annotation);
     step(1).exits(0).says("+tools: Read\n");
 }

@@ -455,7 +455,7 @@ const OPENINGS: [&str; 9] = [
 #[test]
 fn the_manual_lists_every_file_that_starts_a_process_or_chooses_a_policy() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let page = fs::read_to_string(root.join("docs/projects.md")).unwrap();
+    let page = fs::read_to_string(root.join("docs/reference/projects.md")).unwrap();
     let listed: BTreeSet<_> =
         page.split('`').filter_map(|code| code.strip_prefix("src/")).map(str::to_owned).collect();
     let mut found = BTreeSet::new();
@@ -469,5 +469,5 @@ fn the_manual_lists_every_file_that_starts_a_process_or_chooses_a_policy() {
             found.insert(entry.path().strip_prefix(root.join("src")).unwrap().to_str().unwrap().to_owned());
         }
     }
-    assert_eq!(found, listed, "put a new place behind the gate, and list it in docs/projects.md");
+    assert_eq!(found, listed, "put a new place behind the gate, and list it in docs/reference/projects.md");
 }
