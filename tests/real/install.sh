@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# usage: install.sh [pi|claude|codex|codegraph|dsh|ci]...
+# usage: install.sh [pi|claude|codex|opencode|gemini|codegraph|dsh|ci]...
 # Installs Node, chezmoi, hyperfine and the named programs (default: all, about 1.7 GB) into
 # $RECONCILE_PROGRAMS (default target/programs), and prints that folder. Whatever is there at the
 # pinned version stays. `ci` is pre-commit, actionlint and ansible-core. With Pi come tmux, zellij
 # and two of its packages.
 set -euo pipefail
-[ $# -gt 0 ] || set -- pi claude codex codegraph dsh ci
+known='pi|claude|codex|opencode|gemini|codegraph|dsh|ci'
+[ $# -gt 0 ] || set -- pi claude codex opencode gemini codegraph dsh ci
 for name; do
-  [[ $name =~ ^(pi|claude|codex|codegraph|dsh|ci)$ ]] || { echo "usage: $0 [pi|claude|codex|codegraph|dsh|ci]..." >&2; exit 2; }
+  [[ $name =~ ^($known)$ ]] || { echo "usage: $0 [$known]..." >&2; exit 2; }
 done
 
 folder=${RECONCILE_PROGRAMS:-$(dirname "$0")/../../target/programs}
@@ -21,6 +22,8 @@ pi=(@earendil-works/pi-coding-agent@1.10.0)
 pi_packages=(pi-subagents@0.88.1 pi-mcp-adapter@2.36.0)
 claude=(@anthropic-ai/claude-code@2.1.358)
 codex=(@openai/codex@0.177.3)
+opencode=(opencode-ai@1.19.5)
+gemini=(@google/gemini-cli@0.72.0)
 codegraph=(@colbymchenry/codegraph@1.6.1)
 # npm is very slow to resolve DSH's peers, so they are listed. Later cordis releases stop it booting.
 dsh=(
@@ -95,6 +98,8 @@ for name; do
       ;;
     claude) install_packages claude "${claude[@]}" ;;
     codex) install_packages codex "${codex[@]}" ;;
+    opencode) install_packages opencode "${opencode[@]}" ;;
+    gemini) install_packages gemini "${gemini[@]}" ;;
     codegraph) install_packages codegraph "${codegraph[@]}" ;;
     dsh) install_packages dsh "${dsh[@]}" ;;
     ci) install_conda ci "pre-commit actionlint ansible-playbook" "${ci[@]}" ;;

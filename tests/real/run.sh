@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # usage: run.sh [FILTER] [TEST OPTION...]
-# Installs the pinned Pi, DSH, Claude Code, Codex and CodeGraph into $RECONCILE_PROGRAMS (default
-# target/programs) and runs the tests against them. Linux only; needs micromamba, git, unshare and ip.
+# Installs the pinned Pi, DSH, Claude Code, Codex, OpenCode, Gemini CLI and CodeGraph into
+# $RECONCILE_PROGRAMS (default target/programs) and runs the tests against them. Linux only; needs
+# micromamba, git, unshare and ip.
 set -euo pipefail
 RECONCILE_PROGRAMS=$("$(dirname "$0")/install.sh")
 export RECONCILE_PROGRAMS

@@ -57,6 +57,7 @@ pub fn inventory(codex: &Codex, files: &Files) -> Inventory {
             path: codex.folder.join(CONFIG),
             format: Format::Toml,
             refuses,
+            merged_last: None,
             hooks: Some(hooks),
         }),
         live: describe(codex, files),
