@@ -21,8 +21,9 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 
+use crate::document::front_matter::Header;
 use crate::engine::Files;
-use crate::engine::plan::Plan;
+use crate::engine::plan::{Change, Plan};
 use crate::harness::HarnessName;
 use crate::harness::offers::{Answer, Offer, Server};
 use crate::run::Run;
@@ -134,7 +135,7 @@ impl Checkup<'_> {
 }
 
 /// One row of the table. The fields are in the order of sorting.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub harness: HarnessName,
     pub profile: Option<String>,
@@ -170,6 +171,8 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
         let answer = judge.answer(place.harness, &offer, planned.get(&place));
         verdicts.push(Verdict::new(place, Vec::new(), answer));
     }
+    verdicts.extend(undelivered(&verdicts, planned.keys(), &plan, checkup.apply));
+    verdicts.sort_by(|a, b| a.place.cmp(&b.place));
 
     for (harness, server) in &servers {
         findings.extend(judge.trouble(*harness, server).map(|finding| finding.harness(harness.key())));
@@ -236,4 +239,31 @@ fn once_applied(files: &Files, plan: &Plan) -> Files {
         files.read(&change.file.path, change.document.format()).ok();
     }
     files.with(&plan.changes.iter().map(|change| (change.file.real.as_str(), &change.document)).collect())
+}
+
+/// An agent whose file is missing is in no listing, and would drop out of the table in silence.
+fn undelivered<'a>(
+    known: &[Verdict],
+    planned: impl Iterator<Item = &'a Place>,
+    plan: &Plan,
+    apply: &str,
+) -> Vec<Verdict> {
+    let mut verdicts = Vec::new();
+    for place in planned.filter(|place| known.iter().all(|verdict| verdict.place != **place)) {
+        let Some(agent) = &place.agent else { continue };
+        let mut created = plan.changes.iter().filter(|change| !change.file.document.exists());
+        if let Some(change) =
+            created.find(|change| change.harness == place.harness.key() && defines(change, agent))
+        {
+            let cause = Finding::unmet(Code::AgentNotLoaded, format!("the file of {agent} is missing"));
+            let cause = cause.at(&change.file.path).harness(place.harness.key()).help(format!("run {apply}"));
+            verdicts.push(Verdict::new(place.clone(), Vec::new(), Answer::Unmet(cause)));
+        }
+    }
+    verdicts
+}
+
+fn defines(change: &Change, agent: &str) -> bool {
+    let name = Header::parse(change.document.text()).and_then(|header| header.scalar("name"));
+    name.or(change.file.path.file_stem()) == Some(agent)
 }

@@ -42,7 +42,8 @@ impl<'a> Removal<'a> {
             if removals.iter().any(|known| plain(known.pattern.as_str()) == plain(pattern.as_str())) {
                 return;
             }
-            let spared = granted.iter().filter(|tool| names::may_mean(&pattern, tool));
+            // A grant that is wider than the removal makes no exception to it.
+            let spared = granted.iter().filter(|tool| names::covers(&pattern, tool));
             let spared = spared.map(|tool| (*tool).to_owned()).collect();
             removals.push(Self { pattern, rule, spared, is_the_rest });
         };

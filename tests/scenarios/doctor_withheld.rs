@@ -118,3 +118,21 @@ fn hooks_that_are_missing_or_void_are_said() {
     home.edit(".claude/settings.json", "{", r#"{"model": 5,"#).write(".pi/agent/extensions/index.js", "");
     assert_eq!(doctor(&home, &[]).exits(0).codes(), ["settings-void", "hooks-off"]);
 }
+
+#[test]
+fn a_wider_grant_is_no_exception_to_a_removal() {
+    let home = Home::new();
+    home.write(IN_CLAUDE, scout("tools: Read, mcp__notes__*"));
+    home.policy("[agents.a]\ntools.add = ['mcp__notes__*']\n[agents.b]\ntools.remove = ['mcp__notes__drop']");
+    assert_eq!(rows(&doctor(&home, &[])), ["scout mcp__notes__drop yes"]);
+    home.apply();
+    assert_eq!(rows(&doctor(&home, &[])), ["scout mcp__notes__drop no"]);
+}
+
+#[test]
+fn a_delivered_agent_that_is_missing_keeps_its_row() {
+    let home = Home::new();
+    home.write(".claude/settings.json", "{}").write(".config/reconcile/scout.md", scout("tools: Read"));
+    home.policy("[agents.a]\nsource = 'scout.md'\ntools.add = ['mcp__notes__find']");
+    doctor(&home, &[]).exits(1).says("the file of scout is missing");
+}
