@@ -123,6 +123,7 @@ fn hooks_that_are_missing_or_void_are_said() {
 fn a_wider_grant_is_no_exception_to_a_removal() {
     let home = Home::new();
     home.write(IN_CLAUDE, scout("tools: Read, mcp__notes__*"));
+    home.write(".claude.json", r#"{"mcpServers": {"notes": {"command": "sh"}}}"#);
     home.policy("[agents.a]\ntools.add = ['mcp__notes__*']\n[agents.b]\ntools.remove = ['mcp__notes__drop']");
     assert_eq!(rows(&doctor(&home, &[])), ["scout mcp__notes__drop yes"]);
     home.apply();
