@@ -100,7 +100,7 @@ pub(super) fn set(
 
 /// A group's text with one entry cut out, so that its other hooks keep their bytes.
 fn spelling_without(group: &str, entry: &Value) -> Option<String> {
-    let mut revision = Revision::new(Rc::new(Document::new(Format::Json, Some(group.to_owned()))));
+    let mut revision = Revision::new(Rc::new(Document::new(Format::Jsonc, Some(group.to_owned()))));
     revision.set(&Slot::member(&[HOOKS], entry.clone()), None, &Hint::default()).ok()?;
     Some(revision.write().ok()?.text().to_owned())
 }

@@ -39,6 +39,8 @@ pub use tree::{Shape, canonical, depth, equal, same};
 pub enum Format {
     Markdown,
     Json,
+    /// JSON that may have comments and trailing commas. They are kept, and never added.
+    Jsonc,
     Toml,
     /// DSH's YAML list of rows.
     Patch,
@@ -107,7 +109,7 @@ pub struct Document {
     format: Format,
     text: Option<String>,
     /// The rest is worked out when it is first needed, and only once.
-    json: OnceCell<Result<json::Container, Fault>>,
+    json: OnceCell<Box<Result<json::Parsed, Fault>>>,
     patch: OnceCell<Box<Result<patch::Rows, Fault>>>,
     toml: OnceCell<Box<Result<toml::Parsed, Fault>>>,
     /// The members of the array at each path, in their canonical spelling.
@@ -166,7 +168,7 @@ impl Document {
         let content = || text::without_bom(self.text()).chars().filter(|c| !c.is_whitespace());
         match self.format {
             Format::Markdown | Format::Toml => content().next().is_none(),
-            Format::Json => content().eq("{}".chars()),
+            Format::Json | Format::Jsonc => content().eq("{}".chars()),
             Format::Patch => content().eq("[]".chars()),
             Format::Whole => !self.exists(),
         }
@@ -213,6 +215,25 @@ impl Document {
         self.tree()?.value(&path)
     }
 
+    /// All of a JSON or TOML document. One that is missing or blank is an empty object.
+    pub fn content(&self) -> Result<Value, Fault> {
+        match self.format {
+            Format::Toml => Ok(self.tree()?.value(&[])?.unwrap_or_else(|| Value::Object(Default::default()))),
+            _ => self.json()?.content(),
+        }
+    }
+
+    /// Where the first one stands in JSON with comments. Not every reader of comments accepts it.
+    pub fn trailing_comma(&self) -> Option<usize> {
+        self.json().ok()?.trailing_comma()
+    }
+
+    /// Whether the value of a key in JSON has a comment inside it, which would go with it.
+    pub fn has_comment_in(&self, slot: &Slot) -> bool {
+        let (Format::Jsonc, Slot::Key { path }) = (self.format, slot) else { return false };
+        self.json().is_ok_and(|json| json.has_comment_in(path))
+    }
+
     /// The members of the array at a path of keys. One that is missing has none.
     pub fn members(&self, path: &[String]) -> Result<Vec<Value>, Fault> {
         Ok(self.tree()?.members(path)?.unwrap_or_default())
@@ -247,7 +268,11 @@ impl Document {
             let parsed = self.toml.get_or_init(|| toml::Parsed::read(text).into());
             return Ok(Box::new(toml::Toml { text, parsed: Result::as_ref(parsed).map_err(Fault::clone)? }));
         }
-        let root = self.json.get_or_init(|| json::root(text)).as_ref().map_err(Fault::clone)?;
-        Ok(Box::new(json::Json { text, root }))
+        Ok(Box::new(self.json()?))
+    }
+
+    fn json(&self) -> Result<json::Json<'_>, Fault> {
+        let parsed = self.json.get_or_init(|| json::Parsed::read(self.text(), self.format).into());
+        Ok(Result::as_ref(parsed).map_err(Fault::clone)?.tree(self.text()))
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::Scene;
 use super::choice::{self, Choice};
 use super::walk::{Barred, Walk};
-use crate::document::{Format, text};
+use crate::document::Format;
 use crate::engine::Files;
 use crate::harness::HarnessName;
 use crate::harness::inventory::{INSTRUCTIONS, Inventory};
@@ -43,16 +43,8 @@ impl<'a> Folder<'a> {
         let mut settings = Map::new();
         if let Some(place) = &inventory.settings {
             let file = files.read(&place.path, place.format)?;
-            // Looking for any key at all checks the syntax.
-            file.value(&[""])?;
-            if place.format == Format::Toml {
-                settings = file.value(&[])?.and_then(|all| all.as_object().cloned()).unwrap_or_default();
-            } else if !text::without_bom(file.text()).trim().is_empty() {
-                settings = serde_json::from_str(text::without_bom(file.text())).map_err(|error| {
-                    Finding::error(Code::MalformedFile, error.to_string())
-                        .at(&file.path)
-                        .help("correct the file")
-                })?;
+            if let Value::Object(content) = file.document.content().map_err(|fault| file.finding(fault))? {
+                settings = content;
             }
         }
         let mut hooks = Value::Null;

@@ -32,8 +32,8 @@ fn versions(change: &Change, reason: Reason) -> [&Document; 2] {
 
 fn add_file(known: &mut Known, change: &Change) -> Reader {
     let [ours, theirs] = versions(change, change.edits.first().map_or(Reason::Rule, |edit| edit.reason));
-    if change.file.path.extension() == Some("json")
-        && let Ok(value) = serde_json::from_str(ours.text())
+    if matches!(change.file.path.extension(), Some("json" | "jsonc"))
+        && let Some(value) = json_content(ours.text())
     {
         known.add_value(&[], &value);
         return pieces::json;
@@ -41,6 +41,13 @@ fn add_file(known: &mut Known, change: &Change) -> Reader {
     known.add_lines(ours.text(), Author::Policy);
     known.add_lines(theirs.text(), Author::Other);
     pieces::lines
+}
+
+fn json_content(text: &str) -> Option<Value> {
+    if text.trim().is_empty() {
+        return None;
+    }
+    serde_json::from_str(text).ok().or_else(|| Document::new(Format::Jsonc, Some(text.into())).content().ok())
 }
 
 fn add_slots(known: &mut Known, change: &Change) -> Reader {
@@ -64,7 +71,7 @@ fn add_slots(known: &mut Known, change: &Change) -> Reader {
         add_theirs(known, &edit.slot, theirs);
     }
     match change.document.format() {
-        Format::Json => pieces::json,
+        Format::Json | Format::Jsonc => pieces::json,
         Format::Toml => pieces::toml,
         Format::Patch => pieces::yaml,
         Format::Markdown | Format::Whole => {

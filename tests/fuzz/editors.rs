@@ -31,6 +31,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         "tools" => tools(text),
         "blocks" => blocks(text),
         "json" => json(text),
+        "jsonc" => jsonc(text),
         "toml" => toml(text),
         _ => patch(text),
     }
@@ -202,6 +203,58 @@ fn json(text: &str) {
             );
         }
         assert_eq!(without(before, &path[0]), without(after, &path[0]));
+    }
+}
+
+/// The strict JSON of a text, its comments, and how many trailing commas it has.
+fn without_extras(text: &str) -> Option<(String, Vec<&str>, usize)> {
+    let (mut strict, mut comments, mut commas) = (String::new(), Vec::new(), 0);
+    let mut rest = text.strip_prefix('\u{feff}').unwrap_or(text);
+    while let Some(c) = rest.chars().next() {
+        let length = match c {
+            '/' if rest.starts_with("//") => rest.find(['\r', '\n']).unwrap_or(rest.len()),
+            '/' => rest.strip_prefix("/*")?.find("*/")? + 4,
+            '"' => serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?.ok()?.get().len(),
+            _ => c.len_utf8(),
+        };
+        let before_comma = strict.trim_end_matches([' ', '\t', '\r', '\n']).strip_suffix(',');
+        if let ('}' | ']', Some(before)) = (c, before_comma)
+            && !before.trim_end().ends_with(['{', '[', ','])
+        {
+            strict.truncate(before.len());
+            commas += 1;
+        }
+        if c == '/' {
+            comments.push(&rest[..length]);
+        }
+        strict += if c == '/' { " " } else { &rest[..length] };
+        rest = &rest[length..];
+    }
+    Some((strict, comments, commas))
+}
+
+/// Each edit must mean what it means in the same text as strict JSON.
+fn jsonc(text: &str) {
+    let old = Document::new(Format::Jsonc, Some(text.to_owned()));
+    let as_strict = |text: &str| Document::new(Format::Json, Some(format!(" {text}")));
+    let Some((strict, comments, commas)) = without_extras(text) else {
+        return assert!(old.content().is_err());
+    };
+    let strict = as_strict(&strict);
+    assert_eq!(old.value(&[""; 0]).is_ok(), strict.value(&[""; 0]).is_ok());
+    edit_together(&old, &tree_edits(&[]));
+    for (slot, value) in tree_edits(&[]) {
+        let (new, expected) = (edit(&old, &slot, value.as_ref()), edit(&strict, &slot, value.as_ref()));
+        assert_eq!(new.is_some(), expected.is_some(), "{slot}");
+        let (Some(new), Some(expected)) = (new, expected) else { continue };
+        let (found, new_comments, new_commas) = without_extras(new.text()).unwrap();
+        assert_eq!(as_strict(&found).content().ok(), expected.content().ok(), "{:?}", new.text());
+        assert!(is_within(&new_comments, &comments) && new_commas <= commas, "{:?}", new.text());
+        assert_eq!(new.text().starts_with('\u{feff}'), text.starts_with('\u{feff}'));
+        // Only a key that was there can take comments along.
+        if matches!(slot, Slot::Member { .. }) || !old.has(&slot) {
+            assert_eq!(new_comments, comments, "{:?}", new.text());
+        }
     }
 }
 

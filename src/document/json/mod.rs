@@ -1,19 +1,53 @@
-//! Strict JSON, edited by splicing single members in the layout of their neighbours.
+//! JSON, strict or with comments, edited by splicing single members in the layout of their neighbours.
 
+mod beside;
+mod extras;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 
 use serde_json::Value;
 
 use super::tree::{self, Op, Shape, Tree};
-use super::{Fault, Splice, text};
-use parse::Member;
-pub(super) use parse::{Container, root};
+use super::{Fault, Format, Splice, text};
+use extras::Extras;
+use parse::{Container, Member};
+
+#[derive(Debug)]
+pub(super) struct Parsed {
+    extras: Extras,
+    /// The text with spaces in place of its extras, if it has any.
+    blanked: Option<String>,
+    root: Container,
+}
+
+impl Parsed {
+    pub fn read(source: &str, format: Format) -> Result<Self, Fault> {
+        let extras = if format == Format::Jsonc { Extras::find(source)? } else { Extras::default() };
+        let blanked = extras.blanked(source);
+        let root = parse::root(blanked.as_deref().unwrap_or(source))?;
+        Ok(Self { extras, blanked, root })
+    }
+
+    pub fn tree<'a>(&'a self, source: &'a str) -> Json<'a> {
+        Json {
+            source,
+            text: self.blanked.as_deref().unwrap_or(source),
+            extras: &self.extras,
+            root: &self.root,
+        }
+    }
+}
 
 pub(super) struct Json<'a> {
-    pub text: &'a str,
-    pub root: &'a Container,
+    /// As it is written.
+    source: &'a str,
+    /// As it is parsed: strict JSON with the same offsets.
+    text: &'a str,
+    extras: &'a Extras,
+    root: &'a Container,
 }
 
 /// How new text is laid out at one place.
@@ -26,6 +60,31 @@ struct Layout<'a> {
 }
 
 impl Json<'_> {
+    /// Of a repeated key the last value counts, as in JavaScript.
+    pub fn content(&self) -> Result<Value, Fault> {
+        if self.root.range.is_empty() {
+            return Ok(Value::Object(Default::default()));
+        }
+        parse::value(self.text, self.root.range.clone(), 0)
+    }
+
+    pub fn trailing_comma(&self) -> Option<usize> {
+        self.extras.trailing_commas.first().copied()
+    }
+
+    pub fn has_comment_in(&self, path: &[String]) -> bool {
+        matches!(self.member(path), Ok(Some(member)) if !self.extras.comments_in(&member.value).is_empty())
+    }
+
+    /// The source with an empty object, for one that has no more than comments.
+    fn with_root(&self) -> String {
+        let Some(last) = self.extras.comments.last() else {
+            return format!("{}{{}}\n", &self.source[..text::start(self.source)]);
+        };
+        let eol = text::eol(self.source, last.end);
+        format!("{}{eol}{{}}{eol}", &self.source[..last.end])
+    }
+
     /// The object that holds the last key of a path.
     fn parent(&self, path: &[String]) -> Result<Option<&Container>, Fault> {
         let mut object = self.root;
@@ -56,12 +115,12 @@ impl Json<'_> {
         let own_line = |container: &Container| {
             let last = container.members.last()?;
             let lead = &text[text[..last.start].trim_end().len()..last.start];
-            lead.contains('\n').then(|| text::indent(text, last.start))
+            lead.contains('\n').then(|| text::indent(self.source, last.start))
         };
         let unit = own_line(self.root).filter(|unit| !unit.is_empty()).unwrap_or("  ");
         let indent = match container.members.is_empty() && outer.is_none_or(|outer| own_line(outer).is_some())
         {
-            true => Some(format!("{}{unit}", text::indent(text, container.range.start))),
+            true => Some(format!("{}{unit}", text::indent(self.source, container.range.start))),
             false => own_line(container).map(str::to_owned),
         };
         let newline = indent.map(|indent| format!("{}{indent}", text::eol(text, container.range.end)));
@@ -70,6 +129,9 @@ impl Json<'_> {
     }
 
     fn insert(&self, container: &Container, index: usize, layout: &Layout, member: &str) -> Splice {
+        if let Some(splice) = self.insert_beside_extras(container, index, layout, member) {
+            return splice;
+        }
         let gap = layout.newline.as_deref().unwrap_or(layout.space);
         let inside = container.range.start + 1..container.range.end - 1;
         match (index.checked_sub(1), container.members.first(), &layout.newline) {
@@ -87,6 +149,9 @@ impl Json<'_> {
     }
 
     fn remove(&self, container: &Container, index: usize) -> Splice {
+        if let Some(splice) = self.remove_beside_extras(container, index) {
+            return splice;
+        }
         let members = &container.members;
         let range = match (index.checked_sub(1), members.get(1)) {
             (Some(previous), _) => members[previous].value.end..members[index].value.end,
@@ -115,18 +180,18 @@ impl Tree for Json<'_> {
         if let Some(index) = index {
             member = member.inside(self.text).ok()?.members.get(index)?;
         }
-        Some((member.value.start, &self.text[member.value.clone()]))
+        Some((member.value.start, &self.source[member.value.clone()]))
     }
 
     fn others(&self, is_edited: &dyn Fn(&str) -> bool) -> Vec<Cow<'_, str>> {
         let others = self.root.members.iter().filter(|member| !is_edited(&member.key));
-        others.map(|member| self.text[member.start..member.value.end].into()).collect()
+        others.map(|member| self.source[member.start..member.value.end].into()).collect()
     }
 
     fn splice(&self, path: &[String], op: &Op) -> Result<Splice, Fault> {
         if self.root.range.is_empty() {
-            let text = format!("{}{{}}\n", &self.text[..text::start(self.text)]);
-            let splice = Json { text: &text, root: &root(&text)? }.splice(path, op)?;
+            let text = self.with_root();
+            let splice = Parsed::read(&text, Format::Jsonc)?.tree(&text).splice(path, op)?;
             return Ok(Splice::new(0..self.text.len(), splice.applied_to(&text)));
         }
         let (Some(parent), Some((key, above))) = (self.parent(path)?, path.split_last()) else {

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use crate::document::{Fault, MAX_DEPTH, text, tree};
 
 #[derive(Clone, Debug)]
-pub(in crate::document) struct Member {
+pub(super) struct Member {
     /// Empty in an array.
     pub key: String,
     /// Where the key starts, or the value in an array.
@@ -36,7 +36,7 @@ impl Member {
 
 /// An object or an array. An empty file is an object with an empty range.
 #[derive(Clone, Debug)]
-pub(in crate::document) struct Container {
+pub(super) struct Container {
     pub range: Range<usize>,
     pub members: Vec<Member>,
 }
@@ -56,7 +56,7 @@ impl Container {
     }
 }
 
-pub(in crate::document) fn root(text: &str) -> Result<Container, Fault> {
+pub(super) fn root(text: &str) -> Result<Container, Fault> {
     let content = text::without_bom(text).trim_matches([' ', '\t', '\r', '\n']);
     if content.is_empty() {
         return Ok(Container { range: 0..0, members: Vec::new() });

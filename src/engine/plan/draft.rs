@@ -184,7 +184,7 @@ impl<'a> Draft<'a> {
             if self.claims.values().any(|claim| overlaps(claim) && self.stands(claim)) {
                 continue;
             }
-            if value.is_some() {
+            if value.is_some() && !self.revision.written().has_comment_in(container) {
                 self.set(container, None, &Hint::default())?;
             }
             self.containers.shift_remove(container);

@@ -17,9 +17,9 @@ const MAX_FORMERS: usize = 8;
 /// A mark for each value in the document, with its place.
 pub fn look(document: &Document) -> Vec<Mark> {
     let mut marks = Vec::new();
-    if document.format() == Format::Json
+    if matches!(document.format(), Format::Json | Format::Jsonc)
         && document.text().len() <= MAX_SIZE
-        && let Ok(root) = serde_json::from_str(crate::document::text::without_bom(document.text()))
+        && let Ok(root) = document.content()
     {
         mark_values(&mut Vec::new(), &root, &mut marks);
     }

@@ -56,7 +56,6 @@ pub fn lines(text: &str, part: &Range<usize>, sink: &mut Sink) {
 
 /// Builds no tree and decodes only `part`, since Claude Code's state can be tens of megabytes.
 pub fn json(text: &str, part: &Range<usize>, sink: &mut Sink) {
-    let is_syntax = |c: char| c.is_whitespace() || "{}[],:".contains(c);
     // The key above each open container, and the key above the next value.
     let mut outer: Vec<Cow<str>> = Vec::new();
     let mut under = Cow::Borrowed("");
@@ -64,7 +63,7 @@ pub fn json(text: &str, part: &Range<usize>, sink: &mut Sink) {
     while at < part.end
         && let Some(c) = text[at..].chars().next()
     {
-        if is_syntax(c) {
+        if is_json_syntax(c) {
             match c {
                 '{' | '[' => outer.push(under.clone()),
                 '}' | ']' => under = outer.pop().unwrap_or_default(),
@@ -74,11 +73,16 @@ pub fn json(text: &str, part: &Range<usize>, sink: &mut Sink) {
             continue;
         }
         let rest = &text[at..];
-        let length = if c == '"' { string_length(rest) } else { rest.find(is_syntax).unwrap_or(rest.len()) };
+        if let Some((comment, length)) = json_comment(rest) {
+            comment.lines().for_each(|line| literal(text, line, "#", sink));
+            at += length;
+            continue;
+        }
+        let length = if c == '"' { string_length(rest) } else { word_length(rest) };
         let (raw, rest) = rest.split_at(length);
         let range = without_quotes(text, at..at + length);
         at += length;
-        if rest.trim_start().starts_with(':') && c == '"' {
+        if c == '"' && after_comments(rest).starts_with(':') {
             under = decode(raw, &text[range.clone()]);
             sink(Piece { role: Role::Key, range, under: outer.last().map_or("", |key| key), text: &under });
         } else if at > part.start {
@@ -86,6 +90,34 @@ pub fn json(text: &str, part: &Range<usize>, sink: &mut Sink) {
             sink(Piece { role: Role::Value, range, under: &under, text: &decoded });
         }
     }
+}
+
+fn is_json_syntax(c: char) -> bool {
+    c.is_whitespace() || "{}[],:".contains(c)
+}
+
+/// Of the number or other bare word at the start of a text.
+fn word_length(text: &str) -> usize {
+    let end = text.char_indices().find(|&(at, c)| is_json_syntax(c) || json_comment(&text[at..]).is_some());
+    end.map_or(text.len(), |(at, _)| at)
+}
+
+/// The words of the comment at the start of a text, and its length with its marks.
+fn json_comment(text: &str) -> Option<(&str, usize)> {
+    if let Some(rest) = text.strip_prefix("//") {
+        let words = rest.split(['\r', '\n']).next()?;
+        return Some((words, words.len() + 2));
+    }
+    let words = text.strip_prefix("/*")?.split("*/").next()?;
+    Some((words, text.len().min(words.len() + 4)))
+}
+
+fn after_comments(text: &str) -> &str {
+    let mut rest = text.trim_start();
+    while let Some((_, length)) = json_comment(rest) {
+        rest = rest[length..].trim_start();
+    }
+    rest
 }
 
 fn decode<'a>(raw: &str, inside: &'a str) -> Cow<'a, str> {
