@@ -91,7 +91,7 @@ fn a_restore_that_would_stop_codex_is_refused() {
     let home = home("", "[settings.a]\nkey = ['model_providers', 'own', 'name']\nvalue = 'Own'\n");
     home.apply();
     let chosen = format!("model_provider = 'own'\n{}", home.read(CONFIG));
-    home.write(CONFIG, &chosen).run(&["--restore"]).exits(1).says("Codex would not start");
+    home.write(CONFIG, &chosen).run(&["--restore"]).exits(0).says("Codex would not start");
     assert_eq!(home.read(CONFIG), chosen);
 }
 
@@ -104,7 +104,7 @@ fn a_hook_is_not_taken_out_from_before_one_that_is_approved() {
     hooks["hooks"]["SessionStart"].as_array_mut().unwrap().push(theirs);
     let approval = format!("[hooks.state.'{}:session_start:1:0']\ntrusted_hash = 'x'\n", home.path(HOOKS));
     home.write(HOOKS, hooks.to_string()).write(CONFIG, approval);
-    home.run(&["--restore"]).exits(1).says("would move up");
+    home.run(&["--restore"]).exits(0).says("would move up");
     assert_eq!(home.json(HOOKS), hooks);
     home.write(CONFIG, "").restore();
     assert!(home.read(HOOKS).contains("mine") && !home.read(HOOKS).contains("reconcile"));

@@ -29,7 +29,7 @@ fn bash_completes_commands_options_and_values() {
         ("index a", "ask adopt"),
         ("index w", ""),
         ("--vers", "--version"),
-        ("--harness ", "pi dsh claude"),
+        ("--harness c", "claude codex"),
         ("brief verify --rec", "--record"),
         ("doctor --format j", "json"),
     ] {
