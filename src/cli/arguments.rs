@@ -71,6 +71,9 @@ pub struct Style {
     /// Print only what makes the command fail
     #[arg(long, short, global = true)]
     pub quiet: bool,
+    /// Show new files whole in a plan, reconcile's own scripts included
+    #[arg(long, global = true)]
+    pub full: bool,
     /// When to use colour; auto honours NO_COLOR
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", num_args = 0..=1, default_missing_value = "always")]
     pub color: ColorChoice,
@@ -154,6 +157,9 @@ pub enum Command {
         "completions fish > ~/.config/fish/completions/reconcile.fish",
     ))]
     Completions { shell: clap_complete::Shell },
+    /// Print the manual page, or write the pages of all commands into a folder
+    #[command(after_help = examples!("man ~/.local/share/man/man1", "man > reconcile.1"))]
+    Man(super::man::Options),
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -22,8 +22,8 @@ impl Console {
             clap::ColorChoice::Always => anstream::ColorChoice::Always,
             clap::ColorChoice::Never => anstream::ColorChoice::Never,
         };
-        let Style { format, quiet, show_secrets, .. } = *style;
-        Self { voice: Voice { format, quiet, mask: !show_secrets, ..Voice::default() }, color }
+        let Style { format, quiet, full, show_secrets, .. } = *style;
+        Self { voice: Voice { format, quiet, full, mask: !show_secrets, ..Voice::default() }, color }
     }
 
     /// A reader that has had enough is no failure; a full disk is.

@@ -14,6 +14,7 @@ mod harness_options;
 mod history;
 mod index;
 mod init;
+mod man;
 mod policy;
 mod subagent;
 mod trust;
@@ -124,6 +125,7 @@ fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding>
         Some(Command::Trust(options)) => trust::run(context, options)?,
         Some(Command::Policy) => policy::run(context),
         Some(Command::Update(options)) => update::run(context, options),
+        Some(Command::Man(options)) => man::run(context, options)?,
         Some(Command::Hook { .. }) => Status::Success,
         Some(Command::Schema { of }) => context.console.say(schema(*of)),
         Some(Command::Completions { shell }) => {

@@ -66,6 +66,7 @@ pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
         heading: Some(run.heading()),
         policy: selection.policy.clone(),
         index,
+        is_review: true,
         ..Report::new(&plan, Mode::Trust)
     };
     let mut output = report.render(&console.voice);

@@ -56,6 +56,7 @@ pub fn run(context: &Context, options: &Options) -> Status {
         heading,
         policy: choice.map(|choice| choice.source.to_string()),
         has_options: selection.has_options(environment),
+        is_review: true,
         ..Report::new(&plan, Mode::Plan)
     };
     let is_behind = options.check && lock.as_ref().is_some_and(|lock| lock.is_behind);

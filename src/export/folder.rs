@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Map, Value};
 
 use super::Scene;
-use super::choice::{self, Choice};
+use super::picks::{self, Picks};
 use super::walk::{Barred, Walk};
 use crate::document::Format;
 use crate::engine::Files;
@@ -61,7 +61,7 @@ impl<'a> Folder<'a> {
         let included = self.scene.included;
         let used = self.used_paths();
         let mentions: Vec<_> = used.iter().map(|(path, _)| path.clone()).chain(self.imports()).collect();
-        let choice = Choice::new(self.inventory, &mentions);
+        let picks = Picks::new(self.inventory, &mentions);
         let (mut files, mut private, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
         let mut walk = Walk { barred, included, findings };
         for name in &self.entries {
@@ -73,7 +73,7 @@ impl<'a> Folder<'a> {
             }
             if self.is_programs_own(name) && !included.iter().any(|inner| inner.starts_with(&path)) {
                 private.push(name.as_str());
-            } else if (choice.takes(name) && !self.is_programs_own(name)) || included.contains(&path) {
+            } else if (picks.takes(name) && !self.is_programs_own(name)) || included.contains(&path) {
                 files.extend(walk.read(folder, name));
             } else {
                 unknown.push(name.as_str());
@@ -128,7 +128,7 @@ impl<'a> Folder<'a> {
     fn used_paths(&self) -> Vec<(Utf8PathBuf, &Utf8Path)> {
         let mut paths = Vec::new();
         for (text, file) in self.texts() {
-            let mentions = choice::mentions(text, &self.inventory.folder, &self.scene.environment.home);
+            let mentions = picks::mentions(text, &self.inventory.folder, &self.scene.environment.home);
             paths.extend(mentions.into_iter().map(|path| (path, file)));
         }
         paths
@@ -141,7 +141,7 @@ impl<'a> Folder<'a> {
         for (name, _) in loaded.iter().filter(|(_, label)| *label == INSTRUCTIONS) {
             let page = disk::read_text(&folder.join(name), MEGABYTE).unwrap_or_default();
             for word in page.split_whitespace().filter(|word| word.starts_with('@')) {
-                paths.extend(choice::mentions(word, folder, &self.scene.environment.home));
+                paths.extend(picks::mentions(word, folder, &self.scene.environment.home));
             }
         }
         paths
@@ -151,7 +151,7 @@ impl<'a> Folder<'a> {
         let is_copied = path
             .strip_prefix(&self.inventory.folder)
             .is_ok_and(|below| copied.iter().any(|file| file.path == below));
-        if is_copied || !path.starts_with(&self.scene.environment.home) || !choice::is_written_by_hand(path) {
+        if is_copied || !path.starts_with(&self.scene.environment.home) || !picks::is_written_by_hand(path) {
             return None;
         }
         let finding = Finding::warning(Code::NotPortable, format!("this uses {path}, which is not exported"));

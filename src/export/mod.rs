@@ -1,12 +1,12 @@
 //! A policy, with its files beside it, that rebuilds the user's set-up on an empty machine.
 
 mod carried;
-mod choice;
 mod copies;
 pub mod destination;
 mod draft;
 mod folder;
 mod hooks;
+mod picks;
 mod servers;
 mod settings;
 mod trial;

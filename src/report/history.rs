@@ -6,9 +6,10 @@ use camino::Utf8PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::edited::{self, Detail};
 use super::json::{self, FORMAT_VERSION};
 use super::text::{self, BOLD, DIM};
-use super::{Format, Mode, Output, Voice, github};
+use super::{Format, Output, Voice, github};
 use crate::document::Slot;
 use crate::engine::history::{Changed, Entry};
 use crate::system::finding::{Finding, Level, RuleId};
@@ -105,7 +106,11 @@ impl Log {
             text += &format!("{DIM}Pin: {}{DIM:#}\n", voice.plain(&pin));
         }
         for file in &entry.files {
-            text += &text::file(&file.to_change(), if self.patch { Mode::Plan } else { Mode::Apply }, voice);
+            text += &edited::file(
+                &file.to_change(),
+                if self.patch { Detail::Diff } else { Detail::Edits },
+                voice,
+            );
             if self.patch && file.content.is_none() {
                 text += &format!("    {DIM}(too large to keep){DIM:#}\n");
             } else if self.patch && is_excerpt(file) {

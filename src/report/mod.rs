@@ -2,6 +2,7 @@
 
 mod diff;
 pub mod doctor;
+mod edited;
 pub mod escape;
 pub mod github;
 pub mod history;
@@ -10,6 +11,7 @@ pub mod policy;
 mod review;
 pub mod secrets;
 mod snippet;
+mod tally;
 pub mod text;
 pub mod update;
 
@@ -18,7 +20,7 @@ use serde_json::Value;
 
 use crate::document::Slot;
 use crate::engine::plan::Plan;
-use crate::system::finding::Level;
+use crate::system::finding::{Finding, Level};
 pub use escape::printable;
 use secrets::Author;
 
@@ -78,11 +80,30 @@ pub struct Report<'a> {
     /// Whether options chose the policy or the files, so that a bare command would do something else.
     pub has_options: bool,
     pub index: Option<IndexWork>,
+    /// Whether the plan shows someone else's words before they are accepted, so that no file is summarised.
+    pub is_review: bool,
+    /// Set for a user who has no policy yet.
+    pub welcome: Option<Welcome>,
+}
+
+/// What a plan of the default policy opens with.
+pub struct Welcome {
+    /// Says that CodeGraph is not installed.
+    pub lacking: Option<Finding>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(plan: &'a Plan, mode: Mode) -> Self {
-        Self { plan, mode, heading: None, policy: None, has_options: false, index: None }
+        Self {
+            plan,
+            mode,
+            heading: None,
+            policy: None,
+            has_options: false,
+            index: None,
+            is_review: false,
+            welcome: None,
+        }
     }
 }
 
@@ -112,6 +133,8 @@ pub enum Progress {
 pub struct Voice {
     pub format: Format,
     pub quiet: bool,
+    /// Whether every new file is shown whole.
+    pub full: bool,
     pub mask: bool,
     pub home: Utf8PathBuf,
     pub cwd: Utf8PathBuf,

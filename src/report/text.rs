@@ -2,32 +2,42 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::diff::{self, Kind};
-use super::{IndexWork, Mode, Output, Progress, Report, Voice, snippet};
-use crate::document::Slot;
-use crate::engine::plan::{Action, Change, Reason};
-use crate::engine::script;
-use crate::system::finding::{Finding, Level, count};
+use super::edited::{self, Detail};
+use super::{IndexWork, Mode, Output, Progress, Report, Voice, Welcome, snippet, tally};
+use crate::system::finding::{Code, Finding, Level, count};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
-const CYAN: Style = AnsiColor::Cyan.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+/// A plan with more lines than fit on a screen ends with a tally.
+const SCREEN: usize = 40;
+
+const WELCOME: &str = "\
+You have no policy yet, so this plan shows the default. It gives your agents CodeGraph's MCP tool, and
+installs hooks that repair drift and look after a project's index at every session start.
+To start your own, run `reconcile init`, or `reconcile export DIR` to write one from today's set-up.
+";
 
 pub fn render(report: &Report, voice: &Voice) -> Output {
     let plan = report.plan;
     let mut sections = Vec::new();
     let mut output = Output::default();
+    let welcome = report.welcome.as_ref().filter(|_| !voice.quiet);
+    let lacking = welcome.and_then(|welcome| welcome.lacking.as_ref());
     if !voice.quiet {
-        sections.extend(
-            report.heading.as_ref().map(|heading| format!("{BOLD}{}{BOLD:#}\n", voice.plain(heading))),
-        );
-        sections.extend(plan.changes.iter().map(|change| file(change, report.mode, voice)));
+        sections.extend(opening(report.heading.as_deref(), welcome, voice));
+        sections.extend(plan.changes.iter().map(|change| edited::file(change, detail(report), voice)));
         sections.extend(report.index.as_ref().map(|work| index(work, voice)));
     }
-    for found in &plan.findings {
+    let is_long = sections.iter().map(|section| section.lines().count() + 1).sum::<usize>() > SCREEN;
+    let is_said = |found: &Finding| {
+        found.code == Code::ProgramMissing && lacking.is_some_and(|lacking| lacking.program == found.program)
+    };
+    for found in plan.findings.iter().filter(|found| !is_said(found)) {
         match found.level {
             Level::Error => output.stderr.push_str(&finding(found, voice)),
             level if !voice.quiet || level <= report.mode.failing_level() => {
@@ -36,52 +46,39 @@ pub fn render(report: &Report, voice: &Voice) -> Output {
             _ => {}
         }
     }
+    if is_long && plan.changes.len() > 1 {
+        sections.push(tally::render(&plan.changes, voice));
+    }
+    if !voice.quiet && plan.changes.iter().any(|change| edited::is_summarised(change, detail(report), voice))
+    {
+        sections.push(format!("{DIM}Add --full to see the new files whole.{DIM:#}\n"));
+    }
     let drift = matches!(report.mode, Mode::Check { .. }) && !plan.changes.is_empty();
     sections.extend(summary(report).filter(|_| !voice.quiet || drift));
     output.stdout = sections.join("\n");
     output
 }
 
-pub(super) fn file(change: &Change, mode: Mode, voice: &Voice) -> String {
-    let fate = match (change.file.document.exists(), change.document.exists()) {
-        (false, _) => " (new file)",
-        (_, false) => " (deleted)",
-        _ => "",
-    };
-    let mut text = format!("{BOLD}{}{BOLD:#}{fate}\n", voice.plain(change.file.path.as_str()));
-    let slots: Vec<_> = change.edits.iter().map(|edit| voice.plain(&voice.slot(&edit.slot))).collect();
-    let width = slots.iter().map(|slot| slot.chars().count()).max().unwrap_or(0).clamp(40, 64);
-    for (edit, slot) in change.edits.iter().zip(slots) {
-        let (sign, style) = match edit.action {
-            Action::Add => ('+', GREEN),
-            Action::Remove => ('-', RED),
-            Action::Change => ('~', YELLOW),
-        };
-        let why = if edit.reason == Reason::Prune { " (no longer wanted)" } else { "" };
-        text += &format!(
-            "  {style}{sign} {slot:width$}{style:#}  {DIM}{}{why}{DIM:#}\n",
-            voice.plain(&edit.rule.to_string())
-        );
+fn detail(report: &Report) -> Detail {
+    match report.mode {
+        mode if mode.writes() => Detail::Edits,
+        Mode::Plan | Mode::Check { .. } if !report.is_review => Detail::Summary,
+        _ => Detail::Diff,
     }
-    // A script of ours is not for reading, unless it replaces someone else's. The JSON report has it.
-    let is_script = [&change.document, &change.file.document]
-        .iter()
-        .all(|side| !side.exists() || script::is_ours(side.text()));
-    let is_chosen = change.edits.iter().any(|edit| !edit.is_glue || edit.slot != Slot::File);
-    if !mode.writes() && (is_chosen || !is_script) {
-        for line in diff::lines(change, voice) {
-            let style = match line.kind {
-                Kind::Header => CYAN,
-                Kind::Same => Style::new(),
-                Kind::Removed => RED,
-                Kind::Added => GREEN,
-            };
-            let shown = super::printable(line.text.trim_end_matches([' ', '\t', '\r']));
-            text +=
-                &if shown.is_empty() { "\n".to_owned() } else { format!("    {style}{shown}{style:#}\n") };
-        }
-    }
-    text
+}
+
+fn opening(heading: Option<&str>, welcome: Option<&Welcome>, voice: &Voice) -> Option<String> {
+    let heading = format!("{BOLD}{}{BOLD:#}\n", voice.plain(heading?));
+    let Some(welcome) = welcome else { return Some(heading) };
+    let lacking = welcome.lacking.as_ref().map(|lacking| {
+        let message =
+            format!("CodeGraph is not installed, and the default policy needs it: {}", lacking.message);
+        finding(
+            &Finding::warning(lacking.code, message).help(lacking.help.clone().unwrap_or_default()),
+            voice,
+        ) + "\n"
+    });
+    Some(format!("{}{heading}{WELCOME}", lacking.unwrap_or_default()))
 }
 
 fn index(work: &IndexWork, voice: &Voice) -> String {

@@ -101,7 +101,10 @@ impl Run<'_> {
     pub fn missing_harnesses(&self) -> Vec<Finding> {
         let only = &self.selection.harness;
         let level = if self.purpose == Purpose::Check { Level::Error } else { Level::Warning };
-        let help = &format!("start the harness once, or name its folder with {}", folder_options());
+        let help = &format!(
+            "start the harness once, set `create_folders` in the policy, or name its folder with {}",
+            folder_options()
+        );
         let mut messages = Vec::new();
         let governed = self.chosen().governed();
         for name in HarnessName::among(only).filter(|name| governed.contains(name)) {

@@ -26,6 +26,7 @@ mod dsh;
 mod dsh_agents;
 mod export;
 mod files;
+mod first_contact;
 mod gate;
 mod gentle_shell;
 mod history;

@@ -14,13 +14,13 @@ const SCRIPTS: &[&str] = &["bash", "cjs", "fish", "js", "mjs", "pl", "ps1", "py"
 const RECORDS: &[&str] =
     &["auth", "cache", "history", "session", "state", "stats", "store", "token", "usage"];
 
-pub struct Choice<'a> {
+pub struct Picks<'a> {
     inventory: &'a Inventory,
     /// The entries that hold a script or a page to which the set-up refers.
     mentioned: BTreeSet<String>,
 }
 
-impl<'a> Choice<'a> {
+impl<'a> Picks<'a> {
     /// `mentions` are paths that the settings, the servers or the instructions name.
     pub fn new(inventory: &'a Inventory, mentions: &[Utf8PathBuf]) -> Self {
         let mut mentioned = BTreeSet::new();

@@ -1,0 +1,33 @@
+//! `reconcile man`: manual pages from the definitions behind `--help`.
+
+use camino::Utf8PathBuf;
+use clap::CommandFactory;
+
+use super::arguments::Arguments;
+use super::{Context, Status};
+use crate::system::finding::{Code, Finding};
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// Write a page for every command into this folder, which is created
+    #[arg(value_name = "DIR")]
+    folder: Option<Utf8PathBuf>,
+}
+
+pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
+    let Some(folder) = &options.folder else {
+        let mut page = Vec::new();
+        clap_mangen::Man::new(Arguments::command().disable_help_subcommand(true))
+            .render(&mut page)
+            .map_err(|error| Finding::error(Code::Io, format!("cannot write the page: {error}")))?;
+        return Ok(context.console.say(String::from_utf8_lossy(&page)));
+    };
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))
+        .map_err(|error| {
+            Finding::error(Code::Io, format!("cannot write the pages: {error}"))
+                .at(folder)
+                .help("name a folder that you may write, such as ~/.local/share/man/man1")
+        })?;
+    Ok(Status::Success)
+}
