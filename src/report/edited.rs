@@ -23,11 +23,13 @@ pub enum Detail {
 }
 
 pub fn file(change: &Change, detail: Detail, voice: &Voice) -> String {
+    let is_summary = is_summarised(change, detail, voice);
     let name = voice.plain(change.file.path.as_str());
     let target = link_target(&change.file, &voice.home).map(|path| format!(" -> {}", voice.plain(&path)));
-    let mut text = format!("{BOLD}{name}{BOLD:#}{}{}\n", target.unwrap_or_default(), fate(change, detail));
+    let mut text =
+        format!("{BOLD}{name}{BOLD:#}{}{}\n", target.unwrap_or_default(), fate(change, is_summary));
     text += &edits(change, voice);
-    let is_left_out = is_summarised(change, detail, voice) || (is_our_script(change) && !voice.full);
+    let is_left_out = is_summary || (is_our_script(change) && !voice.full);
     if detail != Detail::Edits && !is_left_out {
         text += &differences(change, voice);
     }
@@ -70,9 +72,9 @@ fn link_target(file: &File, home: &Utf8Path) -> Option<String> {
     (target != file.path).then(|| target.into_string())
 }
 
-fn fate(change: &Change, detail: Detail) -> String {
+fn fate(change: &Change, is_summary: bool) -> String {
     match (change.file.document.exists(), change.document.exists()) {
-        (false, _) if detail == Detail::Summary && !change.document.is_binary() => {
+        (false, _) if is_summary => {
             format!(" (new file), {}", count(change.document.text().lines().count(), "line"))
         }
         (false, _) => " (new file)".to_owned(),

@@ -212,7 +212,7 @@ fn the_policy_is_the_first_of_option_variable_last_applied_usual_place_and_defau
     }
     let chosen = |arguments: &[&str], variable: &str| {
         let run = home.finish(home.command(arguments).env("RECONCILE_POLICY", variable)).exits(0);
-        run.stdout.lines().next().unwrap().to_owned()
+        run.stdout.lines().find(|line| line.starts_with("Policy: ")).unwrap().to_owned()
     };
     assert_eq!(chosen(&[], ""), "Policy: builtin:codegraph (default)");
     home.policy("");

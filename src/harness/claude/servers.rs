@@ -268,7 +268,7 @@ impl Candidate {
             "`args`, `env` or `headers` holds something other than strings"
         } else if !config.get("alwaysLoad").is_none_or(Value::is_boolean) {
             "`alwaysLoad` is neither true nor false"
-        } else if !config.get("timeout").is_none_or(|limit| limit.as_u64().is_some_and(|limit| limit > 0)) {
+        } else if config.get("timeout").is_some_and(|limit| limit.as_u64().is_none_or(|limit| limit == 0)) {
             "`timeout` is not a whole number of milliseconds above 0"
         } else if RESERVED.contains(&self.declared.name.as_str()) {
             "that name is reserved"
