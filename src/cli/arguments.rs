@@ -47,7 +47,7 @@ pub struct Arguments {
     /// With --check, also fail on warnings
     #[arg(long, requires = "check", conflicts_with_all = ["plan", "apply", "restore"])]
     strict: bool,
-    /// Take back all our edits, and only ours; with --plan, preview that
+    /// Take back all of reconcile's edits, and no one else's; with --plan, preview that
     #[arg(long)]
     restore: bool,
     #[command(flatten)]
@@ -135,6 +135,7 @@ pub enum Command {
     /// Print a JSON Schema
     #[command(after_help = examples!("schema > reconcile.schema.json", "schema report"))]
     Schema {
+        /// Of which file or report
         #[arg(default_value = "policy", value_name = "NAME")]
         of: Schema,
     },
@@ -147,8 +148,10 @@ pub enum Command {
     /// What the installed session hooks call. Reads the event on standard input; always exits with 0
     #[command(after_help = examples!("hook claude start < event.json"))]
     Hook {
+        /// Who is calling
         #[arg(id = "caller", value_name = "HARNESS")]
         harness: HarnessName,
+        /// What has happened
         event: hook::Event,
     },
     /// Print a completion script for a shell
@@ -156,7 +159,10 @@ pub enum Command {
         "completions bash > ~/.local/share/bash-completion/completions/reconcile",
         "completions fish > ~/.config/fish/completions/reconcile.fish",
     ))]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the manual page, or write the pages of all commands into a folder
     #[command(after_help = examples!("man ~/.local/share/man/man1", "man > reconcile.1"))]
     Man(super::man::Options),

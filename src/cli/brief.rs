@@ -13,18 +13,23 @@ pub enum BriefCommand {
     /// Reject an unfit brief, and record the working tree; several briefs are checked as lanes
     #[command(after_help = examples!("brief check fix-port.toml", "brief check parser.toml docs.toml"))]
     Check {
+        /// The briefs, as TOML files
         #[arg(value_name = "FILE", required = true)]
         files: Vec<String>,
     },
     /// Print the child's prompt
     #[command(after_help = examples!("brief render fix-port.toml > prompt.md"))]
-    Render { file: String },
+    Render {
+        /// The brief, as a TOML file
+        file: String,
+    },
     /// Compare the working tree with the record, then run the gate
     #[command(after_help = examples!(
         "brief verify fix-port.toml",
         "brief verify fix-port.toml --format json",
     ))]
     Verify {
+        /// The briefs, as TOML files
         #[arg(value_name = "FILE", required = true)]
         files: Vec<String>,
         /// Fail unless the record is still the one whose id `check` printed
@@ -34,6 +39,7 @@ pub enum BriefCommand {
     /// Check, hand each brief to a guarded Pi, and verify; several run as parallel lanes
     #[command(after_help = examples!("brief run fix-port.toml", "brief run parser.toml docs.toml"))]
     Run {
+        /// The briefs, as TOML files
         #[arg(value_name = "FILE", required = true)]
         files: Vec<String>,
         /// provider/id[:thinking] [default: the brief's, else the calling Pi's, else Pi's own choice]

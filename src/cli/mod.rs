@@ -16,6 +16,8 @@ mod index;
 mod init;
 mod man;
 mod policy;
+#[cfg(test)]
+mod reference;
 mod subagent;
 mod trust;
 mod update;

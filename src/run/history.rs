@@ -24,7 +24,7 @@ pub struct Only {
     /// With --restore, only this rule's edits, which hooks then leave alone; may be repeated
     #[arg(long = "rule", value_name = "ID", requires = "restore", conflicts_with_all = ["apply", "check"])]
     pub rules: Vec<String>,
-    /// Likewise, only the edits in this file or folder
+    /// With --restore, only the edits in this file or folder; may be repeated
     #[arg(long = "file", value_name = "PATH", requires = "restore", conflicts_with_all = ["apply", "check"])]
     pub files: Vec<Utf8PathBuf>,
 }

@@ -18,6 +18,7 @@ mod doctor_unusual;
 mod dsh;
 mod faults;
 mod gate;
+mod guides;
 mod history;
 mod hooks;
 mod index;

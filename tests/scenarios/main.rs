@@ -40,6 +40,7 @@ mod lasting_hooks;
 mod ledger;
 mod limits;
 mod lines;
+mod manual;
 mod mistakes;
 mod output;
 mod pi_mcp;

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part of this")]
 
 mod git;
+pub mod guide;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -19,7 +19,7 @@ macro_rules! codes {
         }
 
         #[cfg(test)]
-        const TABLES: &str = concat!($(
+        pub const TABLES: &str = concat!($(
             "\n## ", $section, "\n\n| Code | Meaning |\n|---|---|\n",
             $("| `", $key, "` | ", $meaning, " |\n",)*
         )*);
@@ -258,16 +258,4 @@ codes! {
         Glue "glue": "The extension that Pi has loaded does not fit this release. Apply, then `/reload`.",
         SubagentConflict "subagent-conflict": "Pi has [another `subagent` tool](subagents.md#another-subagent-tool).",
     }
-}
-
-#[test]
-fn the_reference_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/findings.md");
-    let page = std::fs::read_to_string(path).unwrap();
-    let (introduction, _) = page.split_once("\n## ").unwrap();
-    let current = format!("{introduction}{TABLES}");
-    if std::env::var_os("INSTA_UPDATE").is_some_and(|mode| mode == "always") {
-        return std::fs::write(path, current).unwrap();
-    }
-    assert!(page == current, "run: INSTA_UPDATE=always cargo test --lib reference");
 }
