@@ -38,7 +38,7 @@ impl clap::FromArgMatches for HarnessOptions {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, Error> {
         let place = |harness: HarnessName| HarnessPlace {
             key: harness.key(),
-            variable: harness.spec().folder_variable,
+            variable: harness.variable().0,
             folder: matches.get_one::<Utf8PathBuf>(&harness.option()).cloned(),
         };
         Ok(Self(HarnessName::ALL.map(place).into()))

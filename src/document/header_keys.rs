@@ -8,7 +8,7 @@ use super::{Edited, Fault, Hint, equal, text, yaml_header};
 
 const YAML_WORDS: [&str; 3] = ["null", "true", "false"];
 
-fn field<'a>(header: &Header<'a>, key: &'a str) -> Result<Option<Field<'a>>, Fault> {
+pub(super) fn field<'a>(header: &Header<'a>, key: &'a str) -> Result<Option<Field<'a>>, Fault> {
     let mut fields = header.fields(key);
     let first = fields.next();
     match fields.next() {

@@ -12,6 +12,7 @@ pub mod lines;
 pub mod pasted;
 pub mod patch;
 mod pending;
+pub mod ranked;
 mod revision;
 mod slot;
 mod splice;
@@ -195,6 +196,7 @@ impl Document {
             Slot::Block { start, end } => blocks::get(text, start, end),
             Slot::Line { starts_with, becomes } => lines::get(text, starts_with, becomes.as_deref()),
             Slot::Key { path } => self.value(path),
+            Slot::Ranked { path } => ranked::get(path, |slot| self.get(slot)),
             Slot::Member { path, value } => Ok(self.has_member(path, value)?.then_some(true.into())),
             Slot::Hook { path, digest, .. } => Ok(hooks::get(&self.members(path)?, digest)),
             Slot::Unknown(_) => Err(Fault::unverified()),
@@ -259,8 +261,17 @@ impl Document {
         Result::as_ref(self.patch.get_or_init(|| patch::Rows::read(self.text()).into())).map_err(Fault::clone)
     }
 
+    /// Whether its keys are those of a front matter.
+    fn is_page(&self) -> bool {
+        self.format == Format::Markdown
+            || (self.format == Format::Whole && front_matter::Header::parse(self.text()).is_some())
+    }
+
     fn tree(&self) -> Result<Box<dyn tree::Tree + '_>, Fault> {
         let text = self.text();
+        if self.is_page() {
+            return Ok(Box::new(patch::header::HeaderTree(text)));
+        }
         if self.format == Format::Patch {
             return Ok(Box::new(patch::Patch { text, rows: self.patch()? }));
         }

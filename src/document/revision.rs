@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::pending::{self, Node};
 use super::tree::{self, Shape};
-use super::{Document, Fault, Hint, Slot, Splice, blocks, header_keys, hooks, lines, text, tool_list};
+use super::{
+    Document, Fault, Hint, Slot, Splice, blocks, header_keys, hooks, lines, ranked, text, tool_list,
+};
 
 #[derive(Clone)]
 pub struct Revision {
@@ -39,6 +41,7 @@ impl Revision {
                     None => self.written.get(slot),
                 }
             }
+            Slot::Ranked { path } => ranked::get(path, |slot| self.get(slot)),
             Slot::Hook { path, digest, .. } => Ok(hooks::get(&self.members(path)?, digest)),
             _ => self.written.get(slot),
         }
@@ -74,6 +77,7 @@ impl Revision {
             Slot::Member { path, value } => {
                 tree().and_then(|tree| self.pending.member_hint(&*tree, path, value))
             }
+            Slot::Ranked { path } => ranked::hint(self, path),
             Slot::Hook { path, digest, .. } => hooks::hint(self, path, digest),
         };
         hint.unwrap_or_default()
@@ -88,8 +92,14 @@ impl Revision {
         let edited = match slot {
             Slot::Key { path } => {
                 let at = self.pending.set_key(&*document.tree()?, path, value, hint)?;
-                return Ok(self.first_offset(at));
+                let at = self.first_offset(at);
+                // The next edit of its text would drop one that is still pending.
+                if document.is_page() {
+                    self.write().inspect_err(|_| self.pending = Node::default())?;
+                }
+                return Ok(at);
             }
+            Slot::Ranked { path } => return ranked::set(self, path, value, hint),
             Slot::Member { path, value: member } => {
                 let at = self.pending.set_member(&*document.tree()?, path, member, value.is_some(), hint)?;
                 return Ok(self.first_offset(at));
@@ -125,7 +135,7 @@ impl Revision {
         self.way_back.iter().rev().fold(offset, |offset, splice| splice.shift(offset))
     }
 
-    fn advance(&mut self, document: Document) -> usize {
+    pub(super) fn advance(&mut self, document: Document) -> usize {
         let back = Splice::between(document.text(), self.written.text());
         let at = self.first_offset(back.at);
         self.way_back.push(back);

@@ -25,6 +25,8 @@ pub enum Slot {
     Line { starts_with: String, becomes: Option<String> },
     /// The value at a path of keys.
     Key { path: Vec<String> },
+    /// The same in an object of wildcards, where it counts only if no later key overrules it.
+    Ranked { path: Vec<String> },
     /// One member of the array at a path of keys.
     Member { path: Vec<String>, value: Value },
     /// The hook with this digest, in any group of the array at a path of keys. `beside` has the digests of
@@ -40,6 +42,15 @@ impl Slot {
         Self::Key { path: path.iter().map(|key| key.as_ref().to_owned()).collect() }
     }
 
+    pub fn ranked(path: &[impl AsRef<str>]) -> Self {
+        Self::Ranked { path: path.iter().map(|key| key.as_ref().to_owned()).collect() }
+    }
+
+    /// The path of a key, ranked or not.
+    pub fn key_path(&self) -> Option<&[String]> {
+        if let Self::Key { path } | Self::Ranked { path } = self { Some(path) } else { None }
+    }
+
     pub fn member(path: &[impl AsRef<str>], value: impl Into<Value>) -> Self {
         Self::Member { path: path.iter().map(|key| key.as_ref().to_owned()).collect(), value: value.into() }
     }
@@ -50,7 +61,9 @@ impl Slot {
             Self::Tool { list, dialect, .. } => {
                 vec![Self::ToolList { list: list.clone(), dialect: *dialect }]
             }
-            Self::Key { path } => (1..path.len()).map(|depth| Self::key(&path[..depth])).collect(),
+            Self::Key { path } | Self::Ranked { path } => {
+                (1..path.len()).map(|depth| Self::key(&path[..depth])).collect()
+            }
             Self::Member { path, .. } | Self::Hook { path, .. } => {
                 (1..=path.len()).map(|depth| Self::key(&path[..depth])).collect()
             }
@@ -66,7 +79,7 @@ impl Slot {
             }
             Self::Member { path, value } => Some((Self::key(path), value.clone())),
             Self::Hook { path, digest, .. } => Some((Self::key(path), digest.as_str().into())),
-            Self::Key { path } => {
+            Self::Key { path } | Self::Ranked { path } => {
                 let (key, object) = path.split_last().filter(|(_, object)| !object.is_empty())?;
                 Some((Self::key(object), key.as_str().into()))
             }
@@ -95,9 +108,10 @@ impl Slot {
     pub fn contains(&self, inner: &Self) -> bool {
         match (self, inner) {
             (Self::ToolList { list, .. }, Self::Tool { list: other, .. }) => list == other,
-            (Self::Key { path }, Self::Key { path: other }) => {
-                other.len() > path.len() && other.starts_with(path)
-            }
+            (
+                Self::Key { path } | Self::Ranked { path },
+                Self::Key { path: other } | Self::Ranked { path: other },
+            ) => other.len() > path.len() && other.starts_with(path),
             (Self::Key { path }, Self::Member { path: other, .. } | Self::Hook { path: other, .. }) => {
                 other.starts_with(path)
             }
@@ -127,6 +141,7 @@ impl fmt::Display for Slot {
                 Some((row, keys)) => write!(f, "{} of {row}", keys.join(".")),
                 None => write!(f, "key {}", path.join(".")),
             },
+            Self::Ranked { path } => write!(f, "key {}", path.join(".")),
             Self::Hook { path, .. } => write!(f, "hook in {}", path.join(".")),
             Self::Member { path, value } => match (value, path.iter().any(|key| key == "args")) {
                 (Value::String(text), false) => write!(f, "{text} in {}", path.join(".")),

@@ -60,6 +60,11 @@ pub(super) trait Tree {
 
     fn splice(&self, path: &[String], op: &Op) -> Result<Splice, Fault>;
 
+    /// The text with a key at another index of its object, spelled as it is.
+    fn move_key(&self, _path: &[String], _index: usize) -> Result<String, Fault> {
+        Err(Fault::unverified())
+    }
+
     /// Everything at the top level but the edited keys, in a form that can be compared.
     fn others(&self, is_edited: &dyn Fn(&str) -> bool) -> Vec<Cow<'_, str>>;
 

@@ -12,6 +12,7 @@ pub mod live;
 pub mod offers;
 pub mod pi;
 pub mod project;
+mod shapes;
 mod spec;
 mod translation;
 pub mod withheld;
@@ -133,4 +134,34 @@ fn members(object: &Value) -> impl DoubleEndedIterator<Item = (&String, &Value)>
 
 fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// Objects merge by key, and a key keeps its first place. Arrays are replaced whole.
+fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, over) => *base = over,
+    }
+}
+
+/// The paths of the files below a folder, and what could not be listed. Links are followed.
+fn files_below(top: &Utf8Path, files: &Files) -> (Vec<Utf8PathBuf>, Vec<Finding>) {
+    // Deeper than this, a folder can only be a link to one above it.
+    const MAX_DEPTH: usize = 8;
+    let (mut paths, mut findings) = (Vec::new(), Vec::new());
+    let mut folders = vec![(top.to_owned(), 0)];
+    while let Some((folder, depth)) = folders.pop() {
+        for (name, is_folder) in files.list(&folder).map_err(|it| findings.push(it)).unwrap_or_default() {
+            if !is_folder {
+                paths.push(folder.join(name));
+            } else if depth < MAX_DEPTH {
+                folders.push((folder.join(name), depth + 1));
+            }
+        }
+    }
+    (paths, findings)
 }

@@ -22,6 +22,7 @@ pub struct Spec {
     pub conventions: Conventions,
     /// What it calls its folder, the variable that moves that, and its usual place in the home.
     pub folder_title: &'static str,
+    /// `NAME/sub` if the variable names the folder above.
     pub folder_variable: &'static str,
     pub default_folder: &'static str,
     /// None if it is not on this machine.
@@ -96,12 +97,17 @@ impl HarnessName {
         environment.given.harnesses.iter().find(|place| place.key == self.key())?.folder.as_ref()
     }
 
+    /// The variable that moves its folder, and the folder's name below the one that the variable names.
+    pub fn variable(self) -> (&'static str, Option<&'static str>) {
+        let whole = self.0.folder_variable;
+        whole.split_once('/').map_or((whole, None), |(variable, below)| (variable, Some(below)))
+    }
+
     /// Where its folder belongs: from the option, else its variable, else the usual one.
     pub(super) fn place(self, environment: &Environment) -> Utf8PathBuf {
-        let moved = self
-            .given_folder(environment)
-            .cloned()
-            .or_else(|| environment.folder_from(self.0.folder_variable));
+        let (variable, below) = self.variable();
+        let from_variable = || Some(environment.folder_from(variable)?.iter().chain(below).collect());
+        let moved = self.given_folder(environment).cloned().or_else(from_variable);
         moved.unwrap_or_else(|| environment.home.join(self.0.default_folder))
     }
 

@@ -24,11 +24,11 @@ pub enum Reader<'a> {
 }
 
 /// `tools` gives the CodeGraph tools that the reader holds, and is asked only if there is an index.
-pub fn index_notice(
+pub fn index_notice<'a>(
     environment: &Environment,
     upkeep: Option<Upkeep>,
     said: &dyn Fn(&str) -> bool,
-    tools: impl FnOnce() -> Vec<&'static str>,
+    tools: impl FnOnce() -> Vec<&'a str>,
 ) -> Option<String> {
     if upkeep.is_none() || !codegraph::is_usable(environment) || said(INDEX_TAG) {
         return None;

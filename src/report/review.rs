@@ -83,7 +83,7 @@ fn add_slots(known: &mut Known, change: &Change) -> Reader {
 
 fn add_ours(known: &mut Known, slot: &Slot, value: Option<&Value>) {
     match slot {
-        Slot::Key { path } => {
+        Slot::Key { path } | Slot::Ranked { path } => {
             add_path(known, path);
             if let Some(value) = value
                 && !restates_a_bundle(path)
@@ -123,7 +123,7 @@ fn add_ours(known: &mut Known, slot: &Slot, value: Option<&Value>) {
 fn add_theirs(known: &mut Known, slot: &Slot, document: &Document) {
     let value = document.get(slot).ok().flatten().unwrap_or_default();
     match slot {
-        Slot::Key { path } => {
+        Slot::Key { path } | Slot::Ranked { path } => {
             let mut path = keys(path);
             known.add_if_plain(&path, &value);
             // Arguments mean little without their command.

@@ -183,6 +183,16 @@ impl Tree for Json<'_> {
         Some((member.value.start, &self.source[member.value.clone()]))
     }
 
+    fn move_key(&self, path: &[String], index: usize) -> Result<String, Fault> {
+        let member = self.member(path)?.ok_or_else(Fault::unverified)?;
+        let without = self.splice(path, &Op::Delete)?.applied_to(self.source);
+        let parsed = Parsed::read(&without, Format::Jsonc)?;
+        let rest = parsed.tree(&without);
+        let parent = rest.parent(path)?.ok_or_else(Fault::unverified)?;
+        let spelled = &self.source[member.start..member.value.end];
+        Ok(rest.insert(parent, index, &rest.layout(parent, None), spelled).applied_to(&without))
+    }
+
     fn others(&self, is_edited: &dyn Fn(&str) -> bool) -> Vec<Cow<'_, str>> {
         let others = self.root.members.iter().filter(|member| !is_edited(&member.key));
         others.map(|member| self.source[member.start..member.value.end].into()).collect()

@@ -126,6 +126,19 @@ pub(super) fn remove(text: &str, container: &Node, index: usize) -> Splice {
     Splice::new(lead..range.end, format!("{empty}{}", &text[lead..range.start]))
 }
 
+/// The text with one member of a map at another index. In a block it takes its whole lines along.
+pub(super) fn reorder(text: &str, map: &Node, from: usize, to: usize) -> Option<String> {
+    let mut places = members(map);
+    if !map.flow {
+        places = places.iter().map(|place| text::whole_lines(text, place)).collect();
+    }
+    let mut pieces: Vec<_> = places.iter().map(|place| &text[place.clone()]).collect();
+    let moved = pieces.remove(from);
+    pieces.insert(to, moved);
+    let splices = places.into_iter().zip(pieces).map(|(place, piece)| Splice::new(place, piece));
+    Splice::apply_all(splices.collect(), text)
+}
+
 /// Adds an entry at the end of the file's list. DSH's starter `[]` gives way to it.
 pub(super) fn append_entry(text: &str, list: Option<&Node>, entry: &Value) -> Splice {
     let column = match list {

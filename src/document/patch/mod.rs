@@ -4,6 +4,7 @@
 //! leave out the id, so that an override that says nothing is `{}`.
 
 mod edit;
+pub mod header;
 mod parse;
 mod rows;
 mod spell;

@@ -72,6 +72,19 @@ impl Node {
 }
 
 pub(in crate::document) fn root(text: &str) -> Result<Root, Fault> {
+    let root = any(text)?;
+    if let Some(other) = root.node.as_ref().filter(|node| !matches!(node.kind, Kind::List(_))) {
+        return Err(Fault::malformed(
+            other.range.start,
+            "the file is not a YAML list, so DSH does not start",
+            pasted::remedy(text, other.range.start).unwrap_or_else(|| "start each entry with `- `".into()),
+        ));
+    }
+    Ok(root)
+}
+
+/// A document that need not be a list.
+pub(super) fn any(text: &str) -> Result<Root, Fault> {
     if let Some(at) = memchr::memchr_iter(b'\r', text.as_bytes()).find(|at| !text[at + 1..].starts_with('\n'))
     {
         return Err(Fault::malformed(
@@ -98,13 +111,6 @@ pub(in crate::document) fn root(text: &str) -> Result<Root, Fault> {
         }
     }
     let node = node.filter(|node| !node.range.is_empty());
-    if let Some(other) = node.as_ref().filter(|node| !matches!(node.kind, Kind::List(_))) {
-        return Err(Fault::malformed(
-            other.range.start,
-            "the file is not a YAML list, so DSH does not start",
-            pasted::remedy(text, other.range.start).unwrap_or_else(|| "start each entry with `- `".into()),
-        ));
-    }
     Ok(Root { value: node.as_ref().map(Node::value).unwrap_or_default(), node, aliased: reader.aliased })
 }
 

@@ -24,7 +24,7 @@ impl Claim {
 
 pub fn company<'a>(document: &Document, claims: impl Iterator<Item = &'a Claim> + Clone) -> Company {
     let ours = claims.clone().filter(|claim| !claim.replaced || claim.wrote.is_none());
-    let ours: HashSet<_> = ours.map(|claim| &claim.slot).collect();
+    let ours: HashSet<_> = ours.filter_map(|claim| claim.slot.entry()).collect();
     let mut company = Company::new();
     if document.format() == Format::Markdown && claims.clone().any(Claim::took_away) {
         let lines = telling_lines(document, claims.clone());
@@ -33,8 +33,8 @@ pub fn company<'a>(document: &Document, claims: impl Iterator<Item = &'a Claim> 
     }
     for list in claims.filter_map(Claim::narrowed_list) {
         company.entry(list).or_insert_with_key(|list| {
-            let others = entries(document, list).into_iter().filter(|slot| !ours.contains(slot));
-            others.filter_map(|slot| Some(Mark::of(&slot.entry()?.1))).collect()
+            let others = entries(document, list).into_iter().filter_map(|slot| slot.entry());
+            others.filter(|entry| !ours.contains(entry)).map(|(_, known_by)| Mark::of(&known_by)).collect()
         });
     }
     company

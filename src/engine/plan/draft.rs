@@ -124,7 +124,7 @@ impl<'a> Draft<'a> {
     fn is_displaced(&self, slot: &Slot) -> bool {
         let containers = slot.containers();
         containers.iter().enumerate().any(|(depth, container)| {
-            let holds_members = depth + 1 == containers.len() && !matches!(slot, Slot::Key { .. });
+            let holds_members = depth + 1 == containers.len() && slot.key_path().is_none();
             let needed = if holds_members { Shape::Array } else { Shape::Object };
             self.revision.shape(container).ok().flatten().is_some_and(|shape| shape != needed)
         })

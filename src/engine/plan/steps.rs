@@ -77,7 +77,7 @@ impl<'a> Steps<'a> {
         for want in values {
             let claim = self.draft.claims.get(&want.slot);
             let is_ours = claim.is_some_and(|claim| claim.wrote.is_some() && self.draft.stands(claim));
-            if is_ours && matches!(want.slot, Slot::Key { .. }) && want.yields != Yields::Together {
+            if is_ours && want.slot.key_path().is_some() && want.yields != Yields::Together {
                 self.fill(want)?;
             }
         }

@@ -85,7 +85,9 @@ fn holds_a_later_edit(live: &Document, holdings: &Holdings, former: &Snapshot) -
     let is_new = |claim: &Claim| {
         let mut marks = Vec::new();
         match (&claim.slot, live.get(&claim.slot)) {
-            (Slot::Key { path }, Ok(Some(value))) => mark_values(&mut path.clone(), &value, &mut marks),
+            (Slot::Key { path } | Slot::Ranked { path }, Ok(Some(value))) => {
+                mark_values(&mut path.clone(), &value, &mut marks)
+            }
             (Slot::Hook { path, .. }, Ok(Some(group))) => marks.push(Mark::of(&json!([path, group]))),
             (Slot::Member { path, value }, Ok(Some(_))) => marks.push(Mark::of(&json!([path, value]))),
             _ => {}

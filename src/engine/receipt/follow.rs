@@ -199,7 +199,7 @@ fn has_created(holdings: &Holdings, slot: &Slot) -> bool {
 /// What we removed is an earlier value, and only this machine could give it back. A key that merely
 /// made room is listed, so that other clones can say that it does not return.
 fn travels(claim: &Claim) -> bool {
-    let made_room = !claim.took_away() && matches!(claim.slot, Slot::Key { .. });
+    let made_room = !claim.took_away() && claim.slot.key_path().is_some();
     !claim.is_unknown() && (claim.wrote.is_some() || made_room)
 }
 

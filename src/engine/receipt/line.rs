@@ -59,9 +59,10 @@ impl Line {
             return Some("names a path that is not inside the checkout");
         }
         let is_a_place = match &self.slot {
-            Slot::Key { path } | Slot::Member { path, .. } | Slot::Hook { path, .. } => {
-                (1..=MAX_KEYS).contains(&path.len())
-            }
+            Slot::Key { path }
+            | Slot::Ranked { path }
+            | Slot::Member { path, .. }
+            | Slot::Hook { path, .. } => (1..=MAX_KEYS).contains(&path.len()),
             Slot::Block { start, end } => !start.trim().is_empty() && !end.trim().is_empty(),
             Slot::Line { starts_with, .. } => !starts_with.is_empty(),
             _ => true,

@@ -10,7 +10,7 @@ use super::spelling::SERVERS;
 use super::{CONFIG, Codex, delivery, shapes};
 use crate::document::{Format, Slot};
 use crate::engine::{File, Files};
-use crate::harness::members;
+use crate::harness::{files_below, members};
 use crate::rules::agents::AgentRule;
 use crate::rules::tools::ToolRules;
 use crate::rules::{Rule, Survey};
@@ -18,8 +18,6 @@ use crate::system::finding::{Code, Finding};
 
 pub const FOLDER: &str = "agents";
 pub const EVERYTHING: &str = "*";
-/// Deeper than this, a folder can only be a link to one above it.
-const MAX_DEPTH: usize = 8;
 
 pub struct Agent {
     pub name: String,
@@ -60,7 +58,7 @@ pub fn unknown_key(keys: &Value) -> Option<String> {
 
 /// The agents of one layer, and what could not be read.
 pub fn of_layer(layer: &Layer, files: &Files) -> (Vec<Agent>, Vec<Finding>) {
-    let (mut agents, mut findings) = (Vec::new(), Vec::new());
+    let mut agents = Vec::new();
     let declared = layer.content.iter().flat_map(|content| members(&content[FOLDER]));
     for (name, keys) in declared.filter(|(_, keys)| keys.is_object()) {
         agents.push(Agent {
@@ -70,17 +68,10 @@ pub fn of_layer(layer: &Layer, files: &Files) -> (Vec<Agent>, Vec<Finding>) {
             keys: keys.clone(),
         });
     }
-    let mut folders = vec![(layer.folder.join(FOLDER), 0)];
-    while let Some((folder, depth)) = folders.pop() {
-        for (name, is_folder) in
-            files.list(&folder).map_err(|finding| findings.push(finding)).unwrap_or_default()
-        {
-            if is_folder && depth < MAX_DEPTH {
-                folders.push((folder.join(name), depth + 1));
-            } else if !is_folder && name.ends_with(".toml") && !name.starts_with('.') {
-                agents.extend(read(&folder.join(name), files).map_err(|it| findings.push(it)).ok().flatten());
-            }
-        }
+    let (paths, mut findings) = files_below(&layer.folder.join(FOLDER), files);
+    let is_agents = |name: &str| name.ends_with(".toml") && !name.starts_with('.');
+    for path in paths.iter().filter(|path| path.file_name().is_some_and(is_agents)) {
+        agents.extend(read(path, files).map_err(|it| findings.push(it)).ok().flatten());
     }
     (agents, findings)
 }

@@ -8,6 +8,7 @@ use super::{CONFIG, Codex, FOLDER, shapes};
 use crate::document::{Document, Format};
 use crate::engine::{File, Files};
 use crate::harness::declaration::Declaration;
+use crate::harness::merge;
 use crate::rules::servers;
 use crate::system::finding::{Code, Finding};
 use crate::system::{disk, git};
@@ -141,17 +142,5 @@ impl Config {
             return Err(finding.at(&file).server(name).help("remove its `enabled = false`"));
         }
         Ok(Declaration::new(name, &file, entry.clone(), &CodexSpelling))
-    }
-}
-
-/// Tables merge by key, and arrays are replaced whole.
-fn merge(base: &mut Value, over: Value) {
-    match (base, over) {
-        (Value::Object(base), Value::Object(over)) => {
-            for (key, value) in over {
-                merge(base.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (base, over) => *base = over,
     }
 }

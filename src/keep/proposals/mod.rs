@@ -46,7 +46,7 @@ impl Dispute<'_> {
     pub fn proposals(&self) -> Vec<Proposal> {
         let [section, _] = self.edit.rule.keys()[..] else { return Vec::new() };
         let (rule, live) = (self.rule(), self.change.file.document.get(&self.edit.slot).ok().flatten());
-        let live = live.as_ref();
+        let live = live.as_ref().map(crate::document::ranked::bare);
         let mut proposals = match section {
             "blocks" => self.for_block(&rule, live),
             "lines" => self.for_one_agent(&rule, for_text(&rule, "replace", live)),
@@ -97,9 +97,9 @@ impl Dispute<'_> {
 
     fn for_setting(&self, rule: &Table, live: Option<&Value>) -> Keys {
         match (&self.edit.slot, live) {
-            (Slot::Key { path }, Some(value)) if is_secret(path, value) => Vec::new(),
-            (Slot::Key { .. }, Some(value)) => one(&["value"], value.clone()),
-            (Slot::Key { .. }, None) if rule.contains_key("value") => turned_off(),
+            (Slot::Key { path } | Slot::Ranked { path }, Some(value)) if is_secret(path, value) => Vec::new(),
+            (Slot::Key { .. } | Slot::Ranked { .. }, Some(value)) => one(&["value"], value.clone()),
+            (Slot::Key { .. } | Slot::Ranked { .. }, None) if rule.contains_key("value") => turned_off(),
             (Slot::Member { value, .. }, _) => {
                 let key = if live.is_some() { "remove" } else { "add" };
                 let mut members = list(rule.get(key));
@@ -114,7 +114,9 @@ impl Dispute<'_> {
     }
 
     fn for_merge(&self, rule: &Table, live: Option<&Value>) -> Keys {
-        let (Slot::Key { path } | Slot::Member { path, .. }) = &self.edit.slot else { return Vec::new() };
+        let (Slot::Key { path } | Slot::Ranked { path } | Slot::Member { path, .. }) = &self.edit.slot else {
+            return Vec::new();
+        };
         let inside = path.get(list(rule.get("key")).len()..).unwrap_or_default();
         let keys = [&["merge".to_owned()], inside].concat();
         match (&self.edit.slot, live) {
@@ -123,7 +125,9 @@ impl Dispute<'_> {
                 members.retain(|member| !same(member, value));
                 vec![(keys, members.into())]
             }
-            (Slot::Key { .. }, Some(value)) if !is_secret(path, value) => vec![(keys, value.clone())],
+            (Slot::Key { .. } | Slot::Ranked { .. }, Some(value)) if !is_secret(path, value) => {
+                vec![(keys, value.clone())]
+            }
             _ => Vec::new(),
         }
     }
