@@ -162,7 +162,7 @@ codes! {
         DaemonFailed "daemon-failed": "The daemon gave `index ask` no answer.",
     }
     "Briefs" {
-        BriefInvalid "brief-invalid": "The file is not a valid [brief](briefs.md#keys).",
+        BriefInvalid "brief-invalid": "The file is not a valid [brief](brief-keys.md).",
         BriefInconsistent "brief-inconsistent": "The brief's keys contradict each other, or one has no usable value.",
         BriefPath "brief-path": "A path cannot be given to a child, or a vetted path is not an allowed file.",
         BriefTargetMissing "brief-target-missing": "An allowed file cannot be read, or a brief in `after` does not exist.",
