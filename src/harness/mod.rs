@@ -106,6 +106,11 @@ pub trait Harness {
         None
     }
 
+    /// Whether the user has installed reconcile's npm package in it, as a plugin.
+    fn has_package(&self, _files: &Files) -> bool {
+        false
+    }
+
     /// Whether the file is known to be exactly as an installer shipped it.
     fn is_as_shipped(&self, _file: &File, _files: &Files) -> bool {
         false

@@ -3,6 +3,7 @@
 mod claude;
 mod context;
 mod glue;
+mod package;
 mod repairs;
 mod start;
 
@@ -46,6 +47,8 @@ struct Input {
     /// Why the session starts.
     source: Option<String>,
     child: bool,
+    /// Whether the npm package forwards the event, and not a hook that an apply installed.
+    package: bool,
     /// Whether to go on reporting the progress of index work.
     follow: bool,
     trusted: Option<bool>,
@@ -90,6 +93,7 @@ pub fn run(harness: HarnessName, event: Event, places: &Places, selection: &Sele
             project_trusted: input.trusted,
             offline: true,
             in_hook: true,
+            by_package: input.package,
             ..Environment::new(&places).ok()?
         };
         environment.distrusted = variables::set_by_project(harness, &environment);

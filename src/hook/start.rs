@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Call, repairs};
+use super::{Call, package, repairs};
 use crate::codegraph::{self, Started};
 use crate::document::Slot;
 use crate::engine::plan::{Action, Change, Edit, Purpose, Reason};
@@ -36,15 +36,21 @@ pub fn run(call: &Call) -> Opening {
     if !run.policy.governs(call.harness) {
         return Opening::default();
     }
+    if call.environment.by_package
+        && let Err(finding) = package::admit(call, &mut run)
+    {
+        return summarise(call, &[], vec![finding]);
+    }
     // Another harness is repaired too, so that it is right before it starts, but only once the user has applied to it.
-    let managed: Vec<_> = run.managed().into_iter().filter(|name| !run.was_restored(*name)).collect();
+    let mut managed = run.managed();
+    managed.retain(|name| !run.was_restored(*name) && !run.is_left_to_its_plugin(*name));
     let is_repaired = |name: &HarnessName| *name == call.harness || managed.contains(name);
     let found = run.harnesses.iter().map(|harness| harness.name());
     let untouched: Vec<_> = found.filter(|name| !is_repaired(name) && !run.was_restored(*name)).collect();
     let due_locks = run.due_locks(&untouched);
     run.harnesses.retain(|harness| is_repaired(&harness.name()));
-    if run.was_restored(call.harness) || (!managed.contains(&call.harness) && was_removed(&run, call.harness))
-    {
+    let is_wanted = call.environment.by_package || managed.contains(&call.harness);
+    if run.was_restored(call.harness) || (!is_wanted && was_removed(&run, call.harness)) {
         return Opening::default();
     }
     run.hook = Some(call.harness);
@@ -96,6 +102,7 @@ fn summarise(call: &Call, changes: &[Change], mut findings: Vec<Finding>) -> Ope
     parts.extend(findings.first().map(|finding| in_one_line(call, finding)));
     parts.extend((findings.len() > 1).then(|| format!("run `reconcile` for {} more", findings.len() - 1)));
     let notice = (!parts.is_empty()).then(|| format!("reconcile: {}", parts.join("; ")));
+    let notice = notice.map(|notice| package::with_path(call, notice));
     Opening { notice, is_warning: is_unguarded || !findings.is_empty(), ..Opening::default() }
 }
 

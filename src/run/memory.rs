@@ -1,7 +1,7 @@
 //! What one run remembers for the next, so that hooks keep doing what the user last asked for.
 
 use super::{Run, Selection};
-use crate::engine::ledger::{Ledger, Memory};
+use crate::engine::ledger::{Claim, Ledger, Memory};
 use crate::engine::plan::Purpose;
 use crate::harness::{Harness, HarnessName};
 use crate::policy::{Choice, Source, Why};
@@ -31,8 +31,10 @@ pub(super) fn require_chosen(
     ledger: &Ledger,
 ) -> Result<(), Finding> {
     let memory = &ledger.memory;
-    let was_applied = has_edits(ledger) || memory.found.is_some();
-    if !environment.in_hook || choice.why != Why::Default || was_applied {
+    let is_typed =
+        |claim: &Claim| claim.owner.project.is_none() && !memory.by_plugin.contains(&claim.owner.harness);
+    let was_applied = ledger.claims().any(is_typed) || memory.found.is_some();
+    if !environment.in_hook || environment.by_package || choice.why != Why::Default || was_applied {
         return Ok(());
     }
     let message = "no policy has been applied on this machine, so nothing was changed";
@@ -53,6 +55,7 @@ impl Run<'_> {
             return memory;
         }
         self.lift_holds(&mut memory);
+        self.note_plugins(&mut memory, ledger);
         let names = self.harnesses.iter().map(|harness| harness.name());
         let name = Some(self.choice.source.to_string());
         match (self.purpose, self.choice.why) {
@@ -71,6 +74,7 @@ impl Run<'_> {
                     Why::Variable | Why::UsualPlace | Why::LastFound if has_edits(ledger) => {
                         memory.found = name
                     }
+                    Why::Default if self.environment.by_package => {}
                     Why::Default if has_edits(ledger) || !self.has_hooks() => memory.found = None,
                     // With no edit in the ledger, nothing else tells the hooks what the user chose.
                     Why::Default => memory.found = Some(DEFAULT.to_owned()),
@@ -82,6 +86,26 @@ impl Run<'_> {
             }
         }
         memory
+    }
+
+    /// To install the package in a harness is no consent to the hooks of other harnesses.
+    fn note_plugins(&self, memory: &mut Memory, ledger: &Ledger) {
+        for key in self.harnesses.iter().map(|harness| harness.name().key()) {
+            let is_there = |claim: &Claim| claim.owner.project.is_none() && claim.owner.harness == key;
+            if !self.environment.in_hook {
+                memory.by_plugin.remove(key);
+            } else if self.environment.by_package
+                && !self.ledger.claims().any(is_there)
+                && ledger.claims().any(is_there)
+            {
+                memory.by_plugin.insert(key.to_owned());
+            }
+        }
+    }
+
+    /// Whether the user has only installed the package in this harness, and never applied to it.
+    pub fn is_left_to_its_plugin(&self, harness: HarnessName) -> bool {
+        self.ledger.memory.by_plugin.contains(harness.key())
     }
 
     fn has_hooks(&self) -> bool {

@@ -4,6 +4,7 @@ mod chezmoi;
 mod governed;
 mod history;
 pub mod ledger_v1;
+mod link;
 mod locked;
 mod memory;
 mod overrides;
@@ -278,6 +279,7 @@ impl<'a> Run<'a> {
         let mut plan = apply::apply(&job, &self.ledger);
         plan.findings.extend(self.fetched.keep(self.environment));
         plan.findings.extend(self.end_of_pause());
+        plan.findings.extend(self.tend_link());
         self.with_surroundings(plan)
     }
 

@@ -141,7 +141,7 @@ impl Run<'_> {
         for &program in &programs {
             let path =
                 if program.starts_with("~/") { self.environment.expand(program) } else { program.into() };
-            if which::which(path).is_err() {
+            if which::which(path).is_err() && !(program == harness::glue::PROGRAM && self.has_link()) {
                 let finding = unreachable(&format!("the session hooks call {program}, which is not on PATH"));
                 findings.push(finding.help("install it there, or give its path as `command` in [session]"));
             }

@@ -53,6 +53,8 @@ pub struct Environment {
     /// Whether the network is out of bounds, as it is for a hook.
     pub offline: bool,
     pub in_hook: bool,
+    /// Whether that hook is the npm package, which the harness loaded as a plugin.
+    pub by_package: bool,
     /// In a hook: the variables that the harness took from the project's files, each with its file.
     pub distrusted: BTreeMap<String, Utf8PathBuf>,
     /// While a project's policy loads: the folder outside which it may read nothing.
@@ -87,6 +89,7 @@ impl Environment {
             project_trusted: None,
             offline: false,
             in_hook: false,
+            by_package: false,
             distrusted: BTreeMap::new(),
             fence: None,
             creatable: Vec::new(),

@@ -6,5 +6,6 @@ pub mod environment;
 pub mod finding;
 pub mod git;
 pub mod machine;
+pub mod npm;
 pub mod process;
 pub mod wait;

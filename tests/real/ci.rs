@@ -40,7 +40,6 @@ fn dotfiles() -> Home {
 fn the_hook_refuses_a_commit_until_the_checkout_is_right() {
     let (home, pre_commit) = (dotfiles(), pinned("pre-commit"));
     home.write("upstream/.pre-commit-hooks.yaml", shipped(".pre-commit-hooks.yaml"));
-    // This is all that is tried of the `rust` hook, whose installation fetches and builds every crate.
     run(&home, "upstream", pre_commit.as_str(), &["validate-manifest", ".pre-commit-hooks.yaml"]).exits(0);
     run(&home, "upstream", "git", &["init"]).exits(0);
     commit(&home, "upstream").exits(0);
@@ -54,6 +53,40 @@ fn the_hook_refuses_a_commit_until_the_checkout_is_right() {
     run(&home, "dotfiles", "reconcile", &["--apply", "--home", "."]).exits(0);
     commit(&home, "dotfiles").exits(0).says("Passed");
     run(&home, "dotfiles", "git", &["ls-files"]).says(AGENT).never_says(".local");
+}
+
+/// A crate without dependencies stands in for reconcile, whose release build takes minutes.
+#[test]
+#[ignore = "needs pre-commit, actionlint and Ansible: tests/real/run.sh"]
+fn the_building_hook_passes_the_lock_file_to_cargo_and_builds_once() {
+    let (home, pre_commit) = (dotfiles(), pinned("pre-commit"));
+    home.write("upstream/.pre-commit-hooks.yaml", shipped(".pre-commit-hooks.yaml")).folder("upstream/.ci");
+    std::fs::copy(format!("{ROOT}/.ci/pre-commit"), home.path("upstream/.ci/pre-commit")).unwrap();
+    home.write("upstream/Cargo.toml", "[package]\nname = 'reconcile'\nedition = '2024'\n");
+    home.write("upstream/Cargo.lock", "version = 4\n[[package]]\nname = 'reconcile'\nversion = '0.0.0'\n");
+    home.write(
+        "upstream/src/main.rs",
+        r#"fn main() { println!("{:?}", std::env::args().skip(1).collect::<Vec<_>>()) }"#,
+    );
+    let toolchain = camino::Utf8Path::new(env!("CARGO")).parent().unwrap();
+    let cargo = format!(
+        "#!/bin/sh\necho \"$*\" >>~/calls\nPATH='{toolchain}':$PATH exec '{toolchain}/cargo' \"$@\"\n"
+    );
+    home.write("bin/cargo", cargo);
+    run(&home, "", "chmod", &["+x", "bin/cargo"]).exits(0);
+    run(&home, "upstream", "git", &["init"]).exits(0);
+    commit(&home, "upstream").exits(0);
+    run(&home, "upstream", "git", &["tag", "v1"]).exits(0);
+    let config =
+        format!("repos: [{{repo: '{}', rev: v1, hooks: [{{id: reconcile-check}}]}}]", home.path("upstream"));
+    home.write("dotfiles/.pre-commit-config.yaml", config);
+
+    for _ in 0..2 {
+        let checked = run(&home, "dotfiles", pre_commit.as_str(), &["run", "--all-files", "--verbose"]);
+        checked.exits(0).says(r#"["--check", "--home", "."]"#);
+    }
+    let calls = home.read("calls");
+    assert!(calls.lines().count() == 1 && calls.contains("--locked"), "{calls}");
 }
 
 #[test]

@@ -25,6 +25,8 @@ codex=(@openai/codex@0.177.3)
 opencode=(opencode-ai@1.19.5)
 gemini=(@google/gemini-cli@0.72.0)
 codegraph=(@colbymchenry/codegraph@1.6.1)
+# `dsh plugin` calls it.
+pnpm=(pnpm@10.34.10)
 # npm is very slow to resolve DSH's peers, so they are listed. Later cordis releases stop it booting.
 dsh=(
   @deepseek-ai/dsh{,-invariants,-scope,-fs,-atomic-write,-bash-local,-sandbox,-shell,-compaction}@0.1.0-rc.8
@@ -101,7 +103,10 @@ for name; do
     opencode) install_packages opencode "${opencode[@]}" ;;
     gemini) install_packages gemini "${gemini[@]}" ;;
     codegraph) install_packages codegraph "${codegraph[@]}" ;;
-    dsh) install_packages dsh "${dsh[@]}" ;;
+    dsh)
+      install_packages dsh "${dsh[@]}"
+      install_packages pnpm "${pnpm[@]}"
+      ;;
     ci) install_conda ci "pre-commit actionlint ansible-playbook" "${ci[@]}" ;;
   esac >&2 &
   jobs+=($!)

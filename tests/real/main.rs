@@ -26,6 +26,7 @@ mod index_repair;
 mod kinds;
 mod lasting_hooks;
 mod live;
+mod npm;
 mod pi_agents;
 mod pi_servers;
 mod removals;

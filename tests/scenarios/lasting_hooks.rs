@@ -61,6 +61,31 @@ fn an_old_script_is_known_whatever_program_the_policy_names() {
 }
 
 #[test]
+fn an_old_command_is_replaced_unless_the_user_has_tuned_its_entry() {
+    let home = released_home();
+    home.edit(SETTINGS, r#""timeout": 15"#, r#""timeout": 40"#).apply();
+    home.apply().says("Nothing to change").never_says("--restore");
+    let settings = home.read(SETTINGS);
+    assert_eq!(settings.matches("\"reconcile hook claude").count(), 1, "{settings}");
+    assert_eq!(
+        ["start", "task"].map(|name| settings.matches(&format!("hook claude {name}")).count()),
+        [1, 1]
+    );
+    assert_eq!(check(&home, 0), [""; 0]);
+}
+
+#[test]
+fn the_old_extension_for_roles_is_a_note_while_it_has_the_policys_roles() {
+    let home = Home::pi();
+    let roles = r#"const ROLES = {"audit":"Audits"};"#;
+    let script = include_str!("released/subagents.txt").replace("const ROLES = {};", roles);
+    home.write(".pi/agent/extensions/reconcile-subagents.js", script);
+    home.policy("[roles.audit]\ndescription = 'Audits'\nprompt = 'Audit.'");
+    assert_eq!(check(&home, 0), ["glue-outdated"]);
+    check(home.policy("[roles.audit]\ndescription = 'Other'\nprompt = 'Audit.'"), 1);
+}
+
+#[test]
 fn hooks_that_are_missing_or_edited_are_drift() {
     for (file, content) in [(SETTINGS, "{}"), (PI_SCRIPT, ""), (PLUGIN, "{}")] {
         check(released_home().write(file, content), 1);

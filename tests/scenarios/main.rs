@@ -42,6 +42,7 @@ mod limits;
 mod lines;
 mod manual;
 mod mistakes;
+mod npm;
 mod output;
 mod pi_mcp;
 mod picture;

@@ -26,7 +26,7 @@ pub struct State {
 }
 
 /// Creates the state folder: private, and ignored by git in a home that is a repository.
-fn create(folder: &Utf8Path) -> io::Result<()> {
+pub fn create(folder: &Utf8Path) -> io::Result<()> {
     let ignore = folder.join(".gitignore");
     durable::create_folders_above(folder)?;
     durable::create_folder(folder, Access::Private)?;

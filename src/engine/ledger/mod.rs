@@ -54,6 +54,9 @@ pub struct Memory {
     pub found: Option<String>,
     /// The harnesses that were restored and not applied to since.
     pub restored: BTreeSet<String>,
+    /// The harnesses that only the plugin in them has edited. The user agreed to no more than that.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub by_plugin: BTreeSet<String>,
     /// Whether hooks change no file.
     #[serde(skip_serializing_if = "is_false")]
     pub paused: bool,

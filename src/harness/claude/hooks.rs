@@ -9,7 +9,7 @@ use super::session::Session;
 use super::{Paths, void};
 use crate::document::{Format, Slot};
 use crate::engine::{File, Files, Goal};
-use crate::harness::glue::shell_word;
+use crate::harness::glue::{PROGRAM, shell_word};
 use crate::rules::session::SessionRule;
 use crate::rules::{Rule, Rules, Survey};
 use crate::system::environment::Environment;
@@ -39,8 +39,9 @@ const SUBAGENT: Hook = Hook { event: "SubagentStart", name: "subagent", ..PROMPT
 const TASK: Hook = Hook { event: "PreToolUse", matcher: Some("Agent|Task"), name: "task", ..PROMPT };
 
 impl Hook {
+    /// `program` is spelled for the shell, here and below.
     fn command(&self, program: &str) -> String {
-        format!("{} hook claude {} 2>/dev/null || {}", shell_word(program), self.name, self.otherwise)
+        format!("{program} hook claude {} 2>/dev/null || {}", self.name, self.otherwise)
     }
 
     fn group(&self, program: &str) -> Value {
@@ -79,19 +80,32 @@ pub fn want(paths: &Paths, survey: &mut Survey) {
     let rules = survey.rules;
     let Some(rule) = &rules.session else { return };
     let Some(file) = survey.read(&paths.settings, Format::Json) else { return };
-    let program = rule.program();
+    let program = &shell_word(rule.program());
+    // An earlier release called the default program by its bare name.
+    let earlier = if rule.program() == PROGRAM { PROGRAM } else { program };
+    let is_there = |hook: &Hook| hook.is_in(&file, program) || hook.is_in(&file, earlier);
     for hook in needed(rules) {
-        let slot = Slot::member(&["hooks", hook.event], hook.group(program));
+        let [slot, old] =
+            [program, earlier].map(|word| Slot::member(&["hooks", hook.event], hook.group(word)));
+        let is_as_released = matches!(file.document.get(&old), Ok(Some(_)));
+        if slot != old && !is_as_released && hook.is_in(&file, earlier) && !hook.is_in(&file, program) {
+            // The user has tuned it, so it stays.
+            survey.want_glue(&file, &rule.id, old, Goal::AsIs);
+            continue;
+        }
+        if slot != old {
+            survey.want_upkeep(&file, &rule.id, old, Goal::Absent);
+        }
         if hook.is_in(&file, program) {
             survey.want_glue(&file, &rule.id, slot, Goal::AsIs);
-        } else if hook.matcher == COMPACTED.matcher && PROMPT.is_in(&file, program) {
-            // An earlier release wrote the one without the other.
+        } else if is_as_released || (hook.matcher == COMPACTED.matcher && is_there(&PROMPT)) {
+            // That release also wrote the prompt's hook without the one for a compaction.
             survey.want_upkeep(&file, &rule.id, slot, Goal::Is(true.into()));
         } else {
             survey.want_glue(&file, &rule.id, slot, Goal::Is(true.into()));
         }
     }
-    want_plugin(paths, survey, rule, START.is_in(&file, program));
+    want_plugin(paths, survey, rule, is_there(&START));
 }
 
 /// Claude Code loads a plugin among the skills with no entry in settings.json.
@@ -111,7 +125,7 @@ fn want_plugin(paths: &Paths, survey: &mut Survey, rule: &Rule<SessionRule>, has
     let plugin = json!({
         "name": PLUGIN,
         "description": "Puts reconcile's hooks back if settings.json loses them. `reconcile --restore` removes it.",
-        "hooks": { STANDBY.event: [STANDBY.group(rule.program())] },
+        "hooks": { STANDBY.event: [STANDBY.group(&shell_word(rule.program()))] },
     });
     let goal = Goal::Is(format!("{plugin:#}\n").into());
     if has_hooks && !file.document.exists() {

@@ -1,21 +1,35 @@
 //! The session hook: a plugin file in each profile's folder, and a row that loads it.
 
+use camino::Utf8Path;
 use serde_json::json;
 
 use super::profile::{Layer, Profile};
 use crate::document::{Slot, patch};
-use crate::engine::Goal;
-use crate::harness::glue;
+use crate::engine::{Files, Goal};
+use crate::harness::{glue, strings};
 use crate::rules::Survey;
 use crate::system::finding::{Code, Finding};
+use crate::system::npm;
 
 pub const PLUGIN: &str = "./reconcile-hook.mjs";
+/// What the row of the npm package's bundle loads.
+pub const PACKAGED: &str = "agent-reconcile/dsh";
 const ID: &str = "reconcile";
 
-pub fn want(survey: &mut Survey, profile: &Profile) {
+pub fn has_package(profile: &Utf8Path, files: &Files) -> bool {
+    let bundles = files.peek(&profile.join("package.json"), &["dsh", "profile", "bundles"]);
+    strings(&bundles.unwrap_or_default()).any(|bundle| bundle == npm::PACKAGE)
+}
+
+pub fn want(survey: &mut Survey, profile: &Profile, by_package: bool) {
     let Some(rule) = &survey.rules.session else {
         return;
     };
+    let script = profile.folder.join(PLUGIN.trim_start_matches("./"));
+    // The package adds no hook to other profiles either, where it would be left without a program to call.
+    if !glue::is_installed(survey, &script) && (by_package || has_package(&profile.folder, survey.files)) {
+        return;
+    }
     let elsewhere =
         |row: &&super::profile::Row| row.inserted.layer != Layer::Profile || row.package != PLUGIN;
     if let Some(rival) = profile.rows.iter().filter(elsewhere).find(|row| row.id.as_deref() == Some(ID)) {
@@ -26,7 +40,7 @@ pub fn want(survey: &mut Survey, profile: &Profile) {
         return survey
             .report(finding.at(&rival.inserted.file.path).rule(&rule.id).help("give that row another id"));
     }
-    glue::want(survey, &profile.folder.join(PLUGIN.trim_start_matches("./")), glue::DSH);
+    glue::want(survey, &script, glue::DSH);
     // A row whose file is missing would stop the boot, as on a machine that has only the patch.
     let missing = format!("!process.getBuiltinModule('fs').existsSync(new URL('{PLUGIN}', baseUrl))");
     let key = patch::row_key(&json!({ "id": ID })).unwrap_or_default();

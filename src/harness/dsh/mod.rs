@@ -57,7 +57,8 @@ pub const NAME: HarnessName = HarnessName(&Spec {
     folder_variable: "DSH_HOME",
     default_folder: ".dsh",
     open: |environment| {
-        Some(Box::new(Dsh { home: NAME.folder(environment)?, project: environment.project.clone() }))
+        let (project, by_package) = (environment.project.clone(), environment.by_package);
+        Some(Box::new(Dsh { home: NAME.folder(environment)?, project, by_package }))
     },
     open_project: |_, root| Box::new(project::Instructions(root.to_owned())),
     project_signs: &[".dsh", "AGENTS.md"],
@@ -75,6 +76,8 @@ pub const NAME: HarnessName = HarnessName(&Spec {
 pub struct Dsh {
     home: Utf8PathBuf,
     project: Utf8PathBuf,
+    /// Whether the npm package started this run.
+    by_package: bool,
 }
 
 impl Dsh {
@@ -94,12 +97,17 @@ impl Harness for Dsh {
         NAME
     }
 
+    fn has_package(&self, files: &Files) -> bool {
+        let names = profile::names(&self.home, files).unwrap_or_default();
+        names.iter().any(|name| hook::has_package(&self.home.join("profiles").join(name), files))
+    }
+
     fn folders(&self) -> Vec<&Utf8Path> {
         vec![&self.home]
     }
 
     fn survey(&self, survey: &mut Survey) {
-        rules::want(&rows::Rows::read(&self.home, survey), survey);
+        rules::want(&rows::Rows::read(self, survey), survey);
     }
 
     fn review(&self, rules: &Rules, planned: &Files, _: &[Rc<File>]) -> Vec<Finding> {

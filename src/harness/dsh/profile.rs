@@ -9,6 +9,7 @@ use crate::document::{Format, patch};
 use crate::engine::{File, Files};
 use crate::harness::one_or_many;
 use crate::system::finding::Finding;
+use crate::system::npm;
 
 pub const PATCH: &str = "cordis.patch.yml";
 pub const MCP_CLIENT: &str = "@deepseek-ai/dsh-mcp-client";
@@ -193,8 +194,10 @@ impl Profile {
         let places = [home.join("profiles"), self.folder.clone()]
             .map(|folder| folder.join("node_modules").join(bundle));
         let Some(package) = places.iter().find(|package| package.join("package.json").is_file()) else {
-            // DSH's own bundles declare no MCP server.
-            self.unseen.extend((!bundle.starts_with("@deepseek-ai/")).then(|| bundle.to_owned()));
+            // DSH's own bundles declare no MCP server, and nor does reconcile's.
+            if !bundle.starts_with("@deepseek-ai/") && bundle != npm::PACKAGE {
+                self.unseen.push(bundle.to_owned());
+            }
             return Ok(());
         };
         let manifest = files.read(&package.join("package.json"), Format::Json)?;

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::profile::{self, PATCH, Profile};
-use super::{agents, concern_rows, delivery, hook, mcp};
+use super::{Dsh, agents, concern_rows, delivery, hook, mcp};
 use crate::document::Format;
 use crate::engine::{Certainty, Files, Lock};
 use crate::harness::glue;
@@ -15,14 +15,16 @@ use crate::system::finding::{Code, Finding};
 
 pub struct Rows<'a> {
     home: &'a Utf8Path,
+    by_package: bool,
     names: Vec<String>,
     /// The rules for servers leave these as they will be, since the names of tools depend on that.
     profiles: RefCell<Vec<Profile>>,
 }
 
 impl<'a> Rows<'a> {
-    pub fn read(home: &'a Utf8Path, survey: &mut Survey) -> Self {
-        let mut rows = Self { home, names: Vec::new(), profiles: RefCell::default() };
+    pub fn read(dsh: &'a Dsh, survey: &mut Survey) -> Self {
+        let (home, by_package) = (dsh.home.as_path(), dsh.by_package);
+        let mut rows = Self { home, by_package, names: Vec::new(), profiles: RefCell::default() };
         if !concern_rows(survey.rules) {
             return rows;
         }
@@ -123,7 +125,7 @@ impl Abilities for Rows<'_> {
     }
 
     fn want_session(&self, survey: &mut Survey) -> Ability {
-        self.profiles.borrow().iter().for_each(|profile| hook::want(survey, profile));
+        self.profiles.borrow().iter().for_each(|profile| hook::want(survey, profile, self.by_package));
         Ok(())
     }
 }

@@ -89,7 +89,7 @@ pub fn known(profile: &Profile, name: &str) -> Known {
 
 impl Row {
     pub fn is_foreign(&self) -> bool {
-        ![MCP_CLIENT, super::hook::PLUGIN].contains(&self.package.as_str())
+        ![MCP_CLIENT, super::hook::PLUGIN, super::hook::PACKAGED].contains(&self.package.as_str())
             && !["@deepseek-ai/", "cordis:"].iter().any(|own| self.package.starts_with(own))
     }
 }

@@ -1,12 +1,36 @@
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 
 const COMMAND = "reconcile";
 
+/** Holds the binary of the npm package, once the harness has loaded that as a plugin. */
+const PACKAGE = Symbol.for("reconcile.package");
+let isPackage = false;
+
+/**
+ * For the npm package: it forwards the events from now on, and an installed hook beside it rests.
+ *
+ * @param {string} binary
+ */
+export function takeOver(binary) {
+  isPackage = true;
+  Reflect.set(globalThis, PACKAGE, binary);
+}
+
+/** @returns {string | undefined} */
+function packaged() {
+  const binary = Reflect.get(globalThis, PACKAGE);
+  return binary && existsSync(binary) ? binary : undefined;
+}
+
 export function program() {
-  return COMMAND.startsWith("~/") ? join(homedir(), COMMAND.slice(2)) : COMMAND;
+  if (COMMAND.startsWith("~/")) return join(homedir(), COMMAND.slice(2));
+  if (COMMAND !== "reconcile") return COMMAND;
+  const linked = join(homedir(), ".local/state/reconcile/bin", process.platform === "win32" ? "reconcile.exe" : "reconcile");
+  return packaged() ?? (existsSync(linked) ? linked : COMMAND);
 }
 
 /**
@@ -40,14 +64,17 @@ export function start(args, input, onReply) {
  * the limit. Later replies still arrive, without keeping the harness from exiting. Never rejects.
  *
  * @param {string[]} event
- * @param {unknown} input
+ * @param {object} input
  * @param {number} seconds
  * @param {(reply: any) => void} onReply
  * @returns {Promise<string | undefined>} why reconcile failed
  */
 export function forward(event, input, seconds, onReply) {
+  // An installed hook rests beside the package, and the package once it has been removed.
+  if (isPackage !== (packaged() !== undefined)) return Promise.resolve(undefined);
   return new Promise((resolve) => {
-    const { child, ended } = start(["hook", ...event], input, (reply) => (reply.ready ? finish() : onReply(reply)));
+    const message = { ...input, package: isPackage };
+    const { child, ended } = start(["hook", ...event], message, (reply) => (reply.ready ? finish() : onReply(reply)));
     const timer = setTimeout(finish, seconds * 1000, `${COMMAND} did not answer within ${seconds} s`);
     /** @param {string} [failure] */
     function finish(failure) {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::engine::Files;
 use crate::harness::strings;
 use crate::rules::pattern::wildcard;
+use crate::system::npm;
 
 /// The major and the minor number of a version.
 pub type Release = (u64, u64);
@@ -32,7 +33,8 @@ impl Extension {
     }
 
     pub fn is_ours(&self) -> bool {
-        matches!(self.origin.file_name(), Some("reconcile.js" | "reconcile-subagents.js"))
+        self.package == npm::PACKAGE
+            || matches!(self.origin.file_name(), Some("reconcile.js" | "reconcile-subagents.js"))
     }
 
     /// Whether the filters let this file of the package load.

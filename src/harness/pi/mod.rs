@@ -43,6 +43,7 @@ use crate::rules::settings::SettingsFile;
 use crate::rules::{self, Abilities, Ability, Conventions, Rules, Survey};
 use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding};
+use crate::system::npm;
 use gentle::Gentle;
 
 /// Pi's own slash commands, which would hide a role's, and the two that come with roles.
@@ -232,7 +233,10 @@ impl Abilities for Pi {
     }
 
     fn want_session(&self, survey: &mut Survey) -> Ability {
-        glue::want(survey, &self.folder.join("extensions/reconcile.js"), glue::PI);
+        let path = self.folder.join("extensions/reconcile.js");
+        if glue::is_installed(survey, &path) || !self.has_package(survey.files) {
+            glue::want(survey, &path, glue::PI);
+        }
         Ok(())
     }
 }
@@ -240,6 +244,11 @@ impl Abilities for Pi {
 impl Harness for Pi {
     fn name(&self) -> HarnessName {
         NAME
+    }
+
+    fn has_package(&self, files: &Files) -> bool {
+        let installed = extensions::installed(&self.folder, &self.home, files);
+        installed.iter().any(|extension| extension.is_loaded && extension.package == npm::PACKAGE)
     }
 
     fn folders(&self) -> Vec<&Utf8Path> {

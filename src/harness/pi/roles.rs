@@ -6,8 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Pi;
 use super::extensions::{self, Extension};
-use crate::document::{Format, Slot};
-use crate::engine::{Goal, script};
+use crate::document::Format;
+use crate::engine::script;
 use crate::harness::glue::{self, SUBAGENT_TOOL};
 use crate::rules::Survey;
 use crate::system::disk::{self, MEGABYTE};
@@ -37,12 +37,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
     }
     let path = pi.folder.join("extensions/reconcile-subagents.js");
     if let Some(file) = is_free.then(|| survey.read(&path, Format::Whole)).flatten() {
-        survey.want_glue(
-            &file,
-            &RuleId::new(&["roles"]),
-            Slot::File,
-            Goal::Is(glue::subagents(rules).into()),
-        );
+        glue::want_subagents(survey, &file, &RuleId::new(&["roles"]));
     }
 }
 
