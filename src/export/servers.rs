@@ -142,7 +142,9 @@ impl Reader<'_> {
             lines.push(spell::pair(&["args"], self.arguments(&arguments)?));
         }
         // A harness that cannot write it does not read it either.
-        if let Some(folder) = self.declared.get(Field::Cwd).filter(|_| self.can_write(Field::Cwd, "folder")) {
+        if let Some(folder) =
+            self.declared.get(Field::Cwd).filter(|_| self.can_write(Field::Cwd, "cwd", "folder"))
+        {
             lines.push(spell::pair(&["cwd"], self.text(Field::Cwd, &folder, "cwd", literal::in_text)?));
         }
         lines.extend(self.table(Field::Env)?);
@@ -190,12 +192,13 @@ impl Reader<'_> {
             let scheme = value.as_str().and_then(|text| {
                 schemes.iter().find_map(|scheme| Some((scheme, text.strip_prefix(scheme)?)))
             });
-            let is_secret = |text: &str| literal::in_variable(name, text);
+            let takes_scheme = |scheme: &str| self.can_write(field, name, &format!("{scheme}${{TOKEN}}"));
             let text = match scheme {
-                Some((scheme, rest)) => {
+                Some((scheme, rest)) if takes_scheme(scheme) => {
                     format!("{scheme}{}", self.text(field, &rest.into(), "token", |text| text.len() > 1)?)
                 }
-                None => self.text(field, value, name, is_secret)?,
+                Some(_) => self.text(field, value, name, |_| true)?,
+                None => self.text(field, value, name, |text| literal::in_variable(name, text))?,
             };
             lines.push(spell::pair(&[field.key(), name], text));
         }
@@ -223,11 +226,13 @@ impl Reader<'_> {
             }
             None => "it is computed, which a policy cannot say",
         };
-        let name = self.variable(field, role);
-        let reference = format!("${{{name}}}");
-        if !self.can_write(field, &reference) {
+        // Codex hands a variable on only under its own name.
+        let own_name = (field == Field::Env).then(|| role.to_owned());
+        let mut names = [self.variable(field, role)].into_iter().chain(own_name);
+        let Some(name) = names.find(|name| self.can_write(field, role, &format!("${{{name}}}"))) else {
             return Err("a part of it may be a secret, and its harness takes no variable there");
-        }
+        };
+        let reference = format!("${{{name}}}");
         let message = format!(
             "the server {} now takes a value of `{}` from {name}: {why}",
             self.declared.name,
@@ -238,9 +243,8 @@ impl Reader<'_> {
         Ok(reference)
     }
 
-    fn can_write(&self, field: Field, text: &str) -> bool {
-        Template::try_from(text.to_owned())
-            .is_ok_and(|text| self.declared.spelling.write_text(field, &text).is_ok())
+    fn can_write(&self, field: Field, name: &str, text: &str) -> bool {
+        Template::try_from(text.to_owned()).is_ok_and(|text| self.declared.spelling.takes(field, name, &text))
     }
 
     /// A server's own variable keeps its name, unless that is so common that another server has it too.

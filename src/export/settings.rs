@@ -9,7 +9,7 @@ use super::draft::{Draft, Rule};
 use super::hooks;
 use crate::document::canonical;
 use crate::harness::HarnessName;
-use crate::harness::inventory::{Settings, left_out};
+use crate::harness::inventory::{SERVERS_APART, Settings, left_out};
 use crate::init::literal::{self, holds_secret};
 use crate::init::spell::{self, fits_toml};
 use crate::report::escape;
@@ -20,7 +20,8 @@ use crate::system::finding::Level;
 pub fn add(draft: &mut Draft, harness: HarnessName, settings: &Settings, mut values: Map<String, Value>) {
     values.retain(|key, value| {
         let why = (settings.refuses)(key, value);
-        draft.findings.extend(why.map(|why| left_out(&format!("the key {key}"), why).at(&settings.path)));
+        let loss = why.filter(|why| *why != SERVERS_APART);
+        draft.findings.extend(loss.map(|why| left_out(&format!("the key {key}"), why).at(&settings.path)));
         why.is_none()
     });
     let hook_rules = hooks::take(draft, settings, &mut values);

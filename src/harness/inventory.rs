@@ -48,6 +48,8 @@ pub struct CommandHooks {
     pub is_glue: fn(&str) -> bool,
 }
 
+/// A key that is refused for this reason is exported all the same, so nothing is said of it.
+pub const SERVERS_APART: &str = "each server has a rule of its own";
 pub const STATE: &str = "the harness keeps its state there";
 
 pub fn left_out(what: &str, why: &str) -> Finding {

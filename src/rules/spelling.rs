@@ -50,6 +50,11 @@ pub trait Spelling {
     /// One text of a field, or why the harness cannot say it.
     fn write_text(&self, field: Field, text: &Template) -> Result<Value, &'static str>;
 
+    /// Whether the variable or header of this name can have the text.
+    fn takes(&self, field: Field, _name: &str, text: &Template) -> bool {
+        self.write_text(field, text).is_ok()
+    }
+
     /// The reverse. None for what a policy cannot say, such as code.
     fn read_text(&self, field: Field, value: &Value) -> Option<Vec<Part>>;
 

@@ -3,7 +3,7 @@
 use super::Run;
 use crate::engine::plan::Purpose;
 use crate::harness::{Harness, HarnessName};
-use crate::policy::Policy;
+use crate::policy::{Policy, Why};
 use crate::system::environment::Environment;
 use crate::system::finding::{Code, Finding, Level};
 
@@ -47,6 +47,9 @@ impl Run<'_> {
     fn left_alone(&self, name: HarnessName) -> Finding {
         let listed: Vec<_> = self.chosen().governed().iter().chain([&name]).map(|it| it.key()).collect();
         let mut help = format!("to govern it, put harnesses = {listed:?} at the top of your policy");
+        if self.choice.why == Why::Default {
+            help = "to govern it, run `reconcile init`, which writes a policy that lists it".to_owned();
+        }
         if self.ledger.claims().any(|claim| claim.owner.harness == name.key()) {
             help += &format!("; `reconcile --restore --harness {}` takes back earlier edits", name.key());
         }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{disk, process};
 
@@ -46,4 +46,11 @@ pub fn is_top(folder: &Utf8Path) -> bool {
 pub fn linked_folder(top: &Utf8Path) -> Option<String> {
     let pointer = disk::read_text(&top.join(".git"), 64 * 1024)?;
     Some(pointer.strip_prefix("gitdir:")?.trim().to_owned())
+}
+
+/// The checkout to whose repository a linked worktree belongs.
+pub fn main_checkout(top: &Utf8Path) -> Option<Utf8PathBuf> {
+    let linked = disk::canonical(&top.join(linked_folder(top)?));
+    let worktrees = linked.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
+    Some(worktrees.parent()?.parent()?.to_owned())
 }

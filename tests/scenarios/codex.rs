@@ -171,3 +171,153 @@ fn init_and_export_list_codex_and_the_export_rebuilds_it() {
     assert_eq!(new.read(".codex/agents/scout.toml"), SCOUT);
     assert!(!new.exists(".codex/auth.json") && !new.exists(".codex/skills"));
 }
+
+#[test]
+fn a_server_stays_while_a_trusted_project_holds_half_of_it() {
+    let home = home("", SERVER);
+    home.write(CONFIG, format!("[projects.'{}']\ntrust_level = 'trusted'\n", home.path("shop"))).apply();
+    home.write("shop/.codex/config.toml", "[mcp_servers.notes]\nenabled = false\n");
+    home.run(&["--restore", "--project", "shop"]).says("Codex would not start");
+    assert!(home.read(CONFIG).contains("[mcp_servers.notes]"));
+}
+
+#[test]
+fn hooks_in_the_configuration_are_seen_too() {
+    let config = "[[hooks.Stop]]\nhooks = [{ type = 'command', command = 'bell' }]\n";
+    let removing = home(config, "[hooks.a]\ncommand = 'bell'\nstate = 'absent'\n");
+    removing.run(&["--check"]).exits(1).says("this file still has it");
+    home(config, "[hooks.a]\nevent = 'Stop'\ncommand = 'bell'\n").apply().says("runs twice");
+    home(config, "[hooks.a]\nevent = 'PreCompact'\ncommand = 'bell'\n").apply().never_says("runs twice");
+}
+
+#[test]
+fn instructions_that_codex_would_not_read_are_reported() {
+    let home = home("", "");
+    let rules = "version = 1\nharnesses = ['codex']\n[blocks.a]\nin = ['instructions']\ncontent = 'Ours'\n";
+    home.write("shop/reconcile.toml", rules).write("shop/AGENTS.md", "Long.\n".repeat(6000));
+    let plan = || home.run(&["--policy", "shop/reconcile.toml"]).exits(0);
+    plan().says("only the first 32768 bytes");
+    home.write(CONFIG, "project_doc_max_bytes = 65536\n");
+    plan().never_says("only the first");
+    home.write(CONFIG, format!("[projects.'{}']\ntrust_level = 'untrusted'\n", home.path("shop")));
+    plan().says("marked the project as untrusted");
+}
+
+const FURNISHED: &str = "[mcp.notes]\ncommand = 'notes'\nenv.TOKEN = '${TOKEN}'\nallow = true\n\
+    expose = { read = 'direct', wipe = 'hidden' }\n\
+    [settings.effort]\nkey = ['model_reasoning_effort']\nvalue = 'high'\n\
+    [agents.helper]\nsource = 'helper.md'\n[agents.all]\nheader.set.model = 'small'\n";
+const OWN: &str =
+    "\u{feff}# mine\r\nmodel_reasoning_effort = 'low' # cheap\r\n\r\n[tui]\r\nanimations = false\r\n";
+
+fn furnished() -> Home {
+    let home = home(OWN, FURNISHED);
+    home.write(".config/reconcile/helper.md", "---\nname: helper\ndescription: Helps\n---\nHelp.\n");
+    home.write(".codex/agents/scout.toml", SCOUT);
+    home
+}
+
+#[test]
+fn a_run_is_logged_explained_and_undone() {
+    let home = furnished();
+    let before = home.tree();
+    home.apply();
+    let path = home.path(CONFIG);
+    home.run(&["log", "--patch", path.as_str()]).exits(0).says("+[mcp_servers.notes]");
+    home.run(&["explain", path.as_str()]).exits(0).says("TOKEN in mcp_servers.notes.env_vars").says("Run 1");
+    home.run(&["undo"]).exits(0);
+    assert_eq!(home.tree(), before);
+
+    home.apply();
+    home.edit(CONFIG, "false", "true").run(&["undo"]).exits(0);
+    assert_eq!(home.read(CONFIG), OWN.replace("false", "true"));
+}
+
+#[test]
+fn a_change_by_hand_is_kept() {
+    for (path, old, new, kept) in [
+        (CONFIG, "\"high\"", "\"medium\"", "value = \"medium\""),
+        (CONFIG, "\"notes\"", "\"jottings\"", "command = \"jottings\""),
+        (CONFIG, "default_tools_approval_mode = \"approve\"", "", "allow = false"),
+        (CONFIG, "[\"TOKEN\"]", "[]", "env.TOKEN = false"),
+        (CONFIG, "[\"wipe\"]", "[]", "expose.wipe = \"direct\""),
+        (".codex/agents/scout.toml", "small", "large", "header.set.model = \"large\""),
+        (".codex/agents/helper.toml", "Helps", "Aids", "header.set.description = \"Aids\""),
+    ] {
+        let home = furnished();
+        home.apply();
+        let edited = home.edit(path, old, new).read(path);
+        home.run(&["keep", home.path(path).as_str()]).exits(0).says(kept);
+        home.run(&["--check"]).exits(0);
+        assert_eq!(home.read(path), edited);
+    }
+}
+
+#[test]
+fn each_of_two_swapped_configurations_gets_its_own_values_back() {
+    let originals = ["model = 'a'\n[tui]\nanimations = false\n", "model = 'b'\nweb_search = 'live'\n"];
+    let home = home("", "[settings.model]\nkey = ['model']\nvalue = 'ours'\n");
+    let mut copies = originals.map(str::to_owned);
+    for turn in [0, 1, 0] {
+        home.write(CONFIG, &copies[turn]).apply();
+        copies[turn] = home.read(CONFIG);
+    }
+    home.restore();
+    assert_eq!(home.read(CONFIG), originals[0]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_clone_prunes_by_the_receipt() {
+    let own = "# mine\n[mcp_servers.old]\ncommand = 'old'\n";
+    let first = home(own, &format!("{SERVER}env.TOKEN = '${{TOKEN}}'\nexposure = 'direct'\n"));
+    first.git("", &["init", "--quiet"]);
+    first.apply().says("policy.receipt");
+    first.commit("");
+    let clone = Home::new();
+    clone.pull("", &first).run(&["--check", "--strict"]).exits(0);
+    clone.policy("harnesses = ['codex']\n").apply();
+    assert_eq!(clone.read(CONFIG), own);
+}
+
+#[test]
+fn a_harness_that_is_not_listed_is_left_alone_by_every_command() {
+    let home = Home::pi();
+    home.write(CONFIG, "not toml").write(HOOKS, "not json").write(".codex/agents/a.toml", "[");
+    home.policy(&format!("{SERVER}[session]\n[settings.a]\nkey = ['a']\nvalue = 1\n"));
+    let of_codex = || {
+        let mut stamps = home.stamps();
+        stamps.retain(|path, _| path.starts_with(".codex"));
+        stamps
+    };
+    let before = of_codex();
+    for command in ["--apply", "--check", "hook codex start", "doctor", "undo", "--apply", "--restore"] {
+        let run = home.run(&command.split(' ').collect::<Vec<_>>()).never_says(".codex");
+        assert!(run.status == Some(0) || command == "doctor", "{command}: {run}");
+    }
+    assert_eq!(of_codex(), before);
+}
+
+#[test]
+fn an_export_puts_variables_for_secrets_where_codex_takes_them() {
+    let old = Home::new();
+    old.write(
+        CONFIG,
+        "[mcp_servers.docs]\ncommand = 'docs'\nenv.API_KEY = 'hunter2hunter2'\n\
+         [mcp_servers.web]\nurl = 'https://example.com'\n\
+         http_headers = { Authorization = 'Bearer hunter2hunter2', X-Api-Key = 'hunter2hunter2' }\n\
+         [mcp_servers.wiki]\nurl = 'https://example.org'\nhttp_headers.Authorization = 'Basic hunter2hunter2'\n",
+    );
+    old.run(&["export", "out"]).exits(0).never_says("left out").never_says("on this machine the exported");
+    assert!(!old.read("out/policy.toml").contains("hunter2"));
+    let policy = old.path("out/policy.toml");
+    old.run(&["--check", "--policy", policy.as_str()]).exits(0);
+
+    let new = Home::new();
+    new.run(&["--apply", "--policy", policy.as_str()]).exits(0);
+    let servers = toml::from_str::<serde_json::Value>(&new.read(CONFIG)).unwrap()["mcp_servers"].take();
+    assert_eq!(servers["docs"]["env_vars"][0], "API_KEY");
+    assert_eq!(servers["web"]["bearer_token_env_var"], "WEB_TOKEN");
+    assert_eq!(servers["web"]["env_http_headers"]["X-Api-Key"], "WEB_X_API_KEY");
+    assert_eq!(servers["wiki"]["env_http_headers"]["Authorization"], "WIKI_AUTHORIZATION");
+}

@@ -94,7 +94,9 @@ impl<'a> Toml<'a> {
         }
         let (statements, depth) = (self.statements(parent), parent.path.len());
         let last_pair = statements.iter().rfind(|statement| !statement.is_header && statement.depth <= depth);
-        let is_roomy = depth == 0 || last_pair.is_none() || raw.is_some_and(is_sections);
+        // Installers look for a server by its header. Without one they add the table again, which is not TOML.
+        let is_among_tables = parent.node.children().iter().all(|it| matches!(it.content, Content::Table(_)));
+        let is_roomy = depth == 0 || last_pair.is_none() || is_among_tables || raw.is_some_and(is_sections);
         if is_roomy && spell::takes_headers(value) && !raw.is_some_and(is_inline) {
             let after = statements.last().filter(|_| depth > 0);
             return Ok(vec![self.add_sections(after, &sections(path, value, raw)?)]);

@@ -38,6 +38,8 @@ fn an_addition_follows_its_neighbours_and_goes_without_a_trace() {
         ("t = { u.a = 1 }\n", key("t.u.b"), json!(1), "t = { u.a = 1, u.b = 1 }\n"),
         ("a = 1\n", key("s"), json!({"x": {"k": 1}}), "a = 1\n\n[s.x]\nk = 1\n"),
         ("[s.x]\n# k = 1\n\n[z]\n", key("s.y"), json!({"k": 1}), "[s.x]\n# k = 1\n\n[s.y]\nk = 1\n\n[z]\n"),
+        ("[s]\nx = { k = 1 }\n", key("s.y"), json!({"k": 1}), "[s]\nx = { k = 1 }\n\n[s.y]\nk = 1\n"),
+        ("s.x.k = 1\nz = 2\n", key("s.y"), json!({"k": 1}), "s.x.k = 1\nz = 2\n\n[s.y]\nk = 1\n"),
         ("l = ['m']\n", member.clone(), yes.clone(), "l = ['m', \"n\"]\n"),
         ("l = [\n  'm', # m\n]\n", member.clone(), yes.clone(), "l = [\n  'm', # m\n  \"n\",\n]\n"),
         ("l = [\n  'm' # m\n]\n", member.clone(), yes.clone(), "l = [\n  'm', # m\n  \"n\"\n]\n"),

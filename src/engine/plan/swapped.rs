@@ -17,7 +17,7 @@ const MAX_FORMERS: usize = 8;
 /// A mark for each value in the document, with its place.
 pub fn look(document: &Document) -> Vec<Mark> {
     let mut marks = Vec::new();
-    if matches!(document.format(), Format::Json | Format::Jsonc)
+    if matches!(document.format(), Format::Json | Format::Jsonc | Format::Toml)
         && document.text().len() <= MAX_SIZE
         && let Ok(root) = document.content()
     {

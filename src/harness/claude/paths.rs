@@ -112,12 +112,7 @@ impl Surroundings {
 
     /// The project's name under `projects` in .claude.json. Worktrees share that of their repository.
     pub fn key(&self) -> String {
-        let main = git::linked_folder(self.root()).and_then(|link| {
-            let linked = disk::canonical(&self.root().join(link));
-            let worktrees = linked.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
-            Some(worktrees.parent()?.parent()?.to_string())
-        });
-        let key = main.unwrap_or_else(|| self.root().to_string());
+        let key = git::main_checkout(self.root()).map_or_else(|| self.root().to_string(), String::from);
         if cfg!(windows) { key.replace('\\', "/") } else { key }
     }
 

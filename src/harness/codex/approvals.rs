@@ -25,7 +25,7 @@ impl Approvals {
     /// The key in `hooks.state` under which the hook is approved.
     pub fn key(&self, file: &File, hook: &Hook) -> Option<String> {
         let (event, (group, index)) = (snake_case(&hook.event), hook.place);
-        let in_real_folder = disk::canonical(&file.path.with_file_name("")).join(super::HOOKS);
+        let in_real_folder = disk::canonical(&file.path.with_file_name("")).join(file.path.file_name()?);
         let keys = [&file.path, &in_real_folder].map(|path| format!("{path}:{event}:{group}:{index}"));
         keys.into_iter().find(|key| {
             let approved = self.0[key]["trusted_hash"].as_str();

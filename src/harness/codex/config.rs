@@ -49,22 +49,31 @@ impl Layer {
         let content = files.read(&folder.join(CONFIG), Format::Toml).and_then(|file| content(&file));
         Self { folder: folder.to_owned(), content }
     }
+
+    /// What the user's layer says of a project's folder, of its checkout, or of that worktree's main
+    /// checkout. None if they have not decided.
+    pub fn trust(&self, folder: &Utf8Path) -> Option<bool> {
+        let projects = &self.content.as_ref().ok()?["projects"];
+        let top = git::top(folder);
+        let main = top.and_then(git::main_checkout);
+        let mut names = [Some(folder), top, main.as_deref()].into_iter().flatten();
+        names.find_map(|name| projects[name.as_str()]["trust_level"].as_str()).map(|level| level == "trusted")
+    }
 }
 
 impl Config {
     pub fn load(codex: &Codex, files: &Files) -> Self {
         let user = Layer::read(&codex.user, files);
         let top = git::top(&codex.start).unwrap_or(&codex.start);
-        let projects = user.content.as_ref().map_or(&Value::Null, |content| &content["projects"]);
-        let level = [&*codex.start, top].iter().find_map(|it| projects[it.as_str()]["trust_level"].as_str());
-        let trusts_project = level == Some("trusted");
         let mut layers = Vec::new();
-        for above in codex.start.ancestors().take_while(|above| trusts_project && above.starts_with(top)) {
+        for above in codex.start.ancestors().take_while(|above| above.starts_with(top)) {
             let folder = above.join(FOLDER);
-            if disk::canonical(&folder) != disk::canonical(&codex.user) {
+            let is_users = disk::canonical(&folder) == disk::canonical(&codex.user);
+            if user.trust(above) == Some(true) && !is_users {
                 layers.push(Layer::read(&folder, files));
             }
         }
+        let trusts_project = user.trust(codex.root.as_ref().unwrap_or(&codex.start)) == Some(true);
         layers.push(user);
         layers.reverse();
         Self { trusts_project, ..Self::of(layers) }

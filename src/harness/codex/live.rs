@@ -9,7 +9,9 @@ use super::{CONFIG, Codex, HOOKS, hooks, offers, shapes};
 use crate::document::Format;
 use crate::engine::Files;
 use crate::harness::declaration::Declaration;
-use crate::harness::inventory::{CommandHooks, INSTRUCTIONS, Inventory, SKILLS, STATE, Settings};
+use crate::harness::inventory::{
+    CommandHooks, INSTRUCTIONS, Inventory, SERVERS_APART, SKILLS, STATE, Settings,
+};
 use crate::harness::live::{Live, LiveServer};
 use crate::harness::members;
 
@@ -70,7 +72,7 @@ fn refuses(key: &str, value: &Value) -> Option<&'static str> {
     match key {
         "projects" | "notice" => Some(STATE),
         "hooks" => Some("it holds your approvals, and only the hooks of hooks.json are exported"),
-        SERVERS => Some("each server has a rule of its own"),
+        SERVERS => Some(SERVERS_APART),
         _ if !shapes::mistyped(&serde_json::json!({ key: value })).is_empty() => {
             Some("with this value Codex does not start")
         }

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::spelling::{self, BEARER, CodexSpelling, FILLED_HEADERS, FORWARDED, SERVERS};
+use super::spelling::{self, BEARER, CodexSpelling, FILLED_HEADERS, FORWARDED, HTTP_EXTRAS, SERVERS};
 use super::{CONFIG, Codex};
 use crate::document::{Format, Slot};
 use crate::engine::{Certainty, File, Goal, OnDelete, Want};
+use crate::harness::members;
 use crate::rules::mcp::{Exposure, McpRule};
 use crate::rules::servers::EntryWants;
 use crate::rules::{Existing, Kind, Rule, Survey, names};
@@ -40,6 +41,9 @@ pub fn want(codex: &Codex, survey: &mut Survey, rule: &Rule<McpRule>) {
         return;
     }
     entry.wants.extend(variables(survey, rule));
+    if let Some(live) = live.as_ref().filter(|_| rule.existing == Existing::Keep) {
+        entry.wants.retain(|want| !has_literal_for(live, &want.slot));
+    }
     entry.wants.extend(hiding(survey, &file, rule));
     if rule.allow {
         entry.set(&[APPROVAL], "approve");
@@ -65,13 +69,30 @@ fn variables(survey: &Survey, rule: &Rule<McpRule>) -> Vec<Want> {
     let unset = rule.env.iter().filter(|(_, variable)| variable.0.is_none());
     wants.extend(unset.map(|(name, _)| member(survey, rule, &[FORWARDED], name, false)));
     if rule.declares() && rule.existing == Existing::Replace {
-        let foreign: &[&str] = if rule.url.is_some() { &[FORWARDED] } else { &[BEARER, FILLED_HEADERS] };
+        let foreign: &[&str] = if rule.url.is_some() { &[FORWARDED] } else { HTTP_EXTRAS };
         for key in foreign {
             let want = survey.new_want(&rule.id, Slot::key(&[key]), Goal::Absent);
             wants.push(Want { on_delete: OnDelete::TakeBack, ..want });
         }
     }
     wants
+}
+
+/// Whether the slot names the variable for a value that the entry holds as plain text.
+fn has_literal_for(entry: &Value, slot: &Slot) -> bool {
+    let has_header =
+        |name: &str| members(&entry["http_headers"]).any(|(own, _)| own.eq_ignore_ascii_case(name));
+    match slot {
+        Slot::Member { path, value: Value::String(name) } => {
+            *path == [FORWARDED] && !entry["env"][name].is_null()
+        }
+        Slot::Key { path } => match path.as_slice() {
+            [key] => key == BEARER && has_header("authorization"),
+            [key, name] => key == FILLED_HEADERS && has_header(name),
+            _ => false,
+        },
+        _ => false,
+    }
 }
 
 fn hiding(survey: &mut Survey, file: &Rc<File>, rule: &Rule<McpRule>) -> Vec<Want> {

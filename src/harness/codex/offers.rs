@@ -13,7 +13,7 @@ use super::mcp::{self, DIRECT, GRACE, OMITTED};
 use super::spelling::SERVERS;
 use crate::engine::Files;
 use crate::harness::declaration::Declaration;
-use crate::harness::offers::{Answer, Client, Offer, Server, Wait, unmodelled};
+use crate::harness::offers::{Answer, Client, Offer, Server, Transport, Wait, unmodelled};
 use crate::harness::withheld::{Removal, Withheld};
 use crate::harness::{members, strings};
 use crate::rules::mcp::{Exposure, McpRule};
@@ -21,8 +21,8 @@ use crate::rules::names::{self, plain, split_tool};
 use crate::rules::tools::ToolRules;
 use crate::rules::values::Part;
 use crate::rules::{Rule, Rules};
-use crate::system::environment;
 use crate::system::finding::{Code, Finding};
+use crate::system::{environment, process};
 
 const DEFAULT_GRACE_MS: u64 = 1000;
 
@@ -36,7 +36,7 @@ pub const CLIENT: Client = Client {
 
 pub fn offers(codex: &Codex, rules: &Rules, files: &Files) -> Vec<Offer> {
     let config = Config::load(codex, files);
-    let starts = config.starts(files);
+    let starts = config.starts(files).and_then(|()| required_servers_start(codex, &config));
     let offer = |agent: Option<&Agent>, tool: &str| {
         let reached = starts.clone().and_then(|()| agent.map_or(Ok(()), Agent::loads));
         let reached = reached.and_then(|()| reaches(&config, tool));
@@ -52,6 +52,25 @@ pub fn offers(codex: &Codex, rules: &Rules, files: &Files) -> Vec<Offer> {
         offers.extend(served.map(|tool| offer(Some(&agent), tool)));
     }
     offers
+}
+
+/// Codex ends if a server with `required = true` fails, so one server can take the tools of all.
+fn required_servers_start(codex: &Codex, config: &Config) -> Result<(), Finding> {
+    let required = members(&config.merged[SERVERS]).filter(|(_, entry)| entry["required"] == true);
+    for declared in required.filter_map(|(name, _)| config.server(name).ok()) {
+        let Transport::Stdio { command, env, cwd, .. } = start(config, &declared).transport else { continue };
+        let path = env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+        let folder = codex.start.join(cwd.unwrap_or_default());
+        if process::find_in(&command, path, folder.as_std_path()).is_none() {
+            let message = format!(
+                "Codex does not start, because the program of the required server {} is missing",
+                declared.name
+            );
+            let finding = Finding::warning(Code::BootFails, message).at(&declared.file);
+            return Err(finding.help("install it, or remove the server's `required = true`"));
+        }
+    }
+    Ok(())
 }
 
 /// The agents of the governed folder, each as the definition that a session uses for its name.

@@ -3,13 +3,17 @@
 use std::rc::Rc;
 
 use super::approvals::Approvals;
-use super::config::Config;
+use super::config::{Config, Layer};
 use super::{CONFIG, Codex, HOOKS, hooks, offers, shapes};
 use crate::document::Format;
 use crate::engine::{File, Files};
 use crate::rules::mcp::{Exposure, McpRule};
-use crate::rules::{Kind, Rule, Rules, servers};
+use crate::rules::{Abilities, Kind, Rule, Rules, servers};
 use crate::system::finding::{Code, Finding, count};
+use crate::system::git;
+
+const MAX_BYTES: &str = "project_doc_max_bytes";
+const DEFAULT_MAX_BYTES: u64 = 32 * 1024;
 
 pub fn review(codex: &Codex, rules: &Rules, planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
     if rules.all().is_empty() {
@@ -33,6 +37,8 @@ pub fn review(codex: &Codex, rules: &Rules, planned: &Files, changed: &[Rc<File>
         findings.extend(rules.mcp.iter().flat_map(|rule| of_server(&config, rule)));
     }
     findings.extend(of_hooks(codex, &config, rules, planned));
+    findings.extend(of_hooks_in_config(codex, rules, planned));
+    findings.extend(of_instructions(codex, rules, planned));
     if changed.iter().any(|file| file.path == codex.folder.join(CONFIG)) {
         findings.extend(unchecked(codex, rules));
     }
@@ -74,6 +80,12 @@ fn of_hooks(codex: &Codex, config: &Config, rules: &Rules, planned: &Files) -> O
             Finding::warning(Code::HooksOff, "Codex runs no hooks, because `features.hooks` is false");
         return Some(finding.at(&config.origin(&["features", "hooks"])).help("remove that key"));
     }
+    if let Some(main) = codex.root.as_deref().and_then(git::top).and_then(git::main_checkout) {
+        let message =
+            format!("in a linked worktree Codex runs the hooks of {main}, and not those of this file");
+        let finding = Finding::warning(Code::HooksOff, message).at(&file.path);
+        return Some(finding.help("they take effect once the main checkout has them too"));
+    }
     let approvals = Approvals::read(codex, planned);
     let is_ours = |hook: &&hooks::Hook| hooks::is_glue(hook.command()) || commands.contains(&hook.command());
     let waiting =
@@ -81,6 +93,52 @@ fn of_hooks(codex: &Codex, config: &Config, rules: &Rules, planned: &Files) -> O
     let message = format!("Codex skips {} of the policy until you approve", count(waiting, "hook"));
     let help = "once they are applied, start Codex, type /hooks, and approve each";
     (waiting > 0).then(|| Finding::warning(Code::HookUnapproved, message).at(&file.path).help(help))
+}
+
+/// Codex also runs the hooks in config.toml, which `hooks` rules do not edit.
+fn of_hooks_in_config(codex: &Codex, rules: &Rules, planned: &Files) -> Vec<Finding> {
+    let Ok(file) = planned.read(&codex.folder.join(CONFIG), Format::Toml) else { return Vec::new() };
+    let hooks = hooks::list(&file);
+    let mut findings = Vec::new();
+    for rule in &rules.hooks {
+        let is_meant = |hook: &hooks::Hook| {
+            rule.command.as_deref() == Some(hook.command())
+                && rule.event.as_ref().is_none_or(|event| *event == hook.event)
+                && rule.matcher.as_ref().is_none_or(|matcher| hook.matcher == **matcher)
+        };
+        if !hooks.iter().any(is_meant) {
+            continue;
+        }
+        let finding = if rule.only_removes() {
+            Finding::unmet(
+                Code::HookRemains,
+                format!("{} removes a hook, but this file still has it", rule.id),
+            )
+        } else {
+            Finding::warning(Code::HookAlike, format!("{} runs twice, since this file has it too", rule.id))
+        };
+        findings.push(finding.at(&file.path).rule(&rule.id).help("delete it from [hooks] here"));
+    }
+    findings
+}
+
+/// What keeps a project's instructions, or their end, from the model. New blocks stand at the end.
+fn of_instructions(codex: &Codex, rules: &Rules, planned: &Files) -> Option<Finding> {
+    let root = codex.root.as_ref().filter(|_| !rules.blocks.is_empty())?;
+    let file = planned.read(&codex.instruction_files(planned).pop()?, Format::Markdown).ok()?;
+    if !file.document.exists() {
+        return None;
+    }
+    if Layer::read(&codex.user, planned).trust(root) == Some(false) {
+        let message = "Codex does not read this file, because you have marked the project as untrusted";
+        let finding = Finding::warning(Code::ProjectUntrusted, message).at(&file.path);
+        return Some(finding.help("change its `trust_level` in your config.toml"));
+    }
+    let limit = Config::load(codex, planned).merged[MAX_BYTES].as_u64().unwrap_or(DEFAULT_MAX_BYTES);
+    let message = format!("Codex reads only the first {limit} bytes of this file");
+    let help = format!("shorten it, or raise `{MAX_BYTES}` with a `settings` rule");
+    let finding = Finding::warning(Code::InstructionsCut, message).at(&file.path).help(help);
+    (file.text().len() as u64 > limit).then_some(finding)
 }
 
 /// Said while the file changes, which is when a wrong value would do its harm.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::spelling::{HTTP_KEYS, SERVERS, STDIO_KEYS};
+use super::spelling::{HTTP_EXTRAS, SERVERS, STDIO_KEYS};
 pub use crate::harness::shapes::Defect;
 use crate::harness::shapes::Shapes;
 use crate::harness::{members, strings};
@@ -31,6 +31,10 @@ pub fn defects(config: &Value) -> Vec<Defect> {
     {
         defects.push(Defect::new(&["default_permissions"], "names no table of `permissions`"));
     }
+    let chooses_sandbox = config.get("default_permissions").or(config.get("sandbox_mode")).is_some();
+    if members(&config["permissions"]).next().is_some() && !chooses_sandbox {
+        defects.push(Defect::new(&["permissions"], "has profiles, but `default_permissions` is not set"));
+    }
     defects.extend(provider_defects(config));
     defects
 }
@@ -49,10 +53,10 @@ pub fn server_problem(entry: &Value) -> Option<String> {
     let has = |key: &&str| entry.get(key).is_some();
     let (transport, foreign) = match (has(&"command"), has(&"url")) {
         (false, false) => return Some("has neither `command` nor `url`".to_owned()),
-        (true, _) => ("command", HTTP_KEYS),
-        (false, true) => ("url", STDIO_KEYS),
+        (true, _) => ("command", [&["url", "http_headers"], HTTP_EXTRAS].concat()),
+        (false, true) => ("url", STDIO_KEYS.to_vec()),
     };
-    if let Some(key) = foreign.iter().copied().chain(["bearer_token"]).find(has) {
+    if let Some(key) = foreign.into_iter().chain(["bearer_token"]).find(has) {
         return Some(format!("has `{key}` beside `{transport}`"));
     }
     let is_odd = |place: &str| !["code_mode", "deferred", "direct"].contains(&place);

@@ -12,7 +12,9 @@ pub const FORWARDED: &str = "env_vars";
 pub const BEARER: &str = "bearer_token_env_var";
 pub const FILLED_HEADERS: &str = "env_http_headers";
 pub const STDIO_KEYS: &[&str] = &["args", "cwd", "env", FORWARDED];
-pub const HTTP_KEYS: &[&str] = &["url", "http_headers", BEARER, FILLED_HEADERS];
+/// The keys beside `url` and `http_headers` that only a server over HTTP may have.
+pub const HTTP_EXTRAS: &[&str] =
+    &[BEARER, FILLED_HEADERS, "auth", "oauth", "oauth_resource", "http_headers_helper"];
 
 const BEARER_PREFIX: &str = "Bearer ";
 
@@ -92,6 +94,17 @@ impl Spelling for CodexSpelling {
             }
             _ => "it expands no variables there",
         })
+    }
+
+    fn takes(&self, field: Field, name: &str, text: &Template) -> bool {
+        match (field, text.parts()) {
+            (Field::Env, [Part::Reference(variable)]) => variable == name,
+            (Field::Headers, [Part::Reference(_)]) => true,
+            (Field::Headers, [Part::Text(prefix), Part::Reference(_)]) => {
+                name.eq_ignore_ascii_case("authorization") && prefix == BEARER_PREFIX
+            }
+            _ => text.literal().is_some(),
+        }
     }
 
     fn read_text(&self, _: Field, value: &Value) -> Option<Vec<Part>> {

@@ -12,7 +12,8 @@ pub fn of(codex: &Codex, file: &File, live: &Files, planned: &Files) -> Option<F
     let is = |name: &str| file.real == disk::canonical(&codex.folder.join(name));
     let after = planned.read(&file.path, file.document.format()).ok()?;
     let (effect, help) = if is(CONFIG) {
-        stops_codex(codex, live, planned)?
+        stops_codex(codex, live, planned)
+            .or_else(|| voids_an_approval(&Approvals::read(codex, live), file, &after))?
     } else if is(HOOKS) {
         voids_hooks(file, &after)
             .or_else(|| voids_an_approval(&Approvals::read(codex, live), file, &after))?
@@ -33,7 +34,11 @@ pub fn of(codex: &Codex, file: &File, live: &Files, planned: &Files) -> Option<F
 type Harm = Option<(String, String)>;
 
 fn stops_codex(codex: &Codex, live: &Files, planned: &Files) -> Harm {
-    let defects = |files: &Files| Config::governed(codex, files).defects(files);
+    // A trusted project's file may complete a server of the user's, and be half a server without it.
+    let defects = |files: &Files| -> Vec<_> {
+        let configs = [Config::governed(codex, files), Config::load(codex, files)];
+        configs.iter().flat_map(|config| config.defects(files)).collect()
+    };
     let known = defects(live);
     let new = defects(planned).into_iter().find(|defect| !known.contains(defect))?;
     let help = "make that valid, in the policy or by hand, or delete what holds it";

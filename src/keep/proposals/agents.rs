@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Dispute, Keys, Proposal, Setting, Table, for_text, is_secret, list, one, turned_off};
 use crate::document::front_matter::Header;
-use crate::document::{Dialect, Document, Slot};
+use crate::document::{Dialect, Document, Format, Slot};
 use crate::init::spell::glob;
 use crate::rules::pattern::{Pattern, any_matches};
 use crate::rules::values::is_identifier;
@@ -15,11 +15,18 @@ impl Dispute<'_> {
     pub(super) fn for_agent(&self, rule: &Table, live: Option<&Value>) -> Keys {
         let (mut tools, header) = (table(rule.get("tools")), table(rule.get("header")));
         let (mut set, mut removed) = (table(header.get("set")), list(header.get("remove")));
-        match &self.edit.slot {
-            Slot::Tool { name, .. } | Slot::Member { value: Value::String(name), .. } => {
+        // An agent that is defined in TOML or JSON has its header's keys as plain ones.
+        let is_header_key = |key: &&String| set.contains_key(*key) || removed.iter().any(|it| it == *key);
+        let header_key = match &self.edit.slot {
+            Slot::Header { key } => Some(key),
+            Slot::Key { path } => path.last().filter(is_header_key),
+            _ => None,
+        };
+        match (&self.edit.slot, header_key) {
+            (Slot::Tool { name, .. } | Slot::Member { value: Value::String(name), .. }, _) => {
                 concede(&mut tools, name)
             }
-            Slot::Header { key } => {
+            (_, Some(key)) => {
                 removed.retain(|removed| removed != key);
                 let was_set = set.shift_remove(key).is_some();
                 if let Some(value) =
@@ -47,13 +54,13 @@ impl Dispute<'_> {
     pub(super) fn for_delivered_agent(&self) -> Vec<Proposal> {
         let (live, wanted) = (&*self.change.file.document, &*self.change.document);
         let (mut keys, mut removed) = (Keys::new(), Vec::new());
-        let names: IndexSet<_> = header_keys(live).into_iter().chain(header_keys(wanted)).collect();
+        let headers = [live, wanted].map(|version| self.header_of(version));
+        let names: IndexSet<_> = headers.iter().flat_map(Table::keys).map(String::as_str).collect();
         for key in names.into_iter().filter(|key| *key != "tools") {
-            let slot = Slot::Header { key: key.to_owned() };
-            match [live, wanted].map(|version| version.get(&slot).ok().flatten()) {
+            match headers.each_ref().map(|header| header.get(key)) {
                 [live, wanted] if live == wanted => {}
-                [Some(value), _] if is_secret(&[key.to_owned()], &value) => return Vec::new(),
-                [Some(value), _] => keys.extend(one(&["header", "set", key], value)),
+                [Some(value), _] if is_secret(&[key.to_owned()], value) => return Vec::new(),
+                [Some(value), _] => keys.extend(one(&["header", "set", key], value.clone())),
                 [None, _] => removed.push(key),
             }
         }
@@ -73,6 +80,16 @@ impl Dispute<'_> {
         let keys = scope.into_iter().flatten().chain(keys);
         let settings = keys.map(|(inside, value)| Setting::new(&["agents", &name], &inside, value)).collect();
         vec![Proposal { settings, retires: false }]
+    }
+
+    /// The front matter of one version of an agent's file, or all the keys of one that is TOML.
+    fn header_of(&self, version: &Document) -> Table {
+        if self.change.file.path.extension() == Some("toml") {
+            let keys = Document::new(Format::Toml, Some(version.text().to_owned())).content();
+            return table(keys.ok().as_ref());
+        }
+        let value = |key: &str| version.get(&Slot::Header { key: key.to_owned() }).ok().flatten();
+        header_keys(version).into_iter().filter_map(|key| Some((key.to_owned(), value(key)?))).collect()
     }
 
     pub(super) fn for_block(&self, rule: &Table, live: Option<&Value>) -> Vec<Proposal> {
@@ -143,6 +160,10 @@ impl Dispute<'_> {
             names.extend(file.path.file_stem().map(str::to_owned));
             return names;
         };
+        if file.document.format() == Format::Toml {
+            let name = file.document.value(&["name"]).ok().flatten();
+            return name.iter().filter_map(Value::as_str).map(str::to_owned).collect();
+        }
         for depth in 1..=path.len() {
             let name = file.document.value(&[&path[..depth], &["toolName".to_owned()]].concat());
             names.extend(name.ok().flatten().and_then(|name| Some(name.as_str()?.to_owned())));

@@ -56,7 +56,11 @@ impl Dispute<'_> {
             "settings" if rule.contains_key("merge") => self.in_place(self.for_merge(&rule, live)),
             "settings" => self.in_place(self.for_setting(&rule, live)),
             "hooks" => self.in_place(self.for_hook(&rule)),
-            "mcp" => self.for_server(&rule, live),
+            "mcp" => {
+                let mut proposals = self.for_server(&rule, live);
+                proposals.extend(self.retractions(&rule).into_iter().filter(|_| live.is_none()));
+                proposals
+            }
             _ if live.is_none() => self.in_place(turned_off()),
             _ => Vec::new(),
         };
@@ -183,6 +187,26 @@ impl Dispute<'_> {
             _ => Vec::new(),
         };
         self.in_place(keys)
+    }
+
+    /// For a harness that spells a variable, an approval or an exposure in keys of its own, one of which
+    /// the user has deleted.
+    fn retractions(&self, rule: &Table) -> Vec<Proposal> {
+        let mut guesses = Vec::new();
+        if rule.get("allow") == Some(&json!(true)) {
+            guesses.push(one(&["allow"], false));
+        }
+        for field in ["env", "headers"] {
+            let names = rule.get(field).and_then(Value::as_object).into_iter().flat_map(Table::keys);
+            guesses.extend(names.map(|name| one(&[field, name], false)));
+        }
+        let exposed = rule.get("expose").and_then(Value::as_object).into_iter().flat_map(Table::keys);
+        let mut places: Vec<_> = exposed.map(|tool| vec!["expose", tool]).collect();
+        places.extend(rule.contains_key("exposure").then(|| vec!["exposure"]));
+        for place in places {
+            guesses.extend(["direct", "deferred"].map(|exposure| one(&place, exposure)));
+        }
+        guesses.into_iter().flat_map(|keys| self.in_place(keys)).collect()
     }
 
     /// Whether the edit creates a whole entry.
