@@ -31,7 +31,8 @@ fn repaired(line: &str) -> String {
     }
 }
 
-fn parse(yaml: &str) -> Option<Value> {
+/// As YAML and nothing else.
+pub fn parse(yaml: &str) -> Option<Value> {
     let mut open = vec![Vec::new()];
     for event in Parser::new_from_str(yaml) {
         let value = match event.ok()?.0 {

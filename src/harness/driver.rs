@@ -73,6 +73,8 @@ pub struct Start {
     pub variables: Vec<(String, Option<String>)>,
     /// To be written first, inside the scratch folder.
     pub files: Vec<(Utf8PathBuf, String)>,
+    /// Links to make there too, each with where it leads.
+    pub links: Vec<(Utf8PathBuf, Utf8PathBuf)>,
     /// One for each task.
     pub routes: Vec<Route>,
     /// Folders in which the harness keeps something under the inquiry's id, directly or one level down.

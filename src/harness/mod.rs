@@ -6,6 +6,7 @@ mod codex;
 pub mod declaration;
 pub mod driver;
 mod dsh;
+mod gemini;
 pub mod glue;
 pub mod inventory;
 pub mod live;
@@ -30,7 +31,7 @@ pub use spec::{HarnessName, Hooks, Spec};
 
 impl HarnessName {
     /// The one list of harnesses, in the order of reports.
-    pub const ALL: [Self; 4] = [pi::NAME, dsh::NAME, claude::NAME, codex::NAME];
+    pub const ALL: [Self; 5] = [pi::NAME, dsh::NAME, claude::NAME, codex::NAME, gemini::NAME];
 
     /// Those that a policy without `harnesses` governs. No release may add to them: a policy would then
     /// edit, or fail on, a harness that it was not written for.

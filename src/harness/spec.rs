@@ -54,6 +54,8 @@ pub struct Spec {
 pub enum Hooks {
     /// As a command, with Claude Code's JSON.
     Commands,
+    /// Likewise, but none runs in a subagent. It is reached only through the call that gives it its task.
+    CommandsOfTheSession,
     /// Through a script of ours.
     Glue,
 }

@@ -9,13 +9,12 @@ use super::one_or_many;
 use crate::document::front_matter::Header;
 use crate::document::yaml_header;
 use crate::rules::agents::{AgentRule, SourceAgent};
-use crate::rules::{Rule, Rules, Survey};
+use crate::rules::{Conventions, Rule, Rules, Survey};
 use crate::system::finding::{Code, Finding, Level};
 
 const TOOLS: &str = "tools";
 const DISALLOWED: &str = "disallowedTools";
-/// As Pi and DSH name them.
-const WRITING_TOOLS: [&str; 3] = ["bash", "edit", "write"];
+const WRITING_TOOLS: [&str; 3] = ["Bash", "Edit", "Write"];
 
 /// Translates the agents of one rule, and gathers what they lose.
 pub struct Translator<'a> {
@@ -54,6 +53,12 @@ impl Translated<'_> {
         Some(line)
     }
 
+    pub fn take_number(&mut self, key: &str) -> Option<u64> {
+        let number = self.keys.get(key)?.as_u64()?;
+        self.keys.shift_remove(key);
+        Some(number)
+    }
+
     /// No model means the caller's everywhere.
     pub fn take_model(&mut self) -> Option<String> {
         self.take("model").filter(|model| model != "inherit")
@@ -84,7 +89,7 @@ impl<'a> Translator<'a> {
             keys.retain(|key, _| !rule.header.remove.contains(key));
         }
         let tools = self.tools(&keys);
-        if let Some(key) = lost_guard(&keys, tools.as_deref()) {
+        if let Some(key) = lost_guard(&keys, tools.as_deref(), self.rules.conventions) {
             return Err(Obstacle(
                 format!("it would run without the limit that its `{key}` sets"),
                 format!(
@@ -157,8 +162,9 @@ fn entries<'k>(keys: &'k Map<String, Value>, key: &str) -> Option<Vec<&'k str>> 
 }
 
 /// The key with which Claude Code restrains an agent that has these tools.
-fn lost_guard(keys: &Map<String, Value>, tools: Option<&[String]>) -> Option<&'static str> {
-    let may_write = |tool: &String| WRITING_TOOLS.contains(&tool.as_str()) || tool.starts_with("mcp__");
+fn lost_guard(keys: &Map<String, Value>, tools: Option<&[String]>, conventions: &Conventions) -> Option<&'static str> {
+    let writing = WRITING_TOOLS.map(|tool| conventions.counterpart(tool));
+    let may_write = |tool: &String| writing.contains(&Some(tool)) || tool.starts_with("mcp_");
     let writes = tools.is_none_or(|tools| tools.iter().any(may_write));
     if keys.get("hooks").is_some_and(|hooks| hooks.get("PreToolUse").is_some()) {
         return Some("hooks");

@@ -1,4 +1,4 @@
-//! Claude Code's hook events, answered in its own JSON. Codex has taken over both.
+//! Claude Code's hook events, answered in its own JSON. Codex has taken over both, and Gemini CLI most.
 
 use std::io::Read;
 
@@ -9,6 +9,7 @@ use super::context::{self, ANSWER_TAG, EXPLORE, Reader};
 use super::{Call, Event, reply, start};
 use crate::engine::Files;
 use crate::engine::plan::Purpose;
+use crate::harness::Hooks;
 use crate::harness::claude::ClaudeHooks;
 use crate::run::Run;
 use crate::system::disk::{self, Links};
@@ -39,6 +40,18 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
         Event::Subagent => {
             reply(&with_context("SubagentStart", &tell(Reader::Subagent(agent), Some(agent?), &|_| false)?))
         }
+        Event::Task if call.harness.spec().hooks == Hooks::CommandsOfTheSession => {
+            let (task, agent) = (input.tool_input["prompt"].as_str()?, input.tool_input["agent_name"].as_str()?);
+            let told = tell(Reader::Subagent(Some(agent)), Some(agent), &|tag| task.contains(tag));
+            let only_reads = claude.standing(&files, Some(agent), EXPLORE).is_some_and(|it| it.read_only);
+            let mut parts = Vec::from_iter(told);
+            if only_reads && !task.contains(ANSWER_TAG) {
+                parts.extend(context::answer(environment, upkeep, task, LONGEST_ANSWER));
+            }
+            let mut updated = input.tool_input.clone();
+            updated["prompt"] = format!("{task}\n\n{}", parts.join("\n\n")).into();
+            (!parts.is_empty()).then(|| reply(&json!({ "hookSpecificOutput": { "tool_input": updated } })))?
+        }
         Event::Task => {
             let task = input.tool_input["prompt"].as_str().filter(|task| !task.contains(ANSWER_TAG))?;
             claude
@@ -58,7 +71,7 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
         _ => {
             let said = |tag: &str| input.transcript_path.as_ref().is_some_and(|path| mentions(path, tag));
             let text = tell(Reader::Session, agent, &said)?;
-            let mut output = with_context("UserPromptSubmit", &text);
+            let mut output = with_context(input.hook_event_name.as_deref().unwrap_or("UserPromptSubmit"), &text);
             output["systemMessage"] = text.into();
             reply(&output)
         }

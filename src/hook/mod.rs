@@ -33,7 +33,7 @@ pub enum Event {
     Prompt,
     /// Claude Code and Codex only: a subagent starts
     Subagent,
-    /// Claude Code only: a task is about to be delegated
+    /// Claude Code and Gemini CLI only: a task is about to be delegated
     Task,
     /// Claude Code only: a session starts, perhaps without the hooks of settings.json
     Standby,
@@ -44,6 +44,7 @@ pub enum Event {
 #[serde(default)]
 struct Input {
     cwd: Option<Utf8PathBuf>,
+    hook_event_name: Option<String>,
     /// Why the session starts.
     source: Option<String>,
     child: bool,
@@ -103,7 +104,7 @@ pub fn run(harness: HarnessName, event: Event, places: &Places, selection: &Sele
         let voice = Voice { mask: true, home: environment.home.clone(), ..Voice::default() };
         let call = Call { harness, input, environment, selection, voice, watchdog: Some(watchdog) };
         match harness.spec().hooks {
-            Hooks::Commands => claude::handle(call, event),
+            Hooks::Commands | Hooks::CommandsOfTheSession => claude::handle(call, event),
             Hooks::Glue => glue::handle(call, event),
         }
     };

@@ -2,7 +2,8 @@
 
 use camino::Utf8PathBuf;
 
-use super::Survey;
+use super::hooks::HookRule;
+use super::{Problem, Survey};
 use super::index::Create;
 use super::settings::SettingsFile;
 use crate::engine::Files;
@@ -37,6 +38,8 @@ pub trait Abilities {
     fn want_session(&self, survey: &mut Survey) -> Ability;
 }
 
+type Translation = fn(&mut HookRule) -> Result<(), Problem>;
+
 /// What rules need to know of a harness before any file is read.
 #[derive(Debug)]
 pub struct Conventions {
@@ -54,6 +57,8 @@ pub struct Conventions {
     pub tool_names: &'static [(&'static str, &'static str)],
     /// The events at which it runs command hooks.
     pub hook_events: &'static [&'static str],
+    /// Set if its events, matchers or units of time are not Claude Code's.
+    pub translate_hook: Option<Translation>,
     /// Where a missing index is built, unless the policy says.
     pub creates_index: Create,
 }

@@ -5,12 +5,18 @@ use std::rc::Rc;
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
-use super::mcp::McpRule;
+use super::mcp::{Exposure, McpRule};
 use super::spelling::{Field, Spelling};
-use super::{Existing, Kind, Rule, Rules, Survey};
+use super::{Existing, Kind, Rule, Rules, Survey, names};
 use crate::document::Slot;
 use crate::engine::{self, File, Goal, OnDelete, Want, Yields};
 use crate::system::finding::{Code, Finding};
+
+/// The keys of an entry that list the only tools to offer, and those never to.
+pub struct ToolLists {
+    pub only: &'static str,
+    pub except: &'static str,
+}
 
 pub struct EntryWants<'a> {
     rule: &'a Rule<McpRule>,
@@ -82,6 +88,27 @@ impl<'a> EntryWants<'a> {
             self.push(Slot::key(&[key]), Goal::Is(value.clone()), OnDelete::TakeBack);
         }
         Ok(())
+    }
+
+    /// Hides what the rule hides, by whole names. A pattern among them is the error, and the rest is hidden.
+    pub fn hide(&mut self, survey: &Survey, lists: &ToolLists) -> Result<(), Finding> {
+        let rule = self.rule;
+        let hidden = rule.hidden();
+        let shown = rule.expose.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden);
+        let hides_all = hidden.contains(&"*");
+        let named = if hides_all { shown.map(|(tool, _)| tool.as_str()).collect() } else { hidden };
+        let (patterns, named): (Vec<_>, Vec<_>) = named.into_iter().partition(|tool| names::is_glob(tool));
+        if hides_all {
+            self.push(Slot::key(&[lists.only]), Goal::Is(named.into()), OnDelete::Leave);
+        } else {
+            for tool in named {
+                self.push(Slot::member(&[lists.except], tool), Goal::Is(true.into()), OnDelete::Leave);
+            }
+        }
+        if patterns.is_empty() {
+            return Ok(());
+        }
+        Err(survey.unsupported(rule, "a pattern in `expose`", "its lists take only whole names"))
     }
 
     /// Takes out what goes when the rule's `command` or `url` takes the place of someone else's: arguments

@@ -95,7 +95,7 @@ fn tools(text: &str) {
     let old = Document::new(Format::Markdown, Some(text.to_owned()));
     let words = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<Vec<_>>();
     let body = |text: &str| text[document::front_matter::body_start(text)..].to_owned();
-    for dialect in [Dialect::ByLine, Dialect::Yaml] {
+    for dialect in [Dialect::ByLine, Dialect::Yaml, Dialect::Sequence] {
         let names =
             |document: &Document| document.get(&Slot::ToolList { list: "tools".into(), dialect }).ok()?;
         for (name, present) in

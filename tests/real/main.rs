@@ -19,6 +19,7 @@ mod dsh;
 mod faults;
 mod gate;
 mod guides;
+mod gemini;
 mod history;
 mod hooks;
 mod index;

@@ -28,6 +28,7 @@ mod export;
 mod files;
 mod first_contact;
 mod gate;
+mod gemini;
 mod gentle_shell;
 mod history;
 mod hooks;

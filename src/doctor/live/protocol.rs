@@ -43,6 +43,8 @@ pub enum Protocol {
     ChatCompletions,
     /// OpenAI's newer one.
     Responses,
+    /// Google's, as a stream or in one piece.
+    Contents { streams: bool },
 }
 
 impl Protocol {
@@ -51,6 +53,8 @@ impl Protocol {
             "/v1/messages" => Some(Self::Messages),
             "/v1/chat/completions" | "/chat/completions" => Some(Self::ChatCompletions),
             "/v1/responses" => Some(Self::Responses),
+            path if path.ends_with(":streamGenerateContent") => Some(Self::Contents { streams: true }),
+            path if path.ends_with(":generateContent") => Some(Self::Contents { streams: false }),
             _ => None,
         }
     }
@@ -62,6 +66,7 @@ impl Protocol {
             Self::Messages => message(&id, reply, request),
             Self::ChatCompletions => completion(&id, reply, request),
             Self::Responses => response(&id, reply),
+            Self::Contents { streams } => candidate(reply, streams),
         }
     }
 }
@@ -117,6 +122,13 @@ fn response(id: &str, calls: &[Call]) -> Response {
     let mut body = event("response.created", json!({"response": {"id": id}}));
     body.extend(items.into_iter().map(|item| event("response.output_item.done", json!({"item": item}))));
     Response::stream(body + &event("response.completed", json!({"response": {"id": id}})))
+}
+
+fn candidate(calls: &[Call], streams: bool) -> Response {
+    let part = |call: &Call| json!({"functionCall": {"id": call.id, "name": call.tool, "args": call.input}});
+    let parts = if calls.is_empty() { json!([{"text": WORDS}]) } else { calls.iter().map(part).collect() };
+    let body = json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]});
+    if streams { Response::stream(format!("data: {body}\n\n")) } else { Response::json(&body) }
 }
 
 fn event(kind: &str, mut data: Value) -> String {

@@ -34,7 +34,8 @@ impl<'a> Request<'a> {
     pub fn read(body: &'a Value) -> Self {
         let mut request = Self::default();
         let added = items(&body["input"]).iter().flat_map(|item| items(&item["tools"]));
-        for tool in items(&body["tools"]).iter().chain(added) {
+        let declared = items(&body["tools"]).iter().flat_map(|group| items(&group["functionDeclarations"]));
+        for tool in items(&body["tools"]).iter().chain(added).chain(declared) {
             if tool["type"] == "namespace" || tool["type"] == "tool_search" {
                 request.read_namespace(tool);
                 continue;
@@ -48,7 +49,18 @@ impl<'a> Request<'a> {
             request.read_message(message);
         }
         items(&body["input"]).iter().for_each(|item| request.read_item(item));
+        items(&body["contents"]).iter().for_each(|content| request.read_content(content));
         request
+    }
+
+    fn read_content(&mut self, content: &'a Value) {
+        if content["role"] == "user" {
+            self.said.extend(texts(&content["parts"]).flat_map(str::lines));
+        }
+        for answer in items(&content["parts"]).iter().map(|part| &part["functionResponse"]) {
+            let words = answer["response"]["error"].as_str().or(answer["response"]["output"].as_str());
+            self.results.extend(answer["id"].as_str().map(|id| (id, words.unwrap_or_default().to_owned())));
+        }
     }
 
     /// Codex groups its tools, and declares some inside the description of the one that runs scripts.

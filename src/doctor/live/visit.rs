@@ -112,7 +112,11 @@ impl Visit<'_> {
         audience: &dyn Audience,
     ) -> io::Result<Outcome> {
         for (path, content) in &start.files {
+            path.parent().map(std::fs::create_dir_all).transpose()?;
             std::fs::write(path, content)?;
+        }
+        for (path, target) in &start.links {
+            link(path, target)?;
         }
         #[cfg(target_os = "linux")]
         let _orphans = process::Orphans::adopt();
@@ -194,6 +198,17 @@ impl Visit<'_> {
         }
         Finding::warning(Code::LiveFailed, message).help("start it yourself to see why")
     }
+}
+
+#[cfg(unix)]
+fn link(path: &Utf8Path, target: &Utf8Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, path)
+}
+
+#[cfg(windows)]
+fn link(path: &Utf8Path, target: &Utf8Path) -> io::Result<()> {
+    use std::os::windows::fs::{symlink_dir, symlink_file};
+    if target.is_dir() { symlink_dir(target, path) } else { symlink_file(target, path) }
 }
 
 fn scratch_folder() -> io::Result<(tempfile::TempDir, Utf8PathBuf)> {

@@ -19,7 +19,7 @@ pub(super) fn get_tool(text: &str, key: &str, dialect: Dialect, name: &str) -> R
 /// The names. To gentle-shell a list without entries is the same as none.
 pub(super) fn get_list(text: &str, key: &str, dialect: Dialect) -> Result<Option<Value>, Fault> {
     let list = ToolList::parse(text, key, dialect)?;
-    let list = list.filter(|list| dialect == Dialect::Yaml || !list.entries.is_empty());
+    let list = list.filter(|list| dialect != Dialect::ByLine || !list.entries.is_empty());
     Ok(list.map(|list| list.names().collect()))
 }
 
@@ -57,7 +57,7 @@ pub(super) fn set_list(
         Some(names) => {
             let names: Vec<_> = names.iter().filter_map(Value::as_str).collect();
             let plain = !names.is_empty() && names.iter().all(|name| fits_plain(name));
-            match plain {
+            match plain && dialect != Dialect::Sequence {
                 true => format!("{key}: {}{eol}", names.join(", ")),
                 false => {
                     let items: Vec<_> = names.iter().map(|name| spell(name, None)).collect();

@@ -21,6 +21,9 @@ pub enum Dialect {
     /// Claude Code: YAML, then splitting on commas and spaces outside parentheses.
     #[serde(rename = "claude")]
     Yaml,
+    /// Gemini CLI: a YAML list, and never a text.
+    #[serde(rename = "gemini")]
+    Sequence,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

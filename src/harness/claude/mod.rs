@@ -84,6 +84,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         own_files: OWN_FILES,
         tool_names: &[],
         hook_events: events::EVENTS,
+        translate_hook: None,
         creates_index: Create::OptIn,
     },
     folder_title: "folder",

@@ -45,6 +45,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         has_runners: false,
         taken_commands: "",
         hook_events: hooks::EVENTS,
+        translate_hook: None,
         own_files: &[CONFIG, HOOKS, "auth.json", ".credentials.json", ".env", "history.jsonl", "sessions"],
         tool_names: &[],
         creates_index: Create::OptIn,

@@ -51,6 +51,7 @@ pub const NAME: HarnessName = HarnessName(&Spec {
         own_files: OWN_FILES,
         tool_names: delivery::TOOL_NAMES,
         hook_events: &[],
+        translate_hook: None,
         creates_index: Create::OptIn,
     },
     folder_title: "folder",

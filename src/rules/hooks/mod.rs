@@ -67,6 +67,9 @@ impl Kind for HookRule {
     }
 
     fn adapt(&mut self, _: &str, conventions: &Conventions) -> Result<(), Problem> {
+        if let Some(translate) = conventions.translate_hook {
+            translate(self)?;
+        }
         let known = conventions.hook_events;
         // A harness without events refuses the whole rule later. An event that is gone can still be cleared.
         if known.is_empty() || self.only_removes() {

@@ -233,6 +233,8 @@ codes! {
         ToolDenied "tool-denied": "A `deny` list or rule holds the tool, or in Codex a server's list keeps it out.",
         ToolDisallowed "tool-disallowed": "Claude Code: the agent's `disallowedTools` holds the tool.",
         ToolDeferred "tool-deferred": "Claude Code, Codex: the model gets the tool only after searching for it.",
+        ToolUnapproved "tool-unapproved": "Gemini CLI: the tool needs [approval](gemini.md#approval), so a headless run is not offered it.",
+        AgentUnapproved "agent-unapproved": "Gemini CLI skips a project's agent until you accept that version of its file.",
         ServerUnapproved "server-unapproved": "Claude Code: a project's server is not approved.",
         ServerDenied "server-denied": "Claude Code: the settings bar the server.",
         AgentDenied "agent-denied": "Claude Code: a deny rule or a managed setting keeps the agent from starting.",

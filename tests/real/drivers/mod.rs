@@ -8,6 +8,7 @@
 pub mod claude;
 pub mod codex;
 pub mod dsh;
+pub mod gemini;
 pub mod pi;
 
 mod model;

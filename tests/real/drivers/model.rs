@@ -134,6 +134,7 @@ impl Shared {
             "/v1/messages" => Protocol::Messages,
             "/v1/chat/completions" | "/chat/completions" => Protocol::ChatCompletions,
             "/v1/responses" => Protocol::Responses,
+            route if route.ends_with(":streamGenerateContent") => Protocol::Contents,
             "/v1/messages/count_tokens" => {
                 return Response::json(200, &json!({"input_tokens": 1})).send(stream);
             }

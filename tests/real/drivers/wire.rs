@@ -69,6 +69,8 @@ pub enum Protocol {
     Messages,
     /// OpenAI's newer one, which Codex speaks.
     Responses,
+    /// Google's, which Gemini CLI speaks.
+    Contents,
 }
 
 impl Protocol {
@@ -78,6 +80,7 @@ impl Protocol {
                 completion(request, json!({"role": "assistant", "content": text}), "stop")
             }
             Self::Messages => message(request, number, json!({"type": "text", "text": text}), "end_turn"),
+            Self::Contents => candidate(json!({"text": text})),
             Self::Responses => {
                 let content = json!([{"type": "output_text", "text": text}]);
                 response(number, json!({"type": "message", "role": "assistant", "content": content}))
@@ -93,6 +96,7 @@ impl Protocol {
                 let call = json!({"index": 0, "id": id, "type": "function", "function": function});
                 completion(request, json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")
             }
+            Self::Contents => candidate(json!({"functionCall": {"name": tool, "args": input}})),
             Self::Messages => {
                 let block = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
                 message(request, number, block, "tool_use")
@@ -122,6 +126,11 @@ fn response(number: usize, item: Value) -> Response {
         json!({"type": "response.completed", "response": whole}),
     ];
     Response::events(events.map(|event| format!("data: {event}\n\n")).concat())
+}
+
+fn candidate(part: Value) -> Response {
+    let only = json!({"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"});
+    Response::events(format!("data: {}\n\n", json!({"candidates": [only]})))
 }
 
 fn completion(request: &Request, delta: Value, reason: &str) -> Response {
