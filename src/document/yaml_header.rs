@@ -31,8 +31,7 @@ fn repaired(line: &str) -> String {
     }
 }
 
-/// As YAML and nothing else.
-pub fn parse(yaml: &str) -> Option<Value> {
+fn parse(yaml: &str) -> Option<Value> {
     let mut open = vec![Vec::new()];
     for event in Parser::new_from_str(yaml) {
         let value = match event.ok()?.0 {

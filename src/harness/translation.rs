@@ -162,7 +162,11 @@ fn entries<'k>(keys: &'k Map<String, Value>, key: &str) -> Option<Vec<&'k str>> 
 }
 
 /// The key with which Claude Code restrains an agent that has these tools.
-fn lost_guard(keys: &Map<String, Value>, tools: Option<&[String]>, conventions: &Conventions) -> Option<&'static str> {
+fn lost_guard(
+    keys: &Map<String, Value>,
+    tools: Option<&[String]>,
+    conventions: &Conventions,
+) -> Option<&'static str> {
     let writing = WRITING_TOOLS.map(|tool| conventions.counterpart(tool));
     let may_write = |tool: &String| writing.contains(&Some(tool)) || tool.starts_with("mcp_");
     let writes = tools.is_none_or(|tools| tools.iter().any(may_write));

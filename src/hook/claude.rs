@@ -29,8 +29,9 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
     let run = Run::new(environment, call.selection, Purpose::Converge).ok()?;
     let claude = run.harnesses.iter().find(|harness| harness.name() == call.harness)?;
     let (rules, upkeep) = (run.policy.rules(call.harness), run.upkeep(call.harness));
+    let explore = call.harness.spec().driver.spelling(EXPLORE);
     let tell = |reader: Reader, agent: Option<&str>, said: &dyn Fn(&str) -> bool| {
-        let held = || claude.standing(&files, agent, EXPLORE).map(|_| EXPLORE).into_iter().collect();
+        let held = || claude.standing(&files, agent, EXPLORE).map(|_| explore.as_str()).into_iter().collect();
         let mut parts: Vec<_> = context::index_notice(environment, upkeep, said, held).into_iter().collect();
         parts.extend(context::reminders(rules, &reader, said, |name| claude.skill(name)));
         (!parts.is_empty()).then(|| parts.join("\n\n"))
@@ -41,7 +42,8 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
             reply(&with_context("SubagentStart", &tell(Reader::Subagent(agent), Some(agent?), &|_| false)?))
         }
         Event::Task if call.harness.spec().hooks == Hooks::CommandsOfTheSession => {
-            let (task, agent) = (input.tool_input["prompt"].as_str()?, input.tool_input["agent_name"].as_str()?);
+            let (task, agent) =
+                (input.tool_input["prompt"].as_str()?, input.tool_input["agent_name"].as_str()?);
             let told = tell(Reader::Subagent(Some(agent)), Some(agent), &|tag| task.contains(tag));
             let only_reads = claude.standing(&files, Some(agent), EXPLORE).is_some_and(|it| it.read_only);
             let mut parts = Vec::from_iter(told);
@@ -71,7 +73,8 @@ pub fn handle(call: Call, event: Event) -> Option<()> {
         _ => {
             let said = |tag: &str| input.transcript_path.as_ref().is_some_and(|path| mentions(path, tag));
             let text = tell(Reader::Session, agent, &said)?;
-            let mut output = with_context(input.hook_event_name.as_deref().unwrap_or("UserPromptSubmit"), &text);
+            let mut output =
+                with_context(input.hook_event_name.as_deref().unwrap_or("UserPromptSubmit"), &text);
             output["systemMessage"] = text.into();
             reply(&output)
         }

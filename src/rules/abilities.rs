@@ -3,9 +3,9 @@
 use camino::Utf8PathBuf;
 
 use super::hooks::HookRule;
-use super::{Problem, Survey};
 use super::index::Create;
 use super::settings::SettingsFile;
+use super::{Problem, Survey};
 use crate::engine::Files;
 
 /// The error says why the harness has no such thing, as in "it has no settings.json".

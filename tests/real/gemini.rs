@@ -94,7 +94,12 @@ fn each_kind_of_rule_takes_effect_and_gemini_starts_after_a_prune() {
 
     let untouched = home.tree();
     let mut doctor = project.command(BINARY);
-    let report = doctor.env("GEMINI_API_KEY", "x").args(["doctor", "--live", "--format", "json"]).run().exits(0).json();
+    let report = doctor
+        .env("GEMINI_API_KEY", "x")
+        .args(["doctor", "--live", "--format", "json"])
+        .run()
+        .exits(0)
+        .json();
     let sessions = report["sessions"].as_array().unwrap();
     assert_eq!(sessions.iter().filter(|session| session.to_string().contains(one)).count(), 3, "{report:#}");
     assert_eq!(home.tree(), untouched);
@@ -144,7 +149,9 @@ fn agree(project: &Project, servers: &[(&str, bool)], agents: &[(&str, bool)]) {
     let report = project.reconcile(&["doctor", "--format", "json"]).json();
     let firsts = Firsts::of(project, &agents.iter().map(|(name, _)| *name).collect::<Vec<_>>());
     let of_servers = servers.iter().map(|&(server, is_offered)| ("", server, is_offered));
-    for (agent, server, is_offered) in of_servers.chain(agents.iter().map(|&(agent, is)| (agent, "plain", is))) {
+    for (agent, server, is_offered) in
+        of_servers.chain(agents.iter().map(|&(agent, is)| (agent, "plain", is)))
+    {
         let real = firsts.offers(agent, &format!("mcp_{server}_one")) == Some(true);
         let is_it = |row: &&Value| {
             row["agent"].as_str().unwrap_or_default() == agent && row["tool"] == format!("mcp__{server}__one")
@@ -187,9 +194,14 @@ fn the_doctor_agrees_with_gemini_on_servers_and_agents() {
     project.write(SETTINGS, json!({"mcpServers": {"replaced": echo(json!({}))}}).to_string());
     home.write(".gemini/mcp-server-enablement.json", r#"{"off": {"enabled": false}}"#);
     let rule = |server, decision, priority| {
-        format!("[[rule]]\nmcpName = '{server}'\ntoolName = '*'\ndecision = '{decision}'\npriority = {priority}\n")
+        format!(
+            "[[rule]]\nmcpName = '{server}'\ntoolName = '*'\ndecision = '{decision}'\npriority = {priority}\n"
+        )
     };
-    home.write(".gemini/policies/a.toml", rule("by_file", "allow", 0) + &rule("plain", "deny", 150) + &rule("outranked", "deny", 250));
+    home.write(
+        ".gemini/policies/a.toml",
+        rule("by_file", "allow", 0) + &rule("plain", "deny", 150) + &rule("outranked", "deny", 250),
+    );
     home.write(".gemini/policies/b.toml", rule("voided", "allow", 1) + &rule("other", "allow", 1000));
     let agents = [
         ("inherits", "", true),
@@ -237,6 +249,19 @@ fn the_doctor_agrees_with_gemini_on_whole_settings() {
     ] {
         home.write(SETTINGS, settings);
         agree(&project, &[("plain", is_offered)], &[]);
+    }
+    for fatal in [
+        r#""context": {"fileName": 1}"#,
+        r#""context": {"includeDirectories": "src"}"#,
+        r#""telemetry": {"target": "home"}"#,
+        r#""telemetry": {"otlpProtocol": "smtp"}"#,
+        r#""tools": {"allowed": 1}"#,
+        r#""tools": {"core": 1}"#,
+        r#""tools": {"exclude": 1}"#,
+        r#""security": {"auth": {"enforcedType": "vertex-ai", "selectedType": "gemini-api-key"}}"#,
+    ] {
+        home.write(SETTINGS, with(&format!("{allowed}, {fatal}")));
+        agree(&project, &[("plain", false)], &[]);
     }
     home.write(SETTINGS, with(allowed));
     let folders = json!({ home.root.as_str(): "TRUST_FOLDER", project.root.as_str(): "DO_NOT_TRUST" });

@@ -33,9 +33,11 @@ fn it_takes_part_only_when_listed_and_its_variable_names_a_home() {
 fn comments_stay_and_are_not_shown_through_an_apply_an_undo_and_a_restore() {
     let theirs = "// mine\n{\n  \"mcpServers\": {\n    \"old\": { \"command\": \"old\" } // was \"hunter2hunter2\n  }\n}\n";
     let home = home(theirs, &format!("{SERVER}env.TOKEN = '${{TOKEN}}'\nallow = true\n"));
-    home.apply().never_says("hunter2").says("\"command\": \"notes\"");
+    home.run(&[]).never_says("hunter2").says("\"command\": \"notes\"");
+    home.apply();
     let ours = "\"notes\": {\n      \"type\": \"stdio\",\n      \"command\": \"notes\",\n      \"env\": {\n        \"TOKEN\": \"${TOKEN}\"\n      }\n    }";
-    let expected = theirs.replace("} // was \"hunter2hunter2\n", &format!("}}, // was \"hunter2hunter2\n    {ours}\n"));
+    let expected =
+        theirs.replace("} // was \"hunter2hunter2\n", &format!("}}, // was \"hunter2hunter2\n    {ours}\n"));
     assert_eq!(home.read(SETTINGS), expected);
     assert!(home.read(APPROVALS).contains("mcpName = \"notes\""));
     home.run(&["log", "--patch"]).exits(0).never_says("hunter2");
@@ -99,7 +101,9 @@ fn what_it_cannot_say_or_would_not_start_with_is_unmet() {
         home.write(SCOUT, scout("tools: [glob]\n")).run(&["--apply"]).exits(1).says(cause);
         assert_eq!([home.read(SETTINGS), home.read(SCOUT)], [enforced.to_owned(), scout("tools: [glob]\n")]);
     }
-    for (keys, cause) in [("env.PYTHONPATH = 'x'", "no server that variable"), ("exposure = 'deferred'", "every tool")] {
+    for (keys, cause) in
+        [("env.PYTHONPATH = 'x'", "no server that variable"), ("exposure = 'deferred'", "every tool")]
+    {
         home("{}", &format!("{SERVER}{keys}\n")).run(&["--apply"]).exits(1).says(cause);
     }
 }
@@ -130,7 +134,8 @@ fn a_hook_gets_its_event_its_tools_and_its_unit() {
 
 #[test]
 fn tools_go_by_either_name_and_what_a_wildcard_still_gives_is_unmet() {
-    let rules = "[agents.a]\ntools.remove = ['Bash', 'replace', 'mcp__my_notes']\ntools.add = ['mcp__b__find']\n";
+    let rules =
+        "[agents.a]\ntools.remove = ['Bash', 'replace', 'mcp__my_notes']\ntools.add = ['mcp__b__find']\n";
     let home = home(r#"{"mcpServers": {"my_notes": {"command": "n"}}}"#, rules);
     home.write(SCOUT, scout("tools: [glob, run_shell_command, replace, mcp_my_notes_drop]\n")).apply();
     assert_eq!(home.read(SCOUT), scout("tools: [glob, mcp_b_find]\n"));
@@ -160,7 +165,9 @@ fn a_delivered_agent_has_only_keys_that_it_accepts_and_gains_nothing() {
 #[test]
 fn a_projects_policy_writes_the_projects_files() {
     let home = home("{}", "");
-    let rules = format!("{SERVER}allow = true\n[blocks.a]\nin = ['instructions']\ncontent = 'Ours'\n[agents.a]\nsource = 's.md'\n");
+    let rules = format!(
+        "{SERVER}allow = true\n[blocks.a]\nin = ['instructions']\ncontent = 'Ours'\n[agents.a]\nsource = 's.md'\n"
+    );
     home.write("shop/reconcile.toml", format!("version = 1\nharnesses = ['gemini']\n{rules}"));
     home.write("shop/s.md", scout(""));
     let run = home.run(&["--apply", "--policy", "shop/reconcile.toml"]).exits(0);
@@ -177,8 +184,11 @@ fn init_and_export_list_it_and_the_export_rebuilds_it() {
         "hooks": {"AfterTool": [{"matcher": "replace", "hooks": [{"type": "command", "command": "a", "timeout": 500}]}]},
         "mcpServers": {"notes": {"type": "stdio", "command": "notes", "env": {"TOKEN": "${TOKEN}"}, "trust": true}},
     });
-    let old = home(&format!("// Mine.\n{settings}"), "[mcp.web]\nurl = 'https://example.com'\nallow = true\n");
-    old.write(SCOUT, scout("tools: [glob, mcp_notes_find]\n")).write(".gemini/oauth_creds.json", "{}").apply();
+    let old =
+        home(&format!("// Mine.\n{settings}"), "[mcp.web]\nurl = 'https://example.com'\nallow = true\n");
+    old.write(SCOUT, scout("tools: [glob, mcp_notes_find]\n"))
+        .write(".gemini/oauth_creds.json", "{}")
+        .apply();
     let live = old.run(&["init", "--stdout", "--from-live"]).exits(0).says("\"gemini\"]");
     live.says("[\"Glob\", \"mcp__notes__find\"]").says("allow = true");
     old.run(&["export", "out"]).exits(0).never_says("on this machine the exported policy");

@@ -127,7 +127,8 @@ fn response(id: &str, calls: &[Call]) -> Response {
 fn candidate(calls: &[Call], streams: bool) -> Response {
     let part = |call: &Call| json!({"functionCall": {"id": call.id, "name": call.tool, "args": call.input}});
     let parts = if calls.is_empty() { json!([{"text": WORDS}]) } else { calls.iter().map(part).collect() };
-    let body = json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]});
+    let body =
+        json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]});
     if streams { Response::stream(format!("data: {body}\n\n")) } else { Response::json(&body) }
 }
 

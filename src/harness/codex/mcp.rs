@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::spelling::{self, BEARER, CodexSpelling, FILLED_HEADERS, FORWARDED, HTTP_EXTRAS, SERVERS};
 use super::{CONFIG, Codex};
 use crate::document::{Format, Slot};
-use crate::engine::{Certainty, File, Goal, OnDelete, Want};
+use crate::engine::{File, Goal, OnDelete, Want};
 use crate::harness::members;
 use crate::rules::mcp::{Exposure, McpRule};
-use crate::rules::servers::EntryWants;
+use crate::rules::servers::{EntryWants, ToolLists};
 use crate::rules::{Existing, Kind, Rule, Survey, names};
 use crate::system::durable::Access;
 
@@ -44,7 +44,7 @@ pub fn want(codex: &Codex, survey: &mut Survey, rule: &Rule<McpRule>) {
     if let Some(live) = live.as_ref().filter(|_| rule.existing == Existing::Keep) {
         entry.wants.retain(|want| !has_literal_for(live, &want.slot));
     }
-    entry.wants.extend(hiding(survey, &file, rule));
+    hide(&mut entry, survey, &file, rule);
     if rule.allow {
         entry.set(&[APPROVAL], "approve");
     }
@@ -95,24 +95,13 @@ fn has_literal_for(entry: &Value, slot: &Slot) -> bool {
     }
 }
 
-fn hiding(survey: &mut Survey, file: &Rc<File>, rule: &Rule<McpRule>) -> Vec<Want> {
-    let hidden = rule.hidden();
-    let shown = rule.expose.iter().filter(|(_, exposure)| **exposure != Exposure::Hidden);
-    let shown: Vec<_> = shown.map(|(tool, _)| tool.as_str()).collect();
-    let hides_all = hidden.contains(&"*");
-    let named = if hides_all { &shown } else { &hidden };
-    if named.iter().any(|tool| names::is_glob(tool)) {
-        survey.doubt(file, Certainty::Partial);
-        survey.report(survey.unsupported(rule, "a pattern in `expose`", "its lists take only whole names"));
+fn hide(entry: &mut EntryWants, survey: &mut Survey, file: &Rc<File>, rule: &Rule<McpRule>) {
+    if rule.hidden().contains(&"*") && rule.exposures().all(|exposure| exposure == Exposure::Hidden) {
+        let want = survey.new_want(&rule.id, Slot::key(&["enabled"]), Goal::Is(false.into()));
+        return entry.wants.push(Want { on_delete: OnDelete::Leave, ..want });
     }
-    let named = named.iter().copied().filter(|tool| !names::is_glob(tool));
-    let key = |key: &str, value: Value| survey.new_want(&rule.id, Slot::key(&[key]), Goal::Is(value));
-    let wants = match (hides_all, shown.is_empty()) {
-        (true, true) => vec![key("enabled", false.into())],
-        (true, false) => vec![key("enabled_tools", named.collect())],
-        (false, _) => named.map(|tool| member(survey, rule, &["disabled_tools"], tool, true)).collect(),
-    };
-    wants.into_iter().map(|want| Want { on_delete: OnDelete::Leave, ..want }).collect()
+    let hidden = entry.hide(survey, &ToolLists { only: "enabled_tools", except: "disabled_tools" });
+    survey.check(file, hidden);
 }
 
 /// The exposure, as far as it stands in the server's own table.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Gemini;
 use super::tool_names::{self, EVERYTHING};
 use crate::document::front_matter::Header;
-use crate::document::yaml_header;
+use crate::document::patch::header;
 use crate::engine::{File, Files};
 use crate::harness::{members, strings};
 use crate::rules::tools::ToolRules;
@@ -53,7 +53,7 @@ pub fn read(folder: &Utf8Path, servers: &[String], files: &Files) -> Vec<Result<
 impl Agent {
     pub fn new(file: Rc<File>, servers: &[String]) -> Option<Self> {
         let fences = Header::parse(file.text())?;
-        let header = yaml_header::parse(&file.text()[fences.inner.clone()]).unwrap_or_default();
+        let header = header::strict(&file.text()[fences.inner.clone()]).unwrap_or_default();
         let is_remote = ["agent_card_url", "agent_card_json"].iter().any(|key| header.get(key).is_some());
         if is_remote || header.is_array() {
             return None;
@@ -65,7 +65,8 @@ impl Agent {
     }
 
     pub fn defect(&self) -> Option<String> {
-        defect(self.file.text()).or_else(|| self.file.linked.then(|| "its file is a symbolic link".to_owned()))
+        defect(self.file.text())
+            .or_else(|| self.file.linked.then(|| "its file is a symbolic link".to_owned()))
     }
 
     pub fn loads(&self) -> Result<(), Finding> {
@@ -76,7 +77,8 @@ impl Agent {
 
     /// Gemini CLI loads a project's agent only while the user has accepted these very bytes.
     pub fn is_acknowledged(&self, gemini: &Gemini, project: &Utf8Path, files: &Files) -> Result<(), Finding> {
-        let accepted = files.peek(&gemini.user.join("acknowledgments/agents.json"), &[project.as_str(), &self.name]);
+        let accepted =
+            files.peek(&gemini.user.join("acknowledgments/agents.json"), &[project.as_str(), &self.name]);
         if accepted.is_some_and(|digest| digest == disk::digest(self.file.text().as_bytes())) {
             return Ok(());
         }
@@ -87,13 +89,18 @@ impl Agent {
 
     pub fn rules<'a>(&self, rules: &'a Rules) -> ToolRules<'a> {
         let listed: Vec<_> = self.tools.iter().flatten().map(String::as_str).collect();
-        ToolRules::select_with(rules.agents.iter(), &self.name, &listed, tool_names::spelled).expanding_servers()
+        ToolRules::select_with(rules.agents.iter(), &self.name, &listed, tool_names::spelled)
     }
 
     /// All the names and wildcards by which it gets tools, as rules spell them.
     pub fn held(&self) -> Vec<String> {
         let own_servers = members(&self.header[OWN_SERVERS]).map(|(name, _)| format!("mcp__{name}__*"));
-        self.tools.clone().unwrap_or_else(|| vec![EVERYTHING.to_owned()]).into_iter().chain(own_servers).collect()
+        self.tools
+            .clone()
+            .unwrap_or_else(|| vec![EVERYTHING.to_owned()])
+            .into_iter()
+            .chain(own_servers)
+            .collect()
     }
 
     pub fn lists(&self, tool: &str) -> bool {
@@ -110,7 +117,7 @@ pub fn gives(entry: &str, tool: &str) -> bool {
 /// Why Gemini CLI does not start the agent of this text.
 pub fn defect(text: &str) -> Option<String> {
     let fences = Header::parse(text)?;
-    let Some(header @ Value::Object(_)) = yaml_header::parse(&text[fences.inner.clone()]) else {
+    let Some(header @ Value::Object(_)) = header::strict(&text[fences.inner.clone()]) else {
         return Some("its header is not YAML".to_owned());
     };
     if let Some(key) = ["name", "description"].into_iter().find(|key| header.get(key).is_none()) {
@@ -124,7 +131,8 @@ pub fn defect(text: &str) -> Option<String> {
             return Some(problem);
         }
     }
-    let is_word = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_word =
+        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let mut named = text[fences.body..].split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
     let strange = named.find(|name| is_word(name) && !PLACEHOLDERS.contains(name))?;
     Some(format!("its text has ${{{strange}}}, which is taken for an input that it lacks"))
@@ -132,7 +140,8 @@ pub fn defect(text: &str) -> Option<String> {
 
 pub fn key_problem(key: &str, value: &Value) -> Option<String> {
     let is_slug = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c))
+        !name.is_empty()
+            && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c))
     };
     let (fits, wanted) = match key {
         "name" if BUILT_IN.iter().any(|name| value == name) => (false, "free: a built-in agent has it"),

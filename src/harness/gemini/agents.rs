@@ -9,7 +9,7 @@ use crate::engine::{Certainty, Goal};
 use crate::harness::strings;
 use crate::rules::markdown::{self, Body, BodyRule};
 use crate::rules::tools::ToolRules;
-use crate::rules::{Rules, Survey};
+use crate::rules::{Rules, Survey, names};
 use crate::system::finding::{Code, Finding, RuleId};
 
 /// The names by which to read a list's entries.
@@ -66,7 +66,8 @@ fn want_tools(survey: &mut Survey, agent: &Agent, rules: &ToolRules) {
         if granted.is_empty() && !tools.is_empty() {
             return survey.doubt(file, Certainty::Partial);
         }
-        let entries: Vec<_> = tools.iter().filter(|it| is_valid(it)).map(|it| tool_names::spelled(it)).collect();
+        let entries: Vec<_> =
+            tools.iter().filter(|it| is_valid(it)).map(|it| tool_names::spelled(it)).collect();
         let list = Slot::ToolList { list: TOOLS.into(), dialect: Dialect::Sequence };
         survey.want_denial(file, rule, list, Goal::Exists(entries.into()));
     } else if agent.tools.is_none() {
@@ -74,7 +75,7 @@ fn want_tools(survey: &mut Survey, agent: &Agent, rules: &ToolRules) {
     }
     let mut kept = Vec::new();
     for (entry, meant) in strings(&agent.header[TOOLS]).zip(agent.tools.iter().flatten()) {
-        match rules.revoker(meant).or_else(|| rules.revoker(entry).filter(|_| exactly.is_none())) {
+        match rules.revoker(meant).or_else(|| remover_of_server(rules, meant)) {
             Some(rule) => survey.want(file, rule, slot(entry), Goal::Absent),
             None => kept.push(meant),
         }
@@ -87,6 +88,16 @@ fn want_tools(survey: &mut Survey, agent: &Agent, rules: &ToolRules) {
     for (tool, rule) in rules.settled() {
         survey.want(file, rule, slot(&tool_names::spelled(tool)), Goal::AsIs);
     }
+}
+
+/// The rule that removes the whole server of a tool which no rule grants.
+fn remover_of_server<'a>(rules: &ToolRules<'a>, tool: &str) -> Option<&'a RuleId> {
+    if rules.grants().any(|(granted, _)| tool_names::spelled(granted) == tool_names::spelled(tool)) {
+        return None;
+    }
+    let server = names::split_tool(tool)?.0;
+    let mut removals = rules.removals();
+    removals.find(|(pattern, _)| names::whole_server(pattern.as_str()) == Some(server)).map(|(_, rule)| rule)
 }
 
 fn slot(entry: &str) -> Slot {

@@ -5,11 +5,11 @@
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
+use super::Gemini;
 use super::config::Config;
 use super::mcp::TRUST;
 use super::spelling::SERVERS;
 use super::tool_names::{self, EVERY_SERVER, EVERYTHING};
-use super::Gemini;
 use crate::document::{Format, Slot};
 use crate::engine::{Files, Goal};
 use crate::harness::{members, one_or_many, strings};
@@ -31,7 +31,9 @@ pub fn own_rule(server: &str) -> Value {
 pub fn want(gemini: &Gemini, survey: &mut Survey, rule: &Rule<McpRule>) {
     let Some(file) = survey.read(&gemini.folder.join(OWN_FILE), Format::Toml) else { return };
     let slot = Slot::member(&[RULES], own_rule(rule.server()));
-    let Some(live) = survey.check(&file, file.document.get(&slot).map_err(|it| file.finding(it))) else { return };
+    let Some(live) = survey.check(&file, file.document.get(&slot).map_err(|it| file.finding(it))) else {
+        return;
+    };
     let settings = survey.files.read(&gemini.settings_file().path, Format::Jsonc).ok();
     let key = [SERVERS, rule.server(), TRUST];
     let is_trusted = settings.is_some_and(|it| it.value(&key).is_ok_and(|it| it == Some(true.into())));
@@ -74,7 +76,9 @@ impl Approvals {
         };
         let mut approvals = Self::default();
         for path in policy_files(gemini, config, files) {
-            let Some(file) = files.read(&path, Format::Toml).ok().filter(|file| !file.linked) else { continue };
+            let Some(file) = files.read(&path, Format::Toml).ok().filter(|file| !file.linked) else {
+                continue;
+            };
             let rules = file.value(&[RULES]).ok().flatten().unwrap_or_default();
             // One invalid rule voids its file.
             if let Some(rules) = rules.as_array().filter(|rules| rules.iter().all(is_valid)) {
@@ -87,7 +91,8 @@ impl Approvals {
     }
 
     fn add_rule(&mut self, rule: &Value, mode: &str, file: &Utf8PathBuf) {
-        let is_for_mode = strings(&rule["modes"]).next().is_none() || strings(&rule["modes"]).any(|it| it == mode);
+        let is_for_mode =
+            strings(&rule["modes"]).next().is_none() || strings(&rule["modes"]).any(|it| it == mode);
         if !is_for_mode || rule["interactive"] == true || rule.get("subagent").is_some() {
             return;
         }
@@ -175,9 +180,12 @@ impl Approvals {
 }
 
 fn unapproved(config: &Config, server: &str, tool: &str) -> Finding {
-    let message = format!("{tool} needs approval, so only an interactive session of Gemini CLI is offered it");
+    let message =
+        format!("{tool} needs approval, so only an interactive session of Gemini CLI is offered it");
     let help = match strings(&config.merged["policyPaths"]).next() {
-        Some(_) => format!("set allow = true in [mcp.{server}], and list the folder `policies` in `policyPaths`"),
+        Some(_) => {
+            format!("set allow = true in [mcp.{server}], and list the folder `policies` in `policyPaths`")
+        }
         None => format!("set allow = true in [mcp.{server}], and apply"),
     };
     Finding::warning(Code::ToolUnapproved, message).at(&config.origin(&[SERVERS, server])).help(help)

@@ -45,8 +45,10 @@ pub struct Layer {
 
 /// An administrator's settings or policies, which the doctor does not model.
 pub fn managed_file() -> Option<Utf8PathBuf> {
-    let moved = ["GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"].map(environment::value_of);
-    let usual = [SETTINGS, "system-defaults.json", "policies"].map(|it| Utf8Path::new(SYSTEM_FOLDER).join(it));
+    let moved =
+        ["GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"].map(environment::value_of);
+    let usual =
+        [SETTINGS, "system-defaults.json", "policies"].map(|it| Utf8Path::new(SYSTEM_FOLDER).join(it));
     moved.into_iter().flatten().map(Utf8PathBuf::from).chain(usual).find(|path| path.exists())
 }
 
@@ -128,7 +130,8 @@ impl Config {
 
     /// The file that has the last word on a key.
     pub fn origin(&self, path: &[impl AsRef<str>]) -> Utf8PathBuf {
-        let has = |layer: &&Layer| path.iter().try_fold(&layer.content, |it, key| it.get(key.as_ref())).is_some();
+        let has =
+            |layer: &&Layer| path.iter().try_fold(&layer.content, |it, key| it.get(key.as_ref())).is_some();
         self.layers.iter().rfind(has).unwrap_or(&self.layers[0]).path.clone()
     }
 
@@ -155,12 +158,17 @@ impl Config {
     /// The server, if Gemini CLI starts it in a folder that it trusts.
     pub fn server(&self, name: &str) -> Result<Declaration, Finding> {
         let file = self.origin(&[SERVERS, name]);
-        let Some(mut entry) = self.merged[SERVERS].get(name).filter(|entry| entry.is_object()).cloned() else {
+        let Some(mut entry) = self.merged[SERVERS].get(name).filter(|entry| entry.is_object()).cloned()
+        else {
             return Err(servers::missing(name, &file));
         };
         if self.is_switched_off(name) {
-            let finding = Finding::warning(Code::ServerDisabled, format!("the server {name} is switched off"));
-            return Err(finding.at(&self.enablement.path).server(name).help(format!("run `gemini mcp enable {name}`")));
+            let finding =
+                Finding::warning(Code::ServerDisabled, format!("the server {name} is switched off"));
+            return Err(finding
+                .at(&self.enablement.path)
+                .server(name)
+                .help(format!("run `gemini mcp enable {name}`")));
         }
         if let Some(key) = self.barring_list(name) {
             let finding = Finding::warning(Code::ServerDenied, format!("`mcp.{key}` bars the server {name}"));
@@ -183,7 +191,8 @@ impl Config {
         if self.gathered(["mcp", "excluded"]).any(|name| name == server || name == "*") {
             return Some("excluded");
         }
-        let lists: Vec<_> = self.layers.iter().filter_map(|layer| layer.content["mcp"].get("allowed")).collect();
+        let lists: Vec<_> =
+            self.layers.iter().filter_map(|layer| layer.content["mcp"].get("allowed")).collect();
         let is_in_all = |name: &str| lists.iter().all(|list| strings(list).any(|it| it == name));
         // Lists with nothing in common bar nothing.
         let limits = lists.first().is_some_and(|first| strings(first).any(is_in_all));

@@ -15,7 +15,8 @@ const MODELS: [&str; 5] = ["auto", "flash", "gemini", "gemma", "pro"];
 
 pub fn want(gemini: &Gemini, survey: &mut Survey) {
     let rules = survey.rules;
-    let entry_for = |tool: &str| Some(tool_names::spelled(tool).into_owned()).filter(|it| tool_names::is_valid(it));
+    let entry_for =
+        |tool: &str| Some(tool_names::spelled(tool).into_owned()).filter(|it| tool_names::is_valid(it));
     for rule in rules.agents.iter().filter(|rule| rule.source.is_some()) {
         let mut translator = Translator::new(rules, rule, &entry_for);
         for agent in &rule.delivered {
@@ -48,7 +49,10 @@ fn translate(translator: &mut Translator, source: &SourceAgent) -> Result<String
     let lines = keys.into_iter().filter_map(|(key, value)| Some(header_keys::spell(key, &value?, eol)));
     let text = format!("---{eol}{}---{eol}{}", lines.collect::<String>(), agent.body);
     if let Some(cause) = agent_file::defect(&text) {
-        return Err(Obstacle(format!("it would not start there, because {cause}"), "correct its source".into()));
+        return Err(Obstacle(
+            format!("it would not start there, because {cause}"),
+            "correct its source".into(),
+        ));
     }
     translator.drop_rest(agent);
     Ok(text)

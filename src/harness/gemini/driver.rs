@@ -105,7 +105,8 @@ fn require_own_model(gemini: &Gemini, inquiry: &Inquiry, files: &Files) -> Resul
         return refusal("this file chooses how it signs in", &project.path);
     }
     let asked = inquiry.environment.given.project.as_ref().unwrap_or(&inquiry.environment.cwd);
-    let config = Config::load(&Gemini { start: crate::system::disk::canonical(asked), ..gemini.clone() }, files);
+    let config =
+        Config::load(&Gemini { start: crate::system::disk::canonical(asked), ..gemini.clone() }, files);
     if config.trust == Trust::Refused {
         return refusal("it is told not to trust this folder", asked);
     }
@@ -124,7 +125,10 @@ fn furnish(start: &mut Start, gemini: &Gemini, scratch: &Utf8Path, files: &Files
         }
     }
     let auth = json!({ "selectedType": AUTH, "enforcedType": AUTH, "useExternal": false });
-    merge(&mut settings, json!({ "security": { "auth": auth }, "privacy": { "usageStatisticsEnabled": false } }));
+    merge(
+        &mut settings,
+        json!({ "security": { "auth": auth }, "privacy": { "usageStatisticsEnabled": false } }),
+    );
     start.files.push((home.join(FOLDER).join(SETTINGS), settings.to_string()));
     for (name, _) in files.list(&gemini.user)?.iter().filter(|(name, _)| !UNLINKED.contains(&name.as_str())) {
         start.links.push((home.join(FOLDER).join(name), gemini.user.join(name)));
@@ -146,5 +150,10 @@ fn route(local: &[String], task: &Task) -> Route {
         return Route::Closed("it may run on another machine".to_owned());
     }
     let input = json!({ "agent_name": task.agent, "prompt": task.text });
-    Route::Delegated(Delegation { tool: DELEGATION.to_owned(), input, is_concurrent: true, refusal_is_final: true })
+    Route::Delegated(Delegation {
+        tool: DELEGATION.to_owned(),
+        input,
+        is_concurrent: true,
+        refusal_is_final: true,
+    })
 }

@@ -29,7 +29,8 @@ pub fn describe(gemini: &Gemini, files: &Files) -> Live {
     let names = Config::governed(gemini, files).server_names();
     for agent in agent_file::read(&gemini.folder, &names, files) {
         let Some(agent) = live.keep(agent).filter(|agent| agent.defect().is_none()) else { continue };
-        let tools: Option<Vec<_>> = agent.tools.as_ref().map(|tools| tools.iter().map(String::as_str).collect());
+        let tools: Option<Vec<_>> =
+            agent.tools.as_ref().map(|tools| tools.iter().map(String::as_str).collect());
         let is_grantable = |tool: &str| tool_names::is_valid(&tool_names::spelled(tool));
         live.agents.push(Agent::new(&agent.name, &agent.file.path, tools.as_deref(), is_grantable));
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::spelling::{self, HTTP_URL, SERVERS};
 use super::{Gemini, approval};
 use crate::document::Slot;
-use crate::engine::{Certainty, File, Goal, Want};
+use crate::engine::{File, Goal, Want};
 use crate::rules::mcp::{Exposure, McpRule};
 use crate::rules::servers::{EntryWants, ToolLists};
 use crate::rules::{Kind, Rule, Survey};
@@ -62,10 +62,7 @@ fn want_entry(gemini: &Gemini, survey: &mut Survey, rule: &Rule<McpRule>) {
         return;
     }
     entry.wants.iter_mut().for_each(|want| accept_bare_references(want, &keys));
-    if let Err(finding) = entry.hide(survey, &LISTS) {
-        survey.doubt(&file, Certainty::Partial);
-        survey.report(finding);
-    }
+    survey.check(&file, entry.hide(survey, &LISTS));
     // A project's `policies` folder is not read.
     if rule.allow && gemini.root.is_some() {
         entry.set(&[TRUST], true);

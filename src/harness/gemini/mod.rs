@@ -76,7 +76,9 @@ pub const NAME: HarnessName = HarnessName(&Spec {
     },
     project_signs: &[FOLDER, INSTRUCTIONS],
     joins_every_project: true,
-    approves: |environment, _, files| Config::load(&Gemini::of_user(environment), files).trust == Trust::Given,
+    approves: |environment, _, files| {
+        Config::load(&Gemini::of_user(environment), files).trust == Trust::Given
+    },
     variable_files: &[".env", ".gemini/.env"],
     start_variable: None,
     hooks: Hooks::CommandsOfTheSession,

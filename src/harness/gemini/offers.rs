@@ -53,7 +53,9 @@ impl<'a> Session<'a> {
         let declared = self.config.server(server)?;
         if !lets_through(&declared.config, bare) {
             let message = format!("`includeTools` or `excludeTools` of the server {server} keeps {tool} out");
-            return Err(Finding::warning(Code::ToolDenied, message).at(&declared.file).help("change that list"));
+            return Err(Finding::warning(Code::ToolDenied, message)
+                .at(&declared.file)
+                .help("change that list"));
         }
         self.approvals.offer(self.config, server, bare)?;
         Ok(declared)
@@ -65,11 +67,15 @@ impl<'a> Session<'a> {
         if let Some(project) = self.project_of(agent) {
             agent.is_acknowledged(self.gemini, &project, self.files)?;
         }
-        let switches = [&["agents", "overrides", &agent.name, "enabled"][..], &["experimental", "enableAgents"]];
-        let is_off = |path: &&[&str]| *path.iter().fold(&self.config.merged, |value, key| &value[key]) == false;
+        let switches =
+            [&["agents", "overrides", &agent.name, "enabled"][..], &["experimental", "enableAgents"]];
+        let is_off =
+            |path: &&[&str]| *path.iter().fold(&self.config.merged, |value, key| &value[key]) == false;
         let Some(switch) = switches.into_iter().find(is_off) else { return Ok(()) };
         let message = format!("`{}` is false, so Gemini CLI does not start {}", switch.join("."), agent.name);
-        Err(Finding::warning(Code::AgentDenied, message).at(&self.config.origin(switch)).help("remove that key"))
+        Err(Finding::warning(Code::AgentDenied, message)
+            .at(&self.config.origin(switch))
+            .help("remove that key"))
     }
 
     fn project_of(&self, agent: &Agent) -> Option<Utf8PathBuf> {
@@ -107,7 +113,9 @@ impl<'a> Session<'a> {
         if let Some(obstacle) = self.config.obstacles().into_iter().next() {
             return Err(obstacle);
         }
-        if let Some(lack) = self.config.trust.lack(&self.gemini.start).filter(|_| self.config.trust == Trust::Refused) {
+        if let Some(lack) =
+            self.config.trust.lack(&self.gemini.start).filter(|_| self.config.trust == Trust::Refused)
+        {
             return Err(lack);
         }
         let Some(agent) = agent else { return Ok(()) };
@@ -116,10 +124,17 @@ impl<'a> Session<'a> {
             return Ok(());
         }
         let message = format!("the `tools` of {} have no entry for {tool}", agent.name);
-        Err(Finding::warning(Code::ToolUnlisted, message).at(&agent.file.path).help("run `reconcile --apply`"))
+        Err(Finding::warning(Code::ToolUnlisted, message)
+            .at(&agent.file.path)
+            .help("run `reconcile --apply`"))
     }
 
-    fn doubt(&self, agent: Option<&Agent>, tool: &str, reached: &Result<Declaration, Finding>) -> Option<Finding> {
+    fn doubt(
+        &self,
+        agent: Option<&Agent>,
+        tool: &str,
+        reached: &Result<Declaration, Finding>,
+    ) -> Option<Finding> {
         let code = reached.as_ref().err().map(|cause| cause.code);
         if matches!(code, Some(Code::BootFails | Code::AgentNotLoaded | Code::ProjectUntrusted)) {
             return None;
@@ -135,7 +150,8 @@ impl<'a> Session<'a> {
             return Some(unmodelled("a policy rule goes by more than a tool's full name", Some(file)));
         }
         let settings = &self.config.merged;
-        if settings["general"]["defaultApprovalMode"] == "plan" || settings.get("adminPolicyPaths").is_some() {
+        if settings["general"]["defaultApprovalMode"] == "plan" || settings.get("adminPolicyPaths").is_some()
+        {
             return Some(unmodelled("plan mode or `adminPolicyPaths` brings rules of its own", None));
         }
         if let Some(file) = self.extension_naming(server) {
@@ -168,7 +184,8 @@ pub fn offers(gemini: &Gemini, rules: &Rules, files: &Files) -> Vec<Offer> {
     }
     for agent in session.agents(&servers).values() {
         let selected = agent.rules(rules);
-        let granted: IndexSet<_> = selected.grants().map(|(tool, _)| tool_names::meant(tool, &servers)).collect();
+        let granted: IndexSet<_> =
+            selected.grants().map(|(tool, _)| tool_names::meant(tool, &servers)).collect();
         let served = granted.iter().filter(|tool| split_tool(tool).is_some_and(|(it, _)| it != EVERYTHING));
         offers.extend(served.map(|tool| session.offer(Some(agent), tool)));
     }
@@ -182,7 +199,8 @@ pub fn standing(gemini: &Gemini, files: &Files, agent: Option<&str>, tool: &str)
     let Some(name) = agent.filter(|name| *name != GENERALIST) else {
         return Some(Standing { read_only: false });
     };
-    let agent = session.agents(&config.server_names()).shift_remove(name).filter(|agent| agent.lists(tool))?;
+    let agent =
+        session.agents(&config.server_names()).shift_remove(name).filter(|agent| agent.lists(tool))?;
     Some(Standing { read_only: !super::NAME.spec().writing_tools.iter().any(|tool| agent.lists(tool)) })
 }
 
@@ -194,7 +212,8 @@ fn lets_through(entry: &Value, tool: Option<&str>) -> bool {
 }
 
 pub fn start(declared: &Declaration) -> Server {
-    let mut server = declared.start(|field, value| Some(spelling::expand(field, value.as_str()?, environment::value_of)));
+    let mut server =
+        declared.start(|field, value| Some(spelling::expand(field, value.as_str()?, environment::value_of)));
     if let Transport::Stdio { env, .. } = &mut server.transport {
         env.retain(|name, _| !mcp::is_barred(name));
     }
@@ -244,12 +263,17 @@ pub fn withheld(gemini: &Gemini, config: &Config, rules: &Rules, files: &Files) 
                 continue;
             }
             let is_granted = |tool: &str| selected.grants().any(|(entry, _)| agent_file::gives(entry, tool));
-            if is_granted(removal.pattern.as_str()) && selected.exactly().is_some_and(|(_, it)| it == removal.rule) {
+            if is_granted(removal.pattern.as_str())
+                && selected.exactly().is_some_and(|(_, it)| it == removal.rule)
+            {
                 continue;
             }
-            let keeps = |entry: &String| !is_exception(&removal, entry, &is_granted) && session.gives_any(entry, &removal);
+            let keeps = |entry: &String| {
+                !is_exception(&removal, entry, &is_granted) && session.gives_any(entry, &removal)
+            };
             let kept = agent.held().into_iter().find(keeps).filter(|_| agent.defect().is_none());
-            let answer = kept.map_or(Answer::Met, |entry| Answer::Unmet(kept_through(agent, &entry, &removal)));
+            let answer =
+                kept.map_or(Answer::Met, |entry| Answer::Unmet(kept_through(agent, &entry, &removal)));
             rows.push(removal.row(&agent.name, answer));
         }
     }
@@ -264,7 +288,8 @@ fn is_exception(removal: &Removal, entry: &str, is_granted: &dyn Fn(&str) -> boo
 impl Session<'_> {
     /// Whether an entry of a list brings a tool that the removal means.
     fn gives_any(&self, entry: &str, removal: &Removal) -> bool {
-        let means = |name: &str| removal.pattern.matches(name) || removal.pattern.matches(&tool_names::spelled(name));
+        let means =
+            |name: &str| removal.pattern.matches(name) || removal.pattern.matches(&tool_names::spelled(name));
         if !entry.ends_with('*') {
             return means(entry) || names::may_mean(&removal.pattern, entry);
         }
@@ -273,11 +298,14 @@ impl Session<'_> {
         }
         let servers = self.config.server_names();
         let removed = tool_names::meant(removal.pattern.as_str(), &servers);
-        let is_kept_out = !names::is_glob(&removed) && self.reaches(&removed).is_err_and(|it| it.code == Code::ToolDenied);
-        let running = servers.iter().filter(|it| self.config.server(it).is_ok()).map(|it| format!("mcp__{it}__*"));
+        let is_kept_out =
+            !names::is_glob(&removed) && self.reaches(&removed).is_err_and(|it| it.code == Code::ToolDenied);
+        let running =
+            servers.iter().filter(|it| self.config.server(it).is_ok()).map(|it| format!("mcp__{it}__*"));
         let named = names::whole_server(entry).map(|_| entry.to_owned());
         let mut reaches = running.filter(|reach| agent_file::gives(entry, reach)).chain(named);
-        !is_kept_out && reaches.any(|it| names::may_mean(&removal.pattern, &it) || agent_file::gives(&it, &removed))
+        !is_kept_out
+            && reaches.any(|it| names::may_mean(&removal.pattern, &it) || agent_file::gives(&it, &removed))
     }
 }
 
@@ -288,7 +316,9 @@ fn kept_through(agent: &Agent, entry: &str, removal: &Removal) -> Finding {
         Some(_) => format!("{name} keeps {what}, through {}", tool_names::spelled(entry)),
     };
     let help = match entry.ends_with('*') {
-        true => "Gemini CLI cannot take single tools out of that; give the whole list, with `gemini.tools.exactly`",
+        true => {
+            "Gemini CLI cannot take single tools out of that; give the whole list, with `gemini.tools.exactly`"
+        }
         false => "take it out of this file, or run `reconcile --apply`",
     };
     removal.still_offered(message).at(&agent.file.path).help(help)

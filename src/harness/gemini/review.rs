@@ -21,7 +21,8 @@ pub fn review(gemini: &Gemini, rules: &Rules, planned: &Files) -> Vec<Finding> {
     }
     let mut findings = Vec::new();
     // A session in a subfolder reads none of the project's files, so those are judged from its root.
-    let gemini = &Gemini { start: gemini.root.clone().unwrap_or_else(|| gemini.start.clone()), ..gemini.clone() };
+    let gemini =
+        &Gemini { start: gemini.root.clone().unwrap_or_else(|| gemini.start.clone()), ..gemini.clone() };
     let mut config = Config::load(gemini, planned);
     if gemini.root.is_some() && config.trust != Trust::Given {
         findings.extend(config.trust.lack(&gemini.start));
@@ -39,8 +40,10 @@ pub fn review(gemini: &Gemini, rules: &Rules, planned: &Files) -> Vec<Finding> {
     }
     if rules.concern_agents() {
         let agents = agent_file::read(&gemini.folder, &agents::server_names(&config, rules), planned);
-        let is_meant = |it: &Agent| !it.rules(rules).is_empty() || !BodyRule::select(rules, &it.name).is_empty();
-        findings.extend(agents.into_iter().flatten().filter(is_meant).filter_map(|it| session.starts(&it).err()));
+        let is_meant =
+            |it: &Agent| !it.rules(rules).is_empty() || !BodyRule::select(rules, &it.name).is_empty();
+        findings
+            .extend(agents.into_iter().flatten().filter(is_meant).filter_map(|it| session.starts(&it).err()));
     }
     findings.extend(hooks_off(&config, rules));
     findings
@@ -53,7 +56,10 @@ fn of_server(config: &Config, session: &Session, rule: &Rule<McpRule>) -> Vec<Fi
         Err(cause) => return rule.misses(cause).into_iter().collect(),
     }
     let mut tools: Vec<_> = rule.exposed(Exposure::Direct).collect();
-    if tools.is_empty() && (rule.exposure == Some(Exposure::Direct) || rule.allow) && !rule.hidden().contains(&"*") {
+    if tools.is_empty()
+        && (rule.exposure == Some(Exposure::Direct) || rule.allow)
+        && !rule.hidden().contains(&"*")
+    {
         tools.push("*");
     }
     let lacking = tools.into_iter().filter_map(|tool| session.reaches(&rule.full_name(tool)).err());
@@ -67,10 +73,13 @@ fn of_server(config: &Config, session: &Session, rule: &Rule<McpRule>) -> Vec<Fi
 fn hooks_off(config: &Config, rules: &Rules) -> Option<Finding> {
     let commands: Vec<_> =
         rules.hooks.iter().filter(|it| !it.only_removes()).filter_map(|it| it.command.as_deref()).collect();
-    let is_ours = |command: &str| commands.contains(&command) || (rules.session.is_some() && hooks::is_glue(command));
+    let is_ours =
+        |command: &str| commands.contains(&command) || (rules.session.is_some() && hooks::is_glue(command));
     let (key, words) = if config.gathered(["hooksConfig", "disabled"]).any(is_ours) {
         ("disabled", "skips a hook of the policy, because `hooksConfig.disabled` lists it")
-    } else if config.merged["hooksConfig"]["enabled"] == false && (rules.session.is_some() || !commands.is_empty()) {
+    } else if config.merged["hooksConfig"]["enabled"] == false
+        && (rules.session.is_some() || !commands.is_empty())
+    {
         ("enabled", "runs no hooks, because `hooksConfig.enabled` is false")
     } else {
         return None;
@@ -82,7 +91,8 @@ fn hooks_off(config: &Config, rules: &Rules) -> Option<Finding> {
 /// `file` is one that the plan changes, as it is now.
 pub fn veto(gemini: &Gemini, file: &Rc<File>, live: &Files, planned: &Files) -> Option<Finding> {
     let effect = if file.real == disk::canonical(&gemini.folder.join(SETTINGS)) {
-        let obstacles = |files| Config::governed(gemini, files).obstacles().into_iter().map(|it| it.message);
+        let obstacles =
+            |files| Config::governed(gemini, files).obstacles().into_iter().map(|it| it.message.clone());
         let known: Vec<_> = obstacles(live).collect();
         obstacles(planned).find(|obstacle| !known.contains(obstacle))?
     } else if file.path.parent() == Some(&gemini.folder.join(agent_file::FOLDER)) {

@@ -35,7 +35,8 @@ impl Trust {
         if says(VARIABLE, "true") || settings["security"]["folderTrust"]["enabled"] == false {
             return Self::Given;
         }
-        let path = environment::value_of(FILE_VARIABLE).map_or_else(|| gemini.user.join(FILE), Utf8PathBuf::from);
+        let path =
+            environment::value_of(FILE_VARIABLE).map_or_else(|| gemini.user.join(FILE), Utf8PathBuf::from);
         let folders = files.read(&path, Format::Jsonc).ok().and_then(|file| file.document.content().ok());
         let folders = folders.unwrap_or_default();
         let covers = |(path, level): &(&String, &Value)| {
@@ -55,8 +56,12 @@ impl Trust {
     pub fn lack(self, folder: &Utf8Path) -> Option<Finding> {
         let (words, help) = match self {
             Self::Given => return None,
-            Self::Open => ("does not trust this folder yet", "start `gemini` here, and trust the folder when it asks"),
-            Self::Refused => ("is told not to trust this folder", "change that with /permissions in Gemini CLI"),
+            Self::Open => {
+                ("does not trust this folder yet", "start `gemini` here, and trust the folder when it asks")
+            }
+            Self::Refused => {
+                ("is told not to trust this folder", "change that with /permissions in Gemini CLI")
+            }
         };
         let message = format!("Gemini CLI {words}, so it starts no server, hook or headless run here");
         Some(Finding::warning(Code::ProjectUntrusted, message).at(folder).help(help))

@@ -105,7 +105,8 @@ fn settings_set(settings: &Value, name: &str, ours: Option<&str>) -> bool {
 fn dotenv_sets(text: &str, name: &str) -> bool {
     let lines = text.split(['\r', '\n']).filter(|line| !line.trim_start().starts_with('#'));
     // Gemini CLI's reader takes `NAME: value` too.
-    let keys = lines.flat_map(|line| ['=', ':'].map(|sign| line.split(sign).next()?.split_whitespace().last()));
+    let keys =
+        lines.flat_map(|line| ['=', ':'].map(|sign| line.split(sign).next()?.split_whitespace().last()));
     let keys = keys.flatten();
     keys.into_iter().any(|key| is_same_name(without_bom(key), name))
 }
