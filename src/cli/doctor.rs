@@ -12,7 +12,7 @@ use crate::engine::plan::Purpose;
 use crate::harness::offers::Answer;
 use crate::report::doctor::DoctorReport;
 use crate::run::{Refusal, Run};
-use crate::system::finding::{Level, all_of, count};
+use crate::system::finding::{Code, Level, all_of, count};
 
 const SERVER_LIMIT: Duration = Duration::from_secs(20);
 /// DSH waits a minute for a server that does not answer.
@@ -91,7 +91,9 @@ pub fn run(context: &Context, options: &Options) -> Status {
             (choice, Diagnosis { findings: vec![finding], ..Diagnosis::default() })
         }
     };
-    let reasons: Vec<_> = diagnosis.answers().filter_map(Answer::finding).cloned().collect();
+    // A misspelt removal has no row that could fail, since no agent has a tool of that name.
+    let slips = diagnosis.findings.iter().filter(|finding| finding.code == Code::ToolCase);
+    let reasons: Vec<_> = diagnosis.answers().filter_map(Answer::finding).chain(slips).cloned().collect();
     let failing = if options.strict { Level::Warning } else { Level::Unmet };
     let status = Status::of(&reasons, failing).max(Status::of(&diagnosis.findings, Level::Error));
     let report = DoctorReport { diagnosis: &diagnosis, choice: choice.as_ref(), is_live: options.live };

@@ -1,11 +1,19 @@
 //! `reconcile man`: manual pages from the definitions behind `--help`.
 
+use std::io::IsTerminal;
+
 use camino::Utf8PathBuf;
 use clap::CommandFactory;
 
 use super::arguments::Arguments;
 use super::{Context, Status};
 use crate::system::finding::{Code, Finding};
+
+/// For a terminal, where the page's source would be of no use.
+const HOW_TO_READ: &str = "\
+Run `reconcile man ~/.local/share/man/man1` to install the pages, and then `man reconcile`.
+Into a file or a pipe, this command prints the main page.
+";
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -16,6 +24,9 @@ pub struct Options {
 
 pub fn run(context: &Context, options: &Options) -> Result<Status, Finding> {
     let Some(folder) = &options.folder else {
+        if std::io::stdout().is_terminal() {
+            return Ok(context.console.say(HOW_TO_READ));
+        }
         let mut page = Vec::new();
         clap_mangen::Man::new(Arguments::command().disable_help_subcommand(true))
             .render(&mut page)

@@ -25,6 +25,7 @@ mod upkeep;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser};
 use schemars::generate::SchemaSettings;
 
@@ -76,7 +77,7 @@ pub fn run() -> ExitCode {
             error.print().ok();
             return ExitCode::SUCCESS;
         }
-        Err(error) => error.exit(),
+        Err(error) => with_mode_hint(error).exit(),
     };
     arguments.places.harnesses = arguments.harnesses.0.clone();
     if arguments.command.is_some() && arguments.places.machine.is_another() {
@@ -103,6 +104,19 @@ pub fn run() -> ExitCode {
         Err(finding) => console.fail(finding),
     };
     ExitCode::from(status as u8)
+}
+
+/// For `reconcile apply`, clap would suggest the nearest command, where the option is meant.
+fn with_mode_hint(mut error: clap::Error) -> clap::Error {
+    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
+        && ["plan", "apply", "check", "restore"].contains(&word.as_str())
+        && std::env::args_os().nth(1).is_some_and(|first| first == word.as_str())
+    {
+        let hint = format!("this is an option: run 'reconcile --{word}'");
+        error.remove(ContextKind::SuggestedSubcommand);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![hint.into()]));
+    }
+    error
 }
 
 fn dispatch(arguments: &Arguments, context: &Context) -> Result<Status, Finding> {

@@ -102,6 +102,7 @@ impl Policy {
         policy.backup = policy.read_backup()?;
         policy.findings = policy.idle_switches();
         policy.findings.extend(policy.replaced_lists());
+        policy.findings.extend(policy.bare_variables());
         Ok(policy)
     }
 

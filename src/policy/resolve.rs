@@ -109,6 +109,24 @@ impl Policy {
         findings
     }
 
+    /// A server's `$NAME` is text, where a shell's user expects a reference.
+    pub(super) fn bare_variables(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (name, rule) in self.section("mcp") {
+            for table in ["env", "headers"] {
+                for (key, value) in rule.get(table).and_then(Value::as_object).into_iter().flatten() {
+                    if value.as_str().is_some_and(ends_with_bare_variable) {
+                        let message = format!("{table}.{key} of mcp.{name} is passed as text, with its `$`");
+                        let note = Finding::note(Code::BareVariable, message)
+                            .help("to refer to a variable, put its name in braces: ${NAME}");
+                        findings.push(self.point(note, &["mcp", name, table, key], "here"));
+                    }
+                }
+            }
+        }
+        findings
+    }
+
     fn section(&self, section: &str) -> impl Iterator<Item = (&String, &Table)> {
         let rules = self.tree.get(section).and_then(Value::as_object).into_iter().flatten();
         rules.filter_map(|(name, rule)| Some((name, rule.as_object()?)))
@@ -262,4 +280,11 @@ impl Resolver<'_> {
             files.map_err(|finding| self.policy.point(layers::in_words(finding), &keys, "named here"))?;
         Ok(self.folders.borrow_mut().entry(place).or_insert(files.into()).clone())
     }
+}
+
+/// Such as `$TOKEN` or `Bearer $TOKEN`.
+fn ends_with_bare_variable(text: &str) -> bool {
+    let name = text.rsplit(' ').next().and_then(|word| word.strip_prefix('$')).unwrap_or_default();
+    name.starts_with(|c: char| c.is_ascii_uppercase())
+        && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
 }

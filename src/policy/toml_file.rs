@@ -14,6 +14,8 @@ use crate::system::finding::{Code, Finding, Snippet};
 
 /// Keys of an agent's front matter that people write straight into an `agents` rule.
 const HEADER_KEYS: [&str; 6] = ["model", "description", "color", "thinking", "effort", "permissionMode"];
+/// The keys that belong to no table, and that people append to a policy.
+const TOP_KEYS: [&str; 5] = ["version", "extends", "harnesses", "create_folders", "receipt"];
 
 #[derive(Debug)]
 pub struct TomlFile {
@@ -109,6 +111,10 @@ impl TomlFile {
                 let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
                 let help = if known.contains(&"header") && HEADER_KEYS.contains(&name) {
                     format!("to set it in the agent's front matter, write `header.set.{name}`")
+                } else if self.code == Code::Policy && TOP_KEYS.contains(&name) && noun == "key" {
+                    format!(
+                        "move `{name}` above the first [table]: below one, TOML takes it for a key of that table"
+                    )
                 } else {
                     nearest(name, &known)
                 };

@@ -232,7 +232,9 @@ impl DoctorReport<'_> {
             0 if findings.iter().any(|finding| finding.code == Code::NoHarness) => {
                 "Nothing to examine.\n".to_owned()
             }
-            0 => "The policy grants no MCP tool to any agent here.\n".to_owned(),
+            0 => "The policy grants no MCP tool to any agent here. A server has rows once its rule has \
+                  `exposure` or `expose`, or an agent's `tools.add` names one of its tools.\n"
+                .to_owned(),
             _ => tally(verdicts, "granted tool", "offered"),
         };
         if !withheld.is_empty() {

@@ -55,7 +55,12 @@ fn names(patterns: &[Pattern], entry: &str, meaning: Meaning) -> bool {
 
 /// Whether a name was most likely meant to be this tool's. Real tools can differ by one letter, so
 /// only a letter that is swapped or doubled counts.
-fn is_slip(written: &str, tool: &str) -> bool {
+fn is_slip(written: &str, entry: &str) -> bool {
+    // `Bash(git diff:*)` grants Bash. The right spelling is no slip: what it leaves is judged elsewhere.
+    let tool = entry.split_once('(').map_or(entry, |(tool, _)| tool);
+    if written == tool {
+        return false;
+    }
     let has_same_letters =
         written.chars().all(|c| tool.contains(c)) && tool.chars().all(|c| written.contains(c));
     let is_typo = has_same_letters && !tool.starts_with("mcp__") && strsim::osa_distance(written, tool) == 1;
@@ -162,11 +167,9 @@ impl<'a> ToolRules<'a> {
             let message = format!(
                 "{agent} keeps {tool}: {rule} spells it differently, and {title} tells the two apart"
             );
-            survey.report(
-                Finding::warning(Code::ToolCase, message)
-                    .rule(rule)
-                    .help(format!("write it as {tool}, in a string of its own")),
-            );
+            survey.report(Finding::warning(Code::ToolCase, message).rule(rule).help(format!(
+                "spell it \"{tool}\" in `tools.remove`, with one name in each pair of quotes"
+            )));
         }
         let dispute = self.grants().find_map(|(tool, granter)| Some((tool, granter, self.revoker(tool)?)));
         if let Some((tool, granter, revoker)) = dispute {

@@ -11,6 +11,7 @@ mod overrides;
 mod part;
 mod receipts;
 mod surroundings;
+mod vanished;
 
 use std::time::Duration;
 

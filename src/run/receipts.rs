@@ -57,6 +57,9 @@ impl Run<'_> {
         if purpose == Purpose::Converge {
             plan.findings.extend(self.uncovered(&plan, ledger));
         }
+        if purpose == Purpose::Check {
+            plan.findings.extend(self.vanished(ledger, &receipts));
+        }
         finding::sort(&mut plan.findings);
         plan
     }

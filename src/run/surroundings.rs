@@ -7,8 +7,8 @@ use crate::engine::Rulebook;
 use crate::engine::ledger::Ledger;
 use crate::engine::plan::{Plan, Purpose};
 use crate::harness::{self, HarnessName};
-use crate::policy::Why;
 use crate::policy::project::{self, trust};
+use crate::policy::{Policy, Source, Why};
 use crate::system::finding::{self, Code, Finding, Level, RuleId};
 
 impl Run<'_> {
@@ -182,6 +182,16 @@ impl Run<'_> {
         Some(project.point_at_rule(Finding::note(Code::RuleLocked, message), &RuleId::new(INDEX), "here"))
     }
 
+    /// The user's own policy may extend the named one, as it does after `keep`.
+    fn bypassed_overrides(&self) -> Option<Finding> {
+        let own = self.environment.user_policy();
+        let policy = Policy::load(&Source::File(own.clone()), self.environment).ok()?;
+        let message = "this policy extends the one that --policy names, and its overrides are not used";
+        let help = format!("to use them, name it instead: --policy {own}");
+        let is_extended = policy.sources().any(|source| *source == self.choice.source);
+        is_extended.then(|| Finding::note(Code::Outranked, message).at(&own).help(help))
+    }
+
     fn passed_over(&self) -> Option<Finding> {
         if self.choice.why == Why::Given && self.purpose == Purpose::Converge && self.is_a_visit() {
             let message =
@@ -190,6 +200,9 @@ impl Run<'_> {
         }
         let own = self.environment.user_policy();
         let is_used = self.policy.sources().any(|source| source.path() == Some(&own));
+        if self.choice.why == Why::Given && self.purpose == Purpose::Converge && !is_used {
+            return self.bypassed_overrides();
+        }
         if self.choice.why != Why::Remembered || self.purpose == Purpose::Restore || is_used || !own.exists()
         {
             return None;

@@ -61,3 +61,4 @@ mod source;
 mod subagents;
 mod teams;
 mod variants;
+mod wrong_turns;

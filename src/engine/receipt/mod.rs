@@ -47,6 +47,8 @@ pub struct Receipt<'a> {
     listed: BTreeMap<String, Listed>,
     /// The files with a line that this run cannot judge.
     unjudged: HashSet<String>,
+    /// The harnesses that have no part in the run, and a listed file that the checkout lacks.
+    bereft: HashSet<String>,
     findings: Vec<Finding>,
 }
 
@@ -121,6 +123,10 @@ impl Place<'_> {
 }
 
 impl Receipt<'_> {
+    pub fn misses_a_file_of(&self, harness: &str) -> bool {
+        self.place.bounds.is_none() && self.bereft.contains(harness)
+    }
+
     fn covers(&self, real: &Utf8Path) -> bool {
         self.place.bounds.is_none_or(|bounds| bounds.holds(real)) && self.checkout.holds(real)
     }

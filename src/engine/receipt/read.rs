@@ -37,13 +37,19 @@ impl<'a> Receipt<'a> {
             files,
             listed: Default::default(),
             unjudged: Default::default(),
+            bereft: Default::default(),
             findings: Vec::new(),
         };
         let (mut reached, mut candidates) = (HashMap::new(), Candidates::new());
         for (text, line) in lines {
-            let Some(owner) = receipt.place.owner(&line.harness) else { continue };
-            let owner = Owner { folders: owner.folders.iter().take(1).cloned().collect(), ..owner.clone() };
             let real = below(&receipt.checkout.top, &line.file);
+            let Some(owner) = receipt.place.owner(&line.harness) else {
+                if line.wrote.is_some() && !real.exists() {
+                    receipt.bereft.insert(line.harness);
+                }
+                continue;
+            };
+            let owner = Owner { folders: owner.folders.iter().take(1).cloned().collect(), ..owner.clone() };
             let file = reached
                 .entry((line.file.clone(), line.name.clone()))
                 .or_insert_with(|| receipt.reach(&line, &real));

@@ -83,14 +83,14 @@ impl Dispute<'_> {
         self.policy.rule_for(&self.change.harness, &self.edit.rule)
     }
 
-    /// Changes the rule itself, but for no other harness.
+    /// Changes the rule itself, and for no other harness unless they share the file.
     fn in_place(&self, keys: Keys) -> Vec<Proposal> {
         let (id, harness) = (&self.edit.rule, self.change.harness.as_str());
         let mut others = HarnessName::ALL.into_iter().filter(|other| other.key() != harness);
         let is_shared = others.any(|other| self.policy.has_rule(other.key(), id));
         let mut places = vec![id.keys(), [id.keys(), vec![harness]].concat()];
         if is_shared {
-            places.remove(0);
+            places.reverse();
         }
         let at = |place: &Vec<&str>| Proposal {
             settings: keys.iter().map(|(inside, value)| Setting::new(place, inside, value.clone())).collect(),
