@@ -182,7 +182,7 @@ mod tests {
             ("\n    \"a\": allow # why\n    '*': deny", "a", "\n    '*': deny\n    \"a\": allow # why"),
             ("\n  a: deny # why", "*", "\n  '*': allow\n  a: deny # why"),
             (" {a: allow, '*': deny} # why", "a", " {'*': deny, a: allow} # why"),
-            (" {}", "a", " {a: allow}"),
+            (" {}", "a", "\n  a: allow"),
         ] {
             for format in [Format::Markdown, Format::Whole] {
                 assert_eq!(edited(format, &page(keys), key, Some("allow")), page(result));

@@ -11,6 +11,7 @@ pub mod glue;
 pub mod inventory;
 pub mod live;
 pub mod offers;
+mod opencode;
 pub mod pi;
 pub mod project;
 mod shapes;
@@ -31,7 +32,7 @@ pub use spec::{HarnessName, Hooks, Spec};
 
 impl HarnessName {
     /// The one list of harnesses, in the order of reports.
-    pub const ALL: [Self; 5] = [pi::NAME, dsh::NAME, claude::NAME, codex::NAME, gemini::NAME];
+    pub const ALL: [Self; 6] = [pi::NAME, dsh::NAME, claude::NAME, codex::NAME, opencode::NAME, gemini::NAME];
 
     /// Those that a policy without `harnesses` governs. No release may add to them: a policy would then
     /// edit, or fail on, a harness that it was not written for.

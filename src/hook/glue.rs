@@ -1,4 +1,4 @@
-//! The events that the glue in Pi and DSH forwards. Each reply is one line of JSON.
+//! The events that the glue in Pi, DSH and OpenCode forwards. Each reply is one line of JSON.
 
 mod pi_arguments;
 
@@ -66,7 +66,12 @@ fn prompted(call: &Call) -> Option<()> {
             && (!needs_listing || arguments.lists(EXPLORE))
             && (is_registered || harness.standing(&files, None, EXPLORE).is_some())
     };
+    let standing = input.agent.as_deref().map(|agent| harness.standing(&files, Some(agent), EXPLORE));
+    let own_name = call.harness.spec().driver.spelling(EXPLORE);
     let held = || -> Vec<_> {
+        if let Some(standing) = &standing {
+            return standing.iter().map(|_| own_name.as_str()).collect();
+        }
         let is_held = |tool: &&str| is_active(tool) || (*tool == EXPLORE && is_expected());
         [EXPLORE, "codegraph"].into_iter().filter(is_held).collect()
     };
@@ -89,7 +94,11 @@ fn prompted(call: &Call) -> Option<()> {
     parts.extend(context::reminders(rules, &reader, &said, loaded));
 
     let names = |tool: &str| is_active(tool) || arguments.lists(tool);
-    if input.child && input.first && names(EXPLORE) && !WRITING_TOOLS.into_iter().any(names) {
+    let only_explores = match &standing {
+        Some(standing) => standing.as_ref().is_some_and(|standing| standing.read_only),
+        None => names(EXPLORE) && !WRITING_TOOLS.into_iter().any(names),
+    };
+    if input.child && input.first && only_explores {
         parts.extend(context::answer(environment, upkeep, &input.prompt, LONGEST_ANSWER));
     }
     (!parts.is_empty()).then(|| reply(&json!({ "context": parts.join("\n\n"), "visible": !input.child })))?

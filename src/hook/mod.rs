@@ -65,6 +65,8 @@ struct Input {
     skills: Option<Vec<(String, Utf8PathBuf)>>,
     transcript_path: Option<Utf8PathBuf>,
     agent_type: Option<String>,
+    /// From a harness that cannot tell the `tools`: the agent for which its files are to tell them.
+    agent: Option<String>,
     tool_input: Value,
 }
 

@@ -70,22 +70,30 @@ pub trait Spelling {
 
     /// What the rule says of one field.
     fn write(&self, rule: &McpRule, field: Field) -> Result<Vec<Spelled>, &'static str> {
-        let key = self.key(field).to_owned();
-        let write = |text: &Template| self.write_text(field, text);
-        let value = match field {
-            Field::Command => rule.command.as_ref().map(write),
-            Field::Cwd => rule.cwd.as_ref().map(write),
-            Field::Url => rule.url.as_ref().map(write),
-            Field::Args => rule.args.as_ref().map(|args| args.iter().map(write).collect()),
-            Field::Env | Field::Headers => {
-                let mut spelled = Vec::new();
-                for (name, variable) in if field == Field::Env { &rule.env } else { &rule.headers } {
-                    spelled
-                        .push((vec![key.clone(), name.clone()], variable.0.as_ref().map(write).transpose()?));
-                }
-                return Ok(spelled);
-            }
-        };
-        Ok(value.transpose()?.map(|value| (vec![key], Some(value))).into_iter().collect())
+        one_key_each(self, rule, field)
     }
+}
+
+/// For a field that has a key of the entry to itself.
+pub fn one_key_each(
+    spelling: &(impl Spelling + ?Sized),
+    rule: &McpRule,
+    field: Field,
+) -> Result<Vec<Spelled>, &'static str> {
+    let key = spelling.key(field).to_owned();
+    let write = |text: &Template| spelling.write_text(field, text);
+    let value = match field {
+        Field::Command => rule.command.as_ref().map(write),
+        Field::Cwd => rule.cwd.as_ref().map(write),
+        Field::Url => rule.url.as_ref().map(write),
+        Field::Args => rule.args.as_ref().map(|args| args.iter().map(write).collect()),
+        Field::Env | Field::Headers => {
+            let mut spelled = Vec::new();
+            for (name, variable) in if field == Field::Env { &rule.env } else { &rule.headers } {
+                spelled.push((vec![key.clone(), name.clone()], variable.0.as_ref().map(write).transpose()?));
+            }
+            return Ok(spelled);
+        }
+    };
+    Ok(value.transpose()?.map(|value| (vec![key], Some(value))).into_iter().collect())
 }

@@ -28,6 +28,7 @@ mod kinds;
 mod lasting_hooks;
 mod live;
 mod npm;
+mod opencode;
 mod pi_agents;
 mod pi_servers;
 mod removals;

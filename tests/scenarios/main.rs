@@ -44,6 +44,7 @@ mod lines;
 mod manual;
 mod mistakes;
 mod npm;
+mod opencode;
 mod output;
 mod pi_mcp;
 mod picture;

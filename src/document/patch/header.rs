@@ -98,6 +98,12 @@ impl Tree for HeaderTree<'_> {
         let splice = match (op, index) {
             (Op::Delete, Some(_)) if path.len() == 1 => Splice::new(0..piece.text.len(), ""),
             (Op::Delete, Some(index)) => edit::remove(piece.text, map, index),
+            // OpenCode misreads `{a: b}` in a header that has a colon in some other value.
+            (Op::Put { value, .. }, None) if map.pairs().is_empty() => {
+                let (key, above) = path.split_last().ok_or_else(Fault::unverified)?;
+                let Some((outer, Some(index))) = piece.find(above)? else { return Err(Fault::unverified()) };
+                edit::fill(piece.text, outer, index, &serde_json::json!({ key: value }))
+            }
             (Op::Put { value, raw }, _) => {
                 let raw = raw.filter(|raw| !raw.contains('\n') && strict(&format!("k: {raw}")).is_some());
                 let key = path.last().map(String::as_str);

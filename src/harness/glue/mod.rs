@@ -1,4 +1,4 @@
-//! The JavaScript that Pi and DSH load. It only forwards events; decisions are made in `hook/` and `delegate/`.
+//! The JavaScript that Pi, DSH and OpenCode load. It only forwards events; decisions are made in `hook/` and `delegate/`.
 
 use std::rc::Rc;
 
@@ -16,6 +16,7 @@ use crate::system::{disk, npm, process};
 pub const NO_ROLES: &str = "only Pi's sessions can be forked into subagents";
 pub const PI: &str = include_str!("pi.js");
 pub const DSH: &str = include_str!("dsh.js");
+pub const OPENCODE: &str = include_str!("opencode.js");
 const SUBAGENTS: &str = include_str!("subagents.js");
 /// The tool that `subagents.js` registers.
 pub const SUBAGENT_TOOL: &str = "subagent";

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{Dispute, Keys, Proposal, Setting, Table, for_text, is_secret, list, one, turned_off};
 use crate::document::front_matter::Header;
 use crate::document::{Dialect, Document, Format, Slot};
+use crate::harness::HarnessName;
 use crate::init::spell::glob;
 use crate::rules::pattern::{Pattern, any_matches};
 use crate::rules::values::is_identifier;
@@ -25,6 +26,14 @@ impl Dispute<'_> {
         match (&self.edit.slot, header_key) {
             (Slot::Tool { name, .. } | Slot::Member { value: Value::String(name), .. }, _) => {
                 concede(&mut tools, name)
+            }
+            (Slot::Ranked { path }, _) => {
+                let harness = HarnessName::from_key(&self.change.harness);
+                let own =
+                    |name: &&str| harness.map(|it| it.spec().driver.spelling(name)).as_ref() == path.last();
+                let written: Vec<_> = tools.values().flat_map(|entries| list(Some(entries))).collect();
+                let tool = written.iter().filter_map(Value::as_str).find(own);
+                concede(&mut tools, tool.or(path.last().map(String::as_str)).unwrap_or_default());
             }
             (_, Some(key)) => {
                 removed.retain(|removed| removed != key);
@@ -155,6 +164,9 @@ impl Dispute<'_> {
     fn agent_names(&self) -> IndexSet<String> {
         let file = &self.change.file;
         let mut names = IndexSet::new();
+        if let Slot::Ranked { path } = &self.edit.slot {
+            names.extend(path.iter().rev().nth(2).cloned());
+        }
         let (Slot::Key { path } | Slot::Member { path, .. }) = &self.edit.slot else {
             names.extend(Header::parse(file.text()).and_then(|it| it.scalar("name")).map(str::to_owned));
             names.extend(file.path.file_stem().map(str::to_owned));

@@ -9,6 +9,7 @@ pub mod claude;
 pub mod codex;
 pub mod dsh;
 pub mod gemini;
+pub mod opencode;
 pub mod pi;
 
 mod model;

@@ -1,0 +1,123 @@
+//! What OpenCode has today, for `init` and `export`.
+
+use serde_json::{Value, json};
+
+use super::config::Config;
+use super::layer::{Layer, SERVERS};
+use super::names::{self, EVERYTHING};
+use super::permissions::{DENY, PERMISSION};
+use super::spelling::OpenCodeSpelling;
+use super::{OpenCode, defects, instructions};
+use crate::document::Format;
+use crate::engine::Files;
+use crate::harness::declaration::Declaration;
+use crate::harness::inventory::{self, INSTRUCTIONS, Inventory, SKILLS, Settings, left_out};
+use crate::harness::live::{Agent, Live, LiveServer};
+use crate::harness::members;
+
+/// Most have labels of their own, since no other harness reads their format.
+const LOADED: &[(&str, &str)] = &[
+    (instructions::USUAL, INSTRUCTIONS),
+    ("agent", "opencode-agent"),
+    ("agents", "opencode-agents"),
+    ("command", "opencode-command"),
+    ("commands", "opencode-commands"),
+    ("mode", "opencode-mode"),
+    ("modes", "opencode-modes"),
+    ("plugin", "opencode-plugin"),
+    ("plugins", "opencode-plugins"),
+    ("skill", "opencode-skill"),
+    ("skills", SKILLS),
+    ("themes", "opencode-themes"),
+    ("tool", "opencode-tool"),
+    ("tools", "opencode-tools"),
+    ("tui.json", "opencode-tui"),
+    ("tui.jsonc", "opencode-tui-jsonc"),
+];
+
+fn servers(config: &Config) -> Live {
+    let mut live = Live::default();
+    let json = config.layers.iter().filter(|layer| layer.page.is_none());
+    live.findings.extend(json.filter_map(|layer| layer.fault.clone()));
+    live.findings.extend(
+        config
+            .unread
+            .iter()
+            .filter(|it| it.path.as_ref().is_none_or(|it| it.extension() != Some("md")))
+            .cloned(),
+    );
+    for (name, entry) in members(&config.merged[SERVERS]).filter(|(_, entry)| entry.get("type").is_some()) {
+        let file = config.origin(&[SERVERS, name, "type"]);
+        let declared = Declaration::new(name, file, entry.clone(), &OpenCodeSpelling);
+        // OpenCode ignores `env`, and `codemode` is for its next version.
+        let described = ["enabled", "disabled", "codemode", "env"];
+        live.servers.push(LiveServer::new(declared, entry["enabled"] != false, &described));
+    }
+    live
+}
+
+pub fn describe(opencode: &OpenCode, files: &Files) -> Live {
+    let config = Config::governed(opencode, files);
+    let (mut live, servers) = (servers(&config), config.server_names());
+    for name in config.agents() {
+        let Some(definition) = config.definitions(name).next_back() else { continue };
+        let (own, permissions) = (&config.agent(name)[PERMISSION], config.permissions(name));
+        let listed: Vec<_> =
+            permissions.listed().into_iter().map(|key| names::in_policy(key, &servers)).collect();
+        let listed: Vec<_> = listed.iter().map(String::as_str).collect();
+        let has_list = own[EVERYTHING] == DENY;
+        let mut agent = Agent::new(name, &definition.file.path, has_list.then_some(&listed), |_| true);
+        let denied = members(own).filter(|(key, _)| *key != EVERYTHING && !permissions.offers(key));
+        agent.denied = denied.filter(|_| !has_list).map(|(key, _)| names::in_policy(key, &servers)).collect();
+        live.agents.push(agent);
+    }
+    live
+}
+
+pub fn inventory(opencode: &OpenCode, files: &Files) -> Inventory {
+    let config = Config::governed(opencode, files);
+    let is_setting = |key: &String| ![SERVERS, "$schema"].contains(&key.as_str());
+    // OpenCode's first start leaves an opencode.jsonc with nothing in it, beside which people write their own.
+    let has_settings =
+        |it: &&Layer| it.page.is_none() && members(&it.content).any(|(key, _)| is_setting(key));
+    let main = config
+        .layers
+        .iter()
+        .rfind(has_settings)
+        .map_or_else(|| opencode.main_file(), |it| it.file.path.clone());
+    let mut beyond = Vec::from_iter(inventory::common_skills(&opencode.environment.home));
+    for layer in config.layers.iter().filter(|layer| layer.page.is_none() && layer.file.path != main) {
+        for (key, _) in members(&layer.content).filter(|(key, _)| is_setting(key)) {
+            let finding =
+                left_out(&format!("the key {key}"), &format!("only the settings of {main} are exported"));
+            beyond.push(finding.at(&layer.file.path).help("move it there"));
+        }
+    }
+    Inventory {
+        folder: opencode.folder.clone(),
+        loaded: LOADED,
+        has_json_configuration: false,
+        installed: Vec::new(),
+        settings: Some(Settings {
+            path: main,
+            format: Format::Jsonc,
+            refuses,
+            merged_last: None,
+            hooks: None,
+        }),
+        live: servers(&config),
+        described: opencode.config_files(),
+        beyond,
+    }
+}
+
+fn refuses(key: &str, value: &Value) -> Option<&'static str> {
+    match key {
+        SERVERS => Some(inventory::SERVERS_APART),
+        "keybinds" | "theme" | "tui" => Some("OpenCode reads that only from tui.json"),
+        _ if !defects::mistyped(&json!({ key: value })).is_empty() => {
+            Some("with this value OpenCode does not start")
+        }
+        _ => None,
+    }
+}
