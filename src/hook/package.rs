@@ -13,8 +13,11 @@ use crate::system::{npm, process};
 pub fn admit(call: &Call, run: &mut Run) -> Result<(), Finding> {
     let (title, key) = (call.harness.title(), call.harness.key());
     run.harnesses.retain(|harness| harness.name() == call.harness);
-    // A project's settings can bring the package along, and must not get the user's files edited.
-    if !run.harnesses.iter().any(|harness| harness.has_package(&Files::default())) {
+    // A project's settings can bring the package along. That is no consent, but the user's own hook rests beside it.
+    let stands_in = run.policy.rules(call.harness).session.is_some()
+        && run.managed().contains(&call.harness)
+        && !run.is_left_to_its_plugin(call.harness);
+    if !stands_in && !run.harnesses.iter().any(|harness| harness.has_package(&Files::default())) {
         let message =
             format!("{} is not among your own packages in {title}, so nothing was changed", npm::PACKAGE);
         return Err(

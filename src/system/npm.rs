@@ -7,8 +7,8 @@ use std::{fs, io};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::disk;
 use super::environment::Environment;
+use super::{disk, git};
 
 pub const PACKAGE: &str = "agent-reconcile";
 /// Below the home, whatever XDG_STATE_HOME says: a harness may lack the shell's variables.
@@ -31,10 +31,18 @@ pub fn origin(environment: &Environment) -> Origin {
     let outermost = folder.ancestors().filter(|above| above.ends_with("node_modules")).last();
     match outermost.and_then(Utf8Path::parent) {
         _ if !package.starts_with(&format!("{PACKAGE}-")) => Origin::Other,
-        Some(root) if environment.project.starts_with(root) => Origin::Project,
+        Some(root) if is_the_projects(root, environment) => Origin::Project,
         Some(_) => Origin::Package(folder.to_owned()),
         None => Origin::Other,
     }
+}
+
+/// `root` holds a `node_modules`. Pi keeps a project's packages below it, in `.pi/npm`.
+fn is_the_projects(root: &Utf8Path, environment: &Environment) -> bool {
+    let project = &environment.project;
+    let checkout = git::top(project).unwrap_or(project);
+    let holds_the_home = disk::canonical(&environment.home).starts_with(checkout);
+    project.starts_with(root) || (root.starts_with(checkout) && !holds_the_home)
 }
 
 /// The binary behind the link, unless its package is gone.

@@ -100,6 +100,7 @@ fn the_tarballs_do_the_main_job_and_their_hooks_need_neither_node_nor_the_path()
     let project = machine(&home);
     home.write(".dsh/profiles/main/package.json", "{}");
     let old = install_globally(&project, "node-22");
+    assert!(home.read("node-22/share/man/man1/reconcile.1").contains(".SH"));
     run(&project, &old, &["--check"]).exits(1);
     run(&project, &old, &["--plan"]).exits(0).says(RULE).never_says("not on PATH");
     assert!(!home.exists(".local"));

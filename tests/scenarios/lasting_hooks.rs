@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::hooks::{feed, hook};
-use crate::support::{EXPLORE, Home, STATE};
+use crate::hooks::hook;
+use crate::support::{Home, STATE};
 
 const SETTINGS: &str = ".claude/settings.json";
 const PLUGIN: &str = ".claude/skills/reconcile-session/.claude-plugin/plugin.json";
@@ -170,11 +170,10 @@ fn the_doctor_warns_of_the_setting_that_turns_hooks_off() {
 
 #[cfg(unix)]
 mod with_an_index {
-    use std::process::{Child, Command};
-    use std::time::{Duration, SystemTime};
-
     use super::*;
+    use crate::hooks::feed;
     use crate::index::{database, run, scene};
+    use crate::support::EXPLORE;
 
     fn indexed(script: &str) -> Home {
         let home = scene("warm = false", script);
@@ -214,18 +213,21 @@ mod with_an_index {
         assert!(!is_told(Some("scout"), &["read"]));
     }
 
-    /// Ends when it is dropped.
-    struct Sleeper(Child);
-
-    impl Drop for Sleeper {
-        fn drop(&mut self) {
-            self.0.kill().and_then(|()| self.0.wait()).ok();
-        }
-    }
-
     #[cfg(target_os = "linux")]
     #[test]
     fn an_old_record_counts_only_while_its_process_has_to_do_with_the_index() {
+        use std::process::{Child, Command};
+        use std::time::{Duration, SystemTime};
+
+        /// Ends when it is dropped.
+        struct Sleeper(Child);
+
+        impl Drop for Sleeper {
+            fn drop(&mut self) {
+                self.0.kill().and_then(|()| self.0.wait()).ok();
+            }
+        }
+
         let home = indexed("");
         let database = || std::fs::File::open(home.path("p/.codegraph/codegraph.db")).unwrap();
         let stranger = Sleeper(Command::new("sleep").arg("60").spawn().unwrap());

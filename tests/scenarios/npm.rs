@@ -64,13 +64,16 @@ fn no_other_hook_carries_on_for_a_package_that_was_removed() {
 }
 
 #[test]
-fn a_package_that_only_a_project_lists_changes_nothing() {
+fn a_package_that_only_a_project_lists_does_no_more_than_the_users_hook() {
     let home = home();
     home.write(PI_SETTINGS, "{}").write("clone/.pi/settings.json", WITH_PACKAGE);
     let (stamps, input) =
         (home.stamps(), json!({"package": true, "trusted": true, "cwd": home.path("clone")}));
-    hook(&home, "pi", "start", input).says("is not among your own packages in Pi");
+    hook(&home, "pi", "start", &input).says("is not among your own packages in Pi");
     assert_eq!(home.stamps(), stamps);
+
+    home.apply();
+    hook(home.write(PI_AGENT, DRIFTED), "pi", "start", &input).says("repaired");
 }
 
 #[test]
@@ -130,10 +133,11 @@ mod link {
     fn it_follows_the_last_typed_apply_and_a_hook_only_replaces_a_dead_one() {
         let home = Home::pi();
         home.policy("[session]");
-        let [old, new] = ["old", "new"].map(|root| install(&home, root));
+        let [old, new] = ["old", "new/.pi/npm"].map(|root| install(&home, root));
         let run = |binary: &str, arguments: &[&str]| feed(&home, home.program(binary).args(arguments), "{}");
         run(&old, &["--apply", "--home", "."]);
         run(&old, &["--apply", "--project", "old"]);
+        run(&new, &["--apply", "--project", "new"]);
         assert_eq!(linked(&home), None);
 
         run(&old, &["--apply"]).never_says("not on PATH");

@@ -1,8 +1,8 @@
 //! The locks of Pi and gentle-pi.
 
-use std::fs::{self, File};
+use std::fs;
 use std::process::Stdio;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -28,8 +28,10 @@ fn hold(home: &Home, lock: &str) {
     };
 }
 
+#[cfg(unix)]
 fn age(home: &Home, lock: &str) {
-    File::open(home.path(lock)).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    let earlier = std::time::SystemTime::now() - Duration::from_secs(60);
+    fs::File::open(home.path(lock)).unwrap().set_modified(earlier).unwrap();
 }
 
 /// Applies while the lock's holder replaces the file, and returns what becomes of it.
@@ -102,7 +104,7 @@ fn a_converged_apply_needs_no_lock() {
     let home = home();
     home.policy(&format!("{GREP}{THEME}{SERVER}")).apply();
     [SETTINGS_LOCK, MCP_LOCK, ASSETS_LOCK].into_iter().for_each(|lock| hold(&home, lock));
-    let ours = File::options().write(true).open(home.path(&format!("{STATE}/lock"))).unwrap();
+    let ours = fs::File::options().write(true).open(home.path(&format!("{STATE}/lock"))).unwrap();
     let before = home.stamps();
     ours.lock().unwrap();
     home.apply();

@@ -9,8 +9,6 @@ mod relinked;
 mod replaced;
 mod skills;
 
-use serde_json::json;
-
 use crate::support::{Home, STATE};
 
 const AGENT: &str = ".pi/agent/agents/scout.md";
@@ -133,6 +131,8 @@ fn a_harness_dropped_from_a_rule_is_pruned() {
 #[cfg(unix)]
 #[test]
 fn odd_characters_in_paths_and_values_stay_text() {
+    use serde_json::json;
+
     const ODD: &str = "a b 'c' \"d\" $e %f% &g ^h \\i\nj é";
     let home = Home::named(ODD);
     let agent = format!(".pi/agent/agents/{ODD}.md");
