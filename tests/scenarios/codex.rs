@@ -321,3 +321,38 @@ fn an_export_puts_variables_for_secrets_where_codex_takes_them() {
     assert_eq!(servers["web"]["env_http_headers"]["X-Api-Key"], "WEB_X_API_KEY");
     assert_eq!(servers["wiki"]["env_http_headers"]["Authorization"], "WIKI_AUTHORIZATION");
 }
+
+/// A project with only a CLAUDE.md, and a block for Codex and one other harness.
+fn shop_beside(other: &str, folder: &str) -> Home {
+    let home = home("", "");
+    let rule = "[blocks.a]\nin = ['instructions']\ncontent = 'Ours'\n";
+    home.write("shop/reconcile.toml", format!("version = 1\nharnesses = ['codex', '{other}']\n{rule}"));
+    home.write("shop/CLAUDE.md", "Theirs\n").folder(folder);
+    home
+}
+
+#[test]
+fn a_projects_instructions_settle_in_one_apply_beside_a_claude_md() {
+    for (other, folder) in [("claude", ".claude"), ("dsh", ".dsh")] {
+        let home = shop_beside(other, folder);
+        home.run(&["--apply", "--policy", "shop/reconcile.toml"]).exits(0).says("no longer gets CLAUDE.md");
+        home.run(&["--check", "--policy", "shop/reconcile.toml"]).exits(0).never_says("CLAUDE.md");
+        assert!(home.read("shop/AGENTS.md").contains("Ours"));
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_new_agents_md_hides_no_claude_md_from_pi_or_from_codex() {
+    let apply = |home: &Home| home.run(&["--apply", "--policy", "shop/reconcile.toml"]);
+    let home = shop_beside("pi", "shop/.pi");
+    apply(&home).exits(1).says("Pi would then no longer read CLAUDE.md");
+    assert!(!home.exists("shop/AGENTS.md"));
+    std::os::unix::fs::symlink("CLAUDE.md", home.path("shop/AGENTS.md")).unwrap();
+    apply(&home).exits(0);
+    assert_eq!(home.read("shop/CLAUDE.md").matches("Ours").count(), 1);
+
+    let home = shop_beside("pi", "shop/.pi");
+    apply(home.write(CONFIG, "project_doc_fallback_filenames = ['CLAUDE.md']\n")).exits(0);
+    assert!(!home.exists("shop/AGENTS.md") && home.read("shop/CLAUDE.md").contains("Ours"));
+}

@@ -116,14 +116,24 @@ impl Abilities for Codex {
         Ok(self.folder.join("skills"))
     }
 
-    /// Codex reads only the override where there is one, so creating it would hide the other.
+    /// Codex reads only the first file that it finds, so to create one would hide those after it.
     fn instruction_files(&self, files: &Files) -> Vec<Utf8PathBuf> {
         let folder = self.root.as_ref().unwrap_or(&self.folder);
         let overriding = folder.join("AGENTS.override.md");
         let says_something =
             || files.read(&overriding, Format::Markdown).is_ok_and(|it| !it.text().trim().is_empty());
         let is_overridden = files.will_exist(&overriding) && (self.root.is_some() || says_something());
-        vec![if is_overridden { overriding } else { folder.join("AGENTS.md") }]
+        if is_overridden {
+            return vec![overriding];
+        }
+        let mut pages = vec![folder.join("AGENTS.md")];
+        if self.root.is_some() {
+            let config = Config::governed(self, files).merged;
+            let names = super::strings(&config["project_doc_fallback_filenames"]);
+            pages.extend(names.filter(|name| !name.contains(['/', '\\'])).map(|name| folder.join(name)));
+        }
+        let found = pages.iter().position(|page| files.will_exist(page) && !page.is_dir());
+        vec![pages.swap_remove(found.unwrap_or(0))]
     }
 
     fn want_agents(&self, survey: &mut Survey) -> Ability {

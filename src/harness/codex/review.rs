@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use camino::Utf8Path;
+
 use super::approvals::Approvals;
 use super::config::{Config, Layer};
 use super::{CONFIG, Codex, HOOKS, hooks, offers, shapes};
@@ -39,6 +41,7 @@ pub fn review(codex: &Codex, rules: &Rules, planned: &Files, changed: &[Rc<File>
     findings.extend(of_hooks(codex, &config, rules, planned));
     findings.extend(of_hooks_in_config(codex, rules, planned));
     findings.extend(of_instructions(codex, rules, planned));
+    findings.extend(codex.root.as_ref().and_then(|root| hides_claude_md(root, changed)));
     if changed.iter().any(|file| file.path == codex.folder.join(CONFIG)) {
         findings.extend(unchecked(codex, rules));
     }
@@ -139,6 +142,18 @@ fn of_instructions(codex: &Codex, rules: &Rules, planned: &Files) -> Option<Find
     let help = format!("shorten it, or raise `{MAX_BYTES}` with a `settings` rule");
     let finding = Finding::warning(Code::InstructionsCut, message).at(&file.path).help(help);
     (file.text().len() as u64 > limit).then_some(finding)
+}
+
+/// Pi reads a project's instructions even where the policy does not govern it.
+fn hides_claude_md(root: &Utf8Path, changed: &[Rc<File>]) -> Option<Finding> {
+    let page = root.join("AGENTS.md");
+    let is_created = changed.iter().any(|file| file.path == page && !file.document.exists());
+    if !is_created || !root.join("CLAUDE.md").exists() {
+        return None;
+    }
+    let message = "Codex needs this file, but anyone who runs Pi here then no longer gets CLAUDE.md";
+    let help = "to give all of them one text, make this file a link to CLAUDE.md";
+    Some(Finding::note(Code::InstructionsHidden, message).at(&page).help(help))
 }
 
 /// Said while the file changes, which is when a wrong value would do its harm.

@@ -283,6 +283,18 @@ impl Harness for Pi {
             .collect()
     }
 
+    /// Codex needs a project's AGENTS.md, beside which Pi would no longer read its CLAUDE.md.
+    fn vetoes(&self, live: &Files, _planned: &Files, changed: &[Rc<File>]) -> Vec<Finding> {
+        let (hiding, hidden) = (self.project.join("AGENTS.md"), self.project.join("CLAUDE.md"));
+        let is_created = changed.iter().any(|file| file.path == hiding && !file.document.exists());
+        if !is_created || !self.instruction_files(live).contains(&hidden) {
+            return Vec::new();
+        }
+        let message = "the file is not created, because Pi would then no longer read CLAUDE.md";
+        let help = "make it a link, with `ln -s CLAUDE.md AGENTS.md`, or give it the text that Pi is to read";
+        vec![Finding::unmet(Code::WouldBreak, message).at(&hiding).help(help)]
+    }
+
     fn describe(&self, files: &Files) -> Live {
         live::describe(self, files)
     }
