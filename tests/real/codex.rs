@@ -1,10 +1,8 @@
 //! The real Codex: what its first requests hold, that it keeps starting, and that the doctor agrees with it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use serde_json::Value;
 
-use crate::drivers::{ECHO_SERVER, Model, Project, Reply, Request, Supervise, TIME_LIMIT, codex, within};
+use crate::drivers::{ECHO_SERVER, Model, Project, Reply, Supervise, TIME_LIMIT, codex, within};
 use crate::support::{EXPLORE, Home};
 
 const CONFIG: &str = ".codex/config.toml";
@@ -12,30 +10,8 @@ const LISTED: &str = "harnesses = ['codex']\n";
 const SCOUT: &str = "name = 'scout'\ndescription = 'Looks'\ndeveloper_instructions = 'Look.'\n";
 const ONE: &str = "mcp__echo__one";
 
-/// The first requests of the session and of the agent, if each came to that.
-fn first_requests(project: &Project, agent: Option<&'static str>) -> [Option<Request>; 2] {
-    let (has_delegated, has_answered) = (AtomicBool::new(false), AtomicBool::new(false));
-    let model = Model::new(move |request| {
-        match agent {
-            Some(_) if codex::is_subagents(request) => has_answered.store(true, Ordering::SeqCst),
-            Some(agent) if !has_delegated.swap(true, Ordering::SeqCst) => {
-                return codex::delegate(agent, "Go");
-            }
-            // Codex ends with the session's answer, so that waits for an agent that has started.
-            Some(_) if request.body["input"].to_string().contains("/root/errand") => {
-                within(TIME_LIMIT, || has_answered.load(Ordering::SeqCst));
-            }
-            _ => {}
-        }
-        Reply::text("ok")
-    });
-    codex::headless(project, &model, "hello").run();
-    let requests = model.requests();
-    [requests.first().cloned(), requests.into_iter().find(codex::is_subagents)]
-}
-
 fn offered(project: &Project, agent: Option<&'static str>, tool: &str) -> [Option<bool>; 2] {
-    first_requests(project, agent).map(|request| Some(codex::offers(&request?, tool)))
+    codex::first_requests(project, agent).map(|request| Some(codex::offers(&request?, tool)))
 }
 
 fn echo(keys: &str) -> String {
@@ -91,7 +67,7 @@ fn each_kind_of_rule_takes_effect_and_codex_starts_after_a_prune() {
     ));
     let project = Project::new(&home);
     project.apply(&[]);
-    let [main, helper] = first_requests(&project, Some("helper")).map(Option::unwrap);
+    let [main, helper] = codex::first_requests(&project, Some("helper")).map(Option::unwrap);
     for (request, words) in [(&main, &["quince", "MEDLAR", "DAMSON"][..]), (&helper, &["PLUM"])] {
         assert!(codex::offers(request, ONE) && !codex::offers(request, "mcp__echo__two"));
         words.iter().for_each(|word| assert!(request.body.to_string().contains(word), "{word}"));
@@ -138,7 +114,7 @@ fn once_approved_the_hooks_repair_drift_and_tell_of_the_index() {
         "Codex had read its files before the repair"
     );
     project.reconcile(&["--check"]).exits(0);
-    let requests = first_requests(&project, Some("scout")).map(Option::unwrap);
+    let requests = codex::first_requests(&project, Some("scout")).map(Option::unwrap);
     assert!(requests.iter().all(|request| codex::offers(request, EXPLORE)));
     let [main, scout] = requests.map(|request| request.body.to_string());
     assert!(main.contains("MEDLAR"));
@@ -263,7 +239,7 @@ fn a_projects_policy_takes_effect_in_a_trusted_checkout_and_in_its_worktree() {
     project.reconcile(&["--apply"]).exits(0).never_says("does not trust").says("Codex skips 1 hook");
     codex::approve_hooks(&project);
     project.reconcile(&["--check", "--strict"]).exits(0);
-    let [main, helper] = first_requests(&project, Some("helper")).map(Option::unwrap);
+    let [main, helper] = codex::first_requests(&project, Some("helper")).map(Option::unwrap);
     for (request, words) in [(&main, ["MEDLAR", "SLOE"]), (&helper, ["MEDLAR", "PLUM"])] {
         assert!(codex::offers(request, ONE));
         words.iter().for_each(|word| assert!(request.body.to_string().contains(word), "{word}"));
@@ -291,7 +267,7 @@ fn an_index_that_a_start_begins_is_finished_after_codex_has_ended() {
     project.apply(&[]);
     codex::approve_hooks(&project);
     assert!(!home.exists("project/.codegraph"));
-    first_requests(&project, None);
+    codex::first_requests(&project, None);
     let is_whole = || project.reconcile(&["index", "status"]).stdout.contains("whole");
     assert!(within(TIME_LIMIT, is_whole), "{}", project.reconcile(&["index", "status"]));
 }

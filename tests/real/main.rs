@@ -16,6 +16,7 @@ mod delivery;
 mod doctor_pi;
 mod doctor_unusual;
 mod dsh;
+mod everywhere;
 mod faults;
 mod gate;
 mod gemini;

@@ -1,10 +1,11 @@
 //! Starts Codex for one prompt, and reads its requests.
 
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{Model, Project, Reply, Request, Supervise};
+use super::{Model, Project, Reply, Request, Supervise, TIME_LIMIT, within};
 
 pub fn headless(project: &Project, model: &Model, prompt: &str) -> Command {
     let provider =
@@ -16,6 +17,28 @@ pub fn headless(project: &Project, model: &Model, prompt: &str) -> Command {
     }
     command.args(["--", prompt]);
     command
+}
+
+/// The first requests of the session and of the agent, if each came to that.
+pub fn first_requests(project: &Project, agent: Option<&'static str>) -> [Option<Request>; 2] {
+    let (has_delegated, has_answered) = (AtomicBool::new(false), AtomicBool::new(false));
+    let model = Model::new(move |request| {
+        match agent {
+            Some(_) if is_subagents(request) => has_answered.store(true, Ordering::SeqCst),
+            Some(agent) if !has_delegated.swap(true, Ordering::SeqCst) => {
+                return delegate(agent, "Go");
+            }
+            // Codex ends with the session's answer, so that waits for an agent that has started.
+            Some(_) if request.body["input"].to_string().contains("/root/errand") => {
+                within(TIME_LIMIT, || has_answered.load(Ordering::SeqCst));
+            }
+            _ => {}
+        }
+        Reply::text("ok")
+    });
+    headless(project, &model, "hello").run();
+    let requests = model.requests();
+    [requests.first().cloned(), requests.into_iter().find(is_subagents)]
 }
 
 /// The reply that starts a subagent. Codex does not wait for it.
