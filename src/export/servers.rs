@@ -253,7 +253,12 @@ impl Reader<'_> {
             role.to_uppercase().as_str(),
             "API_KEY" | "API_TOKEN" | "ACCESS_TOKEN" | "AUTH_TOKEN" | "DATABASE_URL"
         );
-        if field == Field::Env && is_variable_name(role) && role.contains('_') && !is_common {
+        if field == Field::Env
+            && is_variable_name(role)
+            && role.contains('_')
+            && !is_common
+            && !self.variables.contains(role)
+        {
             return role.to_owned();
         }
         let spaced = format!("{} {role}", self.declared.name).to_uppercase();

@@ -123,7 +123,15 @@ fn add_ours(known: &mut Known, slot: &Slot, value: Option<&Value>) {
 fn add_theirs(known: &mut Known, slot: &Slot, document: &Document) {
     let value = document.get(slot).ok().flatten().unwrap_or_default();
     match slot {
-        Slot::Key { path } | Slot::Ranked { path } => {
+        // What such a key does depends on those around it.
+        Slot::Ranked { path } => {
+            let object = keys(&path[..path.len().saturating_sub(1)]);
+            let around = document.value(&object).ok().flatten().unwrap_or_default();
+            for (key, value) in around.as_object().into_iter().flatten() {
+                known.add_if_plain(&[&object[..], &[key]].concat(), value);
+            }
+        }
+        Slot::Key { path } => {
             let mut path = keys(path);
             known.add_if_plain(&path, &value);
             // Arguments mean little without their command.

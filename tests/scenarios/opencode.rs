@@ -166,6 +166,8 @@ fn a_hidden_tool_is_kept_from_every_agent_and_nobody_gains_one() {
     assert_eq!(home.json(CONFIG)["agent"], json!({"explore": {"permission": {"notes_find": "deny"}}}));
     assert_eq!(home.read(SCOUT), page("permission:\n  notes_*: deny\n  notes_find: allow"));
 
+    converge(&self::home("[mcp.elsewhere]\nexpose.drop = 'hidden'\n"));
+
     home.write("shop/opencode.json", r#"{"agent": {"own": {"tools": {"notes_drop": true}}}}"#);
     home.run(&["--check", "--project", "shop"]).exits(1).says("own keeps mcp__notes__*");
 }
@@ -404,4 +406,45 @@ fn any_order_of_keys_converges_and_is_restored() {
         home.write(path, home.read(path) + comment).restore();
         assert_eq!(home.read(path), original + comment);
     }
+}
+
+#[test]
+fn claude_codes_names_work_and_the_plan_shows_permissions_but_no_commands() {
+    let home = home(
+        "[agents.a]\nmatch = ['scout']\ntools.exactly = ['Write', 'Grep']\n[agents.b]\nholds = ['Grep']\ntools.remove = ['Bash', 'Web*']\n",
+    );
+    home.write(SCOUT, page("permission:\n  bash:\n    'login hunter2': allow\n  '*': deny"));
+    home.run(&[]).says("'*': deny").says("+  edit: allow").never_says("hunter2").never_says("warning");
+    converge(&home);
+    let denied = json!({"bash": "deny", "webfetch": "deny", "websearch": "deny"});
+    assert_eq!(home.json(CONFIG)["agent"]["explore"]["permission"], denied);
+    home.run(&["doctor"]).exits(0);
+}
+
+#[test]
+fn two_secrets_of_a_server_are_exported_as_two_variables() {
+    let home = Home::new();
+    let server = json!({"type": "local", "command": ["gh", "--token", "hunter2hunter2"], "environment": {"GH_TOKEN": "swordfish99swordfish"}});
+    home.write(CONFIG, json!({"mcp": {"gh": server}}).to_string()).run(&["export", "out"]).exits(0);
+    let policy = home.read("out/policy.toml");
+    assert!(
+        policy.contains(r#"["--token", "${GH_TOKEN}"]"#) && policy.contains("${GH_GH_TOKEN}"),
+        "{policy}"
+    );
+}
+
+#[test]
+fn a_clone_prunes_a_grant_by_the_receipt() {
+    let (first, second) = (Home::new(), Home::new());
+    let policy = |rules: &str| format!("version = 1\nharnesses = ['opencode']\n{rules}");
+    let (scout, original) = ("shop/.opencode/agents/scout.md", page("permission:\n  '*': deny"));
+    first.write(scout, &original).write("shop/reconcile.toml", policy(&format!("{SERVER}{GRANT}")));
+    let apply = ["--apply", "--policy", "shop/reconcile.toml"];
+    first.folder("shop/.git").run(&apply).exits(0);
+    for path in [scout, "shop/opencode.json", "shop/reconcile.receipt", "shop/reconcile.toml"] {
+        second.write(path, first.read(path));
+    }
+    second.folder("shop/.git").run(&["--check", "--policy", "shop/reconcile.toml"]).exits(0);
+    second.write("shop/reconcile.toml", policy("")).run(&apply).exits(0);
+    assert!(second.read(scout) == original && !second.exists("shop/opencode.json"));
 }

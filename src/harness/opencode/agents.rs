@@ -55,7 +55,7 @@ pub fn select<'a>(rules: &'a Rules, config: &Config, name: &str) -> ToolRules<'a
     let listed: Vec<_> =
         permissions.listed().into_iter().map(|key| names::in_policy(key, &servers)).collect();
     let listed: Vec<_> = listed.iter().map(String::as_str).collect();
-    ToolRules::select_with(rules.agents.iter().filter(is_for_it), name, &listed, |entry| entry.into())
+    ToolRules::select_with(rules.agents.iter().filter(is_for_it), name, &listed, names::meaning)
 }
 
 /// The keys that one removal stands for.

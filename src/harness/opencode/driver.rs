@@ -92,7 +92,7 @@ impl Driver for Headless {
     fn spelling(&self, tool: &str) -> String {
         match names::split(tool, &[]) {
             Some((server, tool)) => names::of_server(&server, &tool),
-            None => tool.to_owned(),
+            None => names::own_name(tool).to_owned(),
         }
     }
 

@@ -12,6 +12,7 @@ use super::permissions::{self, ALLOW, DENY, Origin, PERMISSION, Permissions, TOO
 use crate::document::front_matter::Header;
 use crate::document::ranked::covers;
 use crate::document::{Hint, Revision, Slot, same};
+use crate::engine::ledger::Claim;
 use crate::engine::{Certainty, File, Goal, OnDelete, Want};
 use crate::harness::merge;
 use crate::rules::Survey;
@@ -130,12 +131,17 @@ impl<'a> Editor<'a> {
 
     /// Keeps the edits that an earlier run made for a key, which need not be made again.
     pub fn keep(&self, survey: &mut Survey, key: &str, rule: &RuleId) {
+        self.keep_if(survey, key, rule, |_| true);
+    }
+
+    fn keep_if(&self, survey: &mut Survey, key: &str, rule: &RuleId, is_chosen: fn(&Claim) -> bool) {
         for place in &self.places {
             let file = place.file(survey);
             for claim in survey.claims(&file) {
                 if let Slot::Ranked { path } = &claim.slot
                     && let Some([_, own]) = path.strip_prefix(&place.base[..])
                     && covers(key, own)
+                    && is_chosen(claim)
                     && claim.stands(&file.document)
                 {
                     survey.want(&file, rule, claim.slot.clone(), Goal::AsIs);
@@ -145,6 +151,7 @@ impl<'a> Editor<'a> {
     }
 
     pub fn withhold(&mut self, survey: &mut Survey, taking: &Taking) {
+        self.keep_if(survey, &taking.key, taking.rule, Claim::took_away);
         let own = if self.agent.is_some() { Origin::Agent } else { Origin::Global };
         let (before, mut denied) = (self.now(), Vec::new());
         let mut leak = before.leak(&taking.key, &taking.spared).cloned();

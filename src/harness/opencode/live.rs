@@ -15,24 +15,23 @@ use crate::harness::inventory::{self, INSTRUCTIONS, Inventory, SKILLS, Settings,
 use crate::harness::live::{Agent, Live, LiveServer};
 use crate::harness::members;
 
-/// Most have labels of their own, since no other harness reads their format.
 const LOADED: &[(&str, &str)] = &[
     (instructions::USUAL, INSTRUCTIONS),
-    ("agent", "opencode-agent"),
-    ("agents", "opencode-agents"),
-    ("command", "opencode-command"),
-    ("commands", "opencode-commands"),
-    ("mode", "opencode-mode"),
-    ("modes", "opencode-modes"),
-    ("plugin", "opencode-plugin"),
-    ("plugins", "opencode-plugins"),
-    ("skill", "opencode-skill"),
+    ("agent", "agent"),
+    ("agents", "agents"),
+    ("command", "command"),
+    ("commands", "commands"),
+    ("mode", "mode"),
+    ("modes", "modes"),
+    ("plugin", "plugin"),
+    ("plugins", "plugins"),
+    ("skill", "skill"),
     ("skills", SKILLS),
-    ("themes", "opencode-themes"),
-    ("tool", "opencode-tool"),
-    ("tools", "opencode-tools"),
-    ("tui.json", "opencode-tui"),
-    ("tui.jsonc", "opencode-tui-jsonc"),
+    ("themes", "themes"),
+    ("tool", "tool"),
+    ("tools", "tools"),
+    ("tui.json", "tui"),
+    ("tui.jsonc", "tui"),
 ];
 
 fn servers(config: &Config) -> Live {

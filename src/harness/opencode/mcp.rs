@@ -44,6 +44,7 @@ pub fn want(opencode: &OpenCode, survey: &mut Survey, rule: &Rule<McpRule>) {
         }
         None => (&main.file, main.places_of(server).into_iter().next().unwrap_or(vec![SERVERS, server])),
     };
+    survey.cover(file);
     if opencode.root.is_none() {
         survey.target(file).access = Access::Private;
     }

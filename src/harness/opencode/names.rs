@@ -1,5 +1,9 @@
 //! The names of tools. A policy's `mcp__server__tool` is `server_tool` here.
 
+use std::borrow::Cow;
+
+use indexmap::IndexSet;
+
 use crate::rules::names::{self, spelled};
 use crate::rules::pattern::Pattern;
 
@@ -15,6 +19,7 @@ pub const IN_SOURCES: &[(&str, &str)] = &[
     ("WebSearch", "websearch"),
     ("Skill", "skill"),
     ("TodoWrite", "todowrite"),
+    ("Agent", "task"),
 ];
 pub const BUILT_IN: [&str; 10] =
     ["bash", "edit", "glob", "grep", "read", "skill", "task", "todowrite", "webfetch", "websearch"];
@@ -37,8 +42,9 @@ pub fn of_server(server: &str, tool: &str) -> String {
     format!("{}_{}", spelled(server, "-"), spelled(tool, "-"))
 }
 
-/// The keys of `permission` that govern what a policy names. None for a name of Claude Code's.
+/// The keys of `permission` that govern what a policy names. None for a tool that only Claude Code has.
 pub fn keys(tool: &str, servers: &[&str]) -> Vec<String> {
+    let tool = own_name(tool);
     match split(tool, servers) {
         _ if tool == EVERY_SERVER => servers.iter().map(|server| of_server(server, EVERYTHING)).collect(),
         _ if tool.starts_with(char::is_uppercase) || tool.contains('(') => Vec::new(),
@@ -54,7 +60,22 @@ pub fn keys_of_glob(pattern: &Pattern, servers: &[&str]) -> Vec<String> {
     }
     let shapes = names::spelled_shapes(pattern, EVERYTHING, "-");
     let keys = shapes.iter().flat_map(|shape| keys(shape, servers));
-    keys.map(|key| key.replace("*__", "*_")).collect()
+    let by_source_name =
+        IN_SOURCES.iter().filter(|(name, _)| pattern.matches(name)).map(|(_, own)| (*own).to_owned());
+    let all: IndexSet<_> = keys.map(|key| key.replace("*__", "*_")).chain(by_source_name).collect();
+    // `*` has been said, and means them all.
+    if all.contains(EVERYTHING) { vec![EVERYTHING.to_owned()] } else { all.into_iter().collect() }
+}
+
+/// A rule may also name a built-in tool as Claude Code does.
+pub fn own_name(tool: &str) -> &str {
+    IN_SOURCES.iter().find(|(name, _)| *name == tool).map_or(tool, |(_, own)| own)
+}
+
+/// One spelling for all the names of a tool: Claude Code's.
+pub fn meaning(tool: &str) -> Cow<'_, str> {
+    let key = governing(own_name(tool));
+    IN_SOURCES.iter().find(|(_, own)| *own == key).map_or(tool.into(), |(name, _)| (*name).to_owned().into())
 }
 
 pub fn governing(tool: &str) -> &str {

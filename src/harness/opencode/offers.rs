@@ -166,12 +166,15 @@ pub fn rows(governed: &Config, config: &Config, rules: &Rules) -> Vec<Withheld> 
             }
         }
     }
+    let takes_any =
+        rules.agents.iter().any(|rule| rule.tools.exactly.is_some() || !rule.tools.remove.is_empty());
     let (servers, started) = (config.server_names(), config.agents());
-    for name in
-        governed.agents().into_iter().filter(|name| !rules.agents.is_empty() && started.contains(name))
-    {
+    for name in governed.agents().into_iter().filter(|name| takes_any && started.contains(name)) {
         let selected = agents::select(rules, governed, name);
-        for removal in Removal::all(&selected, &names::WRITING) {
+        let given: Vec<_> = selected.grants().flat_map(|(tool, _)| names::keys(tool, &servers)).collect();
+        let writing: Vec<_> =
+            names::WRITING.into_iter().filter(|tool| !given.iter().any(|it| it == tool)).collect();
+        for removal in Removal::all(&selected, &writing) {
             let cause =
                 still_offered(config, name, &agents::takings(&removal, &selected, &servers), removal.what());
             rows.push(removal.row(name, cause.map_or(Answer::Met, Answer::Unmet)));

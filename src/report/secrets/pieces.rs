@@ -255,12 +255,13 @@ fn unparsed(text: &str, part: &Range<usize>, sink: &mut Sink) {
 pub fn markdown(text: &str, part: &Range<usize>, sink: &mut Sink) {
     let Some(header) = Header::parse(text) else { return lines(text, part, sink) };
     let lists: Vec<_> = header.fields("tools").chain(header.fields("disallowedTools")).collect();
+    let permission = header.fields("permission").next().map_or(0..0, |field| field.line.end..field.end);
     let mut at = 0;
     for line in header.lines() {
         if let Some(list) = lists.iter().find(|list| list.line.start == line.start) {
             tool_list(text, &text[line.start..list.end], sink);
             at = list.end;
-        } else if line.start >= at {
+        } else if line.start >= at && !(permission.contains(&line.start) && is_verdict(line.text)) {
             match line.text.split_once(':') {
                 Some((key, value)) if key.chars().all(is_in_word) => literal(text, value, key, sink),
                 _ => literal(text, line.text, "", sink),
@@ -268,6 +269,15 @@ pub fn markdown(text: &str, part: &Range<usize>, sink: &mut Sink) {
         }
     }
     lines(text, &(part.start.max(header.body)..part.end), sink);
+}
+
+/// Whether a line says no more than what goes for a tool, as `"*": deny` does.
+fn is_verdict(line: &str) -> bool {
+    line.split_once(':').is_some_and(|(key, value)| {
+        let is_name =
+            key.trim().trim_matches(['"', '\'']).chars().all(|c| is_in_word(c) || "*?.".contains(c));
+        is_name && ["", "allow", "ask", "deny"].contains(&value.trim())
+    })
 }
 
 /// The names of tools are what a review is about. Comments and the `…` of `Bash(…)` are values.
