@@ -108,6 +108,16 @@ pub trait Harness {
         None
     }
 
+    /// The files that may hold reconcile's own hooks.
+    fn hook_files(&self, _files: &Files) -> Vec<Utf8PathBuf> {
+        Vec::new()
+    }
+
+    /// Where its settings list reconcile's npm package, and that is not there.
+    fn lost_packages(&self, _files: &Files) -> Vec<Finding> {
+        Vec::new()
+    }
+
     /// Whether the user has installed reconcile's npm package in it, as a plugin.
     fn has_package(&self, _files: &Files) -> bool {
         false

@@ -1,23 +1,24 @@
 //! The start of a session in a harness that has the npm package as a plugin.
 //!
-//! To install it there is consent to the policy for that harness, and for no other.
+//! To install it there is consent to the policy for that harness, and for no other. Like any
+//! hook, it also repairs the harnesses that the user has applied the policy to.
 
 use super::Call;
 use crate::engine::Files;
 use crate::harness::glue::PROGRAM;
 use crate::run::Run;
 use crate::system::finding::{Code, Finding};
-use crate::system::{npm, process};
+use crate::system::npm;
 
-/// Narrows the run to the package's harness, or says why the package does nothing.
-pub fn admit(call: &Call, run: &mut Run) -> Result<(), Finding> {
+/// Says why the package does nothing, if so.
+pub fn admit(call: &Call, run: &Run) -> Result<(), Finding> {
     let (title, key) = (call.harness.title(), call.harness.key());
-    run.harnesses.retain(|harness| harness.name() == call.harness);
+    let own = run.harnesses.iter().find(|harness| harness.name() == call.harness);
     // A project's settings can bring the package along. That is no consent, but the user's own hook rests beside it.
     let stands_in = run.policy.rules(call.harness).session.is_some()
         && run.managed().contains(&call.harness)
         && !run.is_left_to_its_plugin(call.harness);
-    if !stands_in && !run.harnesses.iter().any(|harness| harness.has_package(&Files::default())) {
+    if !stands_in && !own.is_some_and(|harness| harness.has_package(&Files::default())) {
         let message =
             format!("{} is not among your own packages in {title}, so nothing was changed", npm::PACKAGE);
         return Err(
@@ -32,13 +33,17 @@ pub fn admit(call: &Call, run: &mut Run) -> Result<(), Finding> {
     Ok(())
 }
 
-/// The package puts nothing on `PATH`, so the commands in a notice name the binary.
+/// Where the user's `PATH` has no reconcile, the commands in a notice name the binary.
 pub fn with_path(call: &Call, notice: String) -> String {
-    if !call.environment.by_package || process::find(PROGRAM).is_some() {
+    let linked = npm::linked(&call.environment);
+    // A hook's own PATH starts with the link.
+    let mut found = which::which_all(PROGRAM).into_iter().flatten();
+    if found.any(|path| linked.as_ref().is_none_or(|linked| path != *linked)) {
         return notice;
     }
     let own = || std::env::current_exe().ok()?.try_into().ok();
-    let Some(binary) = npm::linked(&call.environment).or_else(own) else { return notice };
+    let binary = if call.environment.by_package { linked.or_else(own) } else { linked };
+    let Some(binary) = binary else { return notice };
     let binary = call.voice.plain(binary.as_str());
     notice.replace("`reconcile ", &format!("`{binary} ")).replace("`reconcile`", &format!("`{binary}`"))
 }

@@ -37,7 +37,7 @@ pub fn run(call: &Call) -> Opening {
         return Opening::default();
     }
     if call.environment.by_package
-        && let Err(finding) = package::admit(call, &mut run)
+        && let Err(finding) = package::admit(call, &run)
     {
         return summarise(call, &[], vec![finding]);
     }

@@ -4,6 +4,7 @@ mod chezmoi;
 mod governed;
 mod history;
 pub mod ledger_v1;
+mod leftovers;
 mod link;
 mod locked;
 mod memory;

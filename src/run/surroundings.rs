@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{INDEX, Part, Run, checked_alone};
-use crate::engine::Rulebook;
 use crate::engine::ledger::Ledger;
 use crate::engine::plan::{Plan, Purpose};
+use crate::engine::{Files, Rulebook};
 use crate::harness::{self, HarnessName};
 use crate::policy::project::{self, trust};
 use crate::policy::{Policy, Source, Why};
@@ -18,6 +18,7 @@ impl Run<'_> {
         plan.findings.extend(self.locked_index());
         plan.findings.extend(self.passed_over());
         plan.findings.extend(self.lost_ledger());
+        plan.findings.extend(self.leftovers(&plan));
         plan.findings.extend(self.unmatched_limits(&plan));
         plan.findings.extend(self.nothing_to_check(&plan));
         plan.findings.extend(self.folders_only(&plan));
@@ -93,7 +94,11 @@ impl Run<'_> {
             requires.retain(|(name, _)| name != "codegraph");
         }
         let required = requires.into_iter().filter_map(|(name, program)| program.locate(&name).err());
-        let missing = required.chain(self.unreachable_hooks());
+        let files = Files::default();
+        let packages = self.harnesses.iter().flat_map(|harness| harness.lost_packages(&files));
+        let packages =
+            packages.map(|it| if self.purpose == Purpose::Restore { it.level(Level::Warning) } else { it });
+        let missing = required.chain(self.unreachable_hooks()).chain(packages);
         missing.map(|finding| if elsewhere { finding.level(Level::Note) } else { finding }).collect()
     }
 

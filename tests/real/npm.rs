@@ -112,7 +112,10 @@ fn the_tarballs_do_the_main_job_and_their_hooks_need_neither_node_nor_the_path()
 
     // As after a switch of Node's version, the command is not on PATH.
     home.write(INSTRUCTIONS[0], DRIFTED);
-    session(&project, pi::headless).0.says("repaired ~/.pi/agent/AGENTS.md");
+    session(&project, pi::headless)
+        .0
+        .says("repaired ~/.pi/agent/AGENTS.md")
+        .says(&format!("`~/{LINKED} log"));
 
     let new = install_globally(&project, "node-24");
     run(&project, &new, &["--apply"]).exits(0).says("Nothing to change");

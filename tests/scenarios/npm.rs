@@ -90,12 +90,60 @@ fn only_a_typed_apply_adds_hooks_to_the_profiles_that_lack_the_package() {
     let home = home();
     let has_hook = |profile: &str| home.exists(&format!(".dsh/profiles/{profile}/reconcile-hook.mjs"));
     home.write(".dsh/profiles/web/package.json", r#"{"dsh": {"profile": {"bundles": ["agent-reconcile"]}}}"#);
+    home.folder(".dsh/profiles/web/node_modules/agent-reconcile");
     start(&home, "dsh", true).says("repaired");
     assert!(home.read(".dsh/profiles/main/cordis.patch.yml").contains("codegraph"));
     assert_eq!(["main", "web"].map(has_hook), [false, false]);
     home.apply();
     start(&home, "dsh", true).never_says("repaired");
     assert_eq!(["main", "web"].map(has_hook), [true, false]);
+}
+
+#[test]
+fn the_package_also_repairs_what_the_user_has_applied_to() {
+    let home = home();
+    home.apply();
+    start(home.write(".claude/settings.json", "{}"), "pi", true).says("repaired ~/.claude/settings.json");
+}
+
+#[test]
+fn a_package_that_is_listed_but_gone_is_named_and_counts_as_no_hook() {
+    let home = home();
+    home.write(PI_SETTINGS, r#"{"packages": ["../../gone/agent-reconcile"]}"#);
+    home.run(&["--check", "--harness", "pi"]).exits(1);
+    home.apply().says("gone/agent-reconcile is listed, but its folder is gone");
+    assert!(home.exists(PI_HOOK));
+
+    home.write(
+        ".dsh/profiles/main/package.json",
+        r#"{"dsh": {"profile": {"bundles": ["agent-reconcile"]}}}"#,
+    );
+    for command in ["--check", "doctor"] {
+        home.run(&[command])
+            .exits(1)
+            .says("DSH does not start")
+            .says("--profile main remove agent-reconcile");
+    }
+    // A checkout holds no packages.
+    home.run(&["--check", "--home", "."]).exits(0);
+}
+
+#[test]
+fn a_restore_names_the_package_and_the_hooks_that_came_with_copied_files() {
+    let home = home();
+    home.apply();
+    home.run(&["--restore", "--rule", "session"])
+        .exits(0)
+        .says("stays installed in Pi, and goes on repairing");
+    home.restore().says("stays installed in Pi").never_says("a hook of reconcile stays");
+
+    let folders = [".codex", ".gemini", ".config/opencode"];
+    let home = folders.iter().fold(&home, |home, folder| home.folder(folder)).write(PI_SETTINGS, "{}");
+    home.policy("harnesses = ['pi', 'dsh', 'claude', 'codex', 'gemini', 'opencode']\n[session]").apply();
+    std::fs::remove_dir_all(home.path(crate::support::STATE)).unwrap();
+    let codes = home.run(&["--restore", "--format", "json"]).exits(0).codes();
+    // Claude Code has two files.
+    assert_eq!(codes, ["hooks-left"; 7]);
 }
 
 #[test]

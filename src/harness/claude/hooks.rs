@@ -109,7 +109,7 @@ pub fn want(paths: &Paths, survey: &mut Survey) {
 }
 
 /// Claude Code loads a plugin among the skills with no entry in settings.json.
-fn manifest(paths: &Paths) -> Utf8PathBuf {
+pub fn manifest(paths: &Paths) -> Utf8PathBuf {
     paths.skills.join(PLUGIN).join(".claude-plugin").join("plugin.json")
 }
 

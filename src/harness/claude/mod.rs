@@ -197,6 +197,10 @@ impl Harness for Claude {
         NAME
     }
 
+    fn hook_files(&self, _: &Files) -> Vec<Utf8PathBuf> {
+        vec![self.paths.settings.clone(), hooks::manifest(&self.paths)]
+    }
+
     fn folders(&self) -> Vec<&Utf8Path> {
         vec![&self.paths.folder, &self.paths.servers_place]
     }

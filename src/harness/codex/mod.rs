@@ -160,6 +160,10 @@ impl Harness for Codex {
         NAME
     }
 
+    fn hook_files(&self, _: &Files) -> Vec<Utf8PathBuf> {
+        vec![self.folder.join(HOOKS)]
+    }
+
     fn folders(&self) -> Vec<&Utf8Path> {
         vec![&self.folder]
     }

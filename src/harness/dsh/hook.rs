@@ -1,6 +1,6 @@
 //! The session hook: a plugin file in each profile's folder, and a row that loads it.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
 use super::profile::{Layer, Profile};
@@ -21,11 +21,30 @@ pub fn has_package(profile: &Utf8Path, files: &Files) -> bool {
     strings(&bundles.unwrap_or_default()).any(|bundle| bundle == npm::PACKAGE)
 }
 
+pub fn lost_package(profile: &Utf8Path, files: &Files) -> Option<Finding> {
+    let is_in = |folder: &Utf8Path| folder.join("node_modules").join(npm::PACKAGE).exists();
+    if !has_package(profile, files) || profile.ancestors().any(is_in) {
+        return None;
+    }
+    let message = format!(
+        "the bundle {} is listed but not installed, so DSH does not start with this profile",
+        npm::PACKAGE
+    );
+    let command = format!("dsh plugin --profile {}", profile.file_name()?);
+    let help = format!("run `{command} install`, or `{command} remove {}`", npm::PACKAGE);
+    let finding = Finding::unmet(Code::HookUnreachable, message).at(&profile.join("package.json"));
+    Some(finding.harness(super::NAME.key()).help(help))
+}
+
+pub fn script(profile: &Utf8Path) -> Utf8PathBuf {
+    profile.join(PLUGIN.trim_start_matches("./"))
+}
+
 pub fn want(survey: &mut Survey, profile: &Profile, by_package: bool) {
     let Some(rule) = &survey.rules.session else {
         return;
     };
-    let script = profile.folder.join(PLUGIN.trim_start_matches("./"));
+    let script = script(&profile.folder);
     // The package adds no hook to other profiles either, where it would be left without a program to call.
     if !glue::is_installed(survey, &script) && (by_package || has_package(&profile.folder, survey.files)) {
         return;

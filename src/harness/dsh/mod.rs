@@ -82,6 +82,11 @@ pub struct Dsh {
 }
 
 impl Dsh {
+    fn profile_folders(&self, files: &Files) -> Vec<Utf8PathBuf> {
+        let names = profile::names(&self.home, files).unwrap_or_default();
+        names.iter().map(|name| self.home.join("profiles").join(name)).collect()
+    }
+
     /// Each profile by name. A folder that cannot be listed has been reported by the survey.
     fn profiles(&self, files: &Files) -> Vec<(String, Result<Profile, Finding>)> {
         let names = profile::names(&self.home, files).unwrap_or_default().into_iter();
@@ -99,8 +104,15 @@ impl Harness for Dsh {
     }
 
     fn has_package(&self, files: &Files) -> bool {
-        let names = profile::names(&self.home, files).unwrap_or_default();
-        names.iter().any(|name| hook::has_package(&self.home.join("profiles").join(name), files))
+        self.profile_folders(files).iter().any(|profile| hook::has_package(profile, files))
+    }
+
+    fn lost_packages(&self, files: &Files) -> Vec<Finding> {
+        self.profile_folders(files).iter().filter_map(|profile| hook::lost_package(profile, files)).collect()
+    }
+
+    fn hook_files(&self, files: &Files) -> Vec<Utf8PathBuf> {
+        self.profile_folders(files).iter().map(|profile| hook::script(profile)).collect()
     }
 
     fn folders(&self) -> Vec<&Utf8Path> {

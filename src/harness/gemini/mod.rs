@@ -165,6 +165,10 @@ impl Harness for Gemini {
         NAME
     }
 
+    fn hook_files(&self, _: &Files) -> Vec<Utf8PathBuf> {
+        vec![self.folder.join(SETTINGS)]
+    }
+
     fn folders(&self) -> Vec<&Utf8Path> {
         vec![&self.folder]
     }

@@ -45,7 +45,7 @@ export function start(args, input, onReply) {
   const child = spawn(program(), args, { stdio: ["pipe", "pipe", "ignore"], windowsHide: true });
   /** @type {Promise<string | undefined>} */
   const ended = new Promise((resolve) => {
-    child.on("error", (error) => resolve(`${COMMAND} could not be started (${error.message})`));
+    child.on("error", (error) => resolve(`${COMMAND} could not be started (${error.message}); install it, or delete its script from this harness's extensions`));
     child.on("close", (code, signal) => resolve(code === 0 ? undefined : `${COMMAND} failed (${signal ?? `exit ${code}`})`));
   });
   child.stdin.on("error", () => {}).end(JSON.stringify(input));

@@ -168,6 +168,10 @@ impl Harness for OpenCode {
         NAME
     }
 
+    fn hook_files(&self, _: &Files) -> Vec<Utf8PathBuf> {
+        vec![self.folder.join(PLUGIN)]
+    }
+
     fn folders(&self) -> Vec<&Utf8Path> {
         vec![&self.folder]
     }

@@ -51,10 +51,12 @@ const TAKEN_COMMANDS: &str = "\
     bug chain changelog clone compact copy export fork hotkeys import login logout mcp model name new \
     quit reload resume scoped-models session settings share subagents thinking tree trust";
 
+const HOOK: &str = "extensions/reconcile.js";
+
 const OWN_FILES: &[&str] = &[
     "auth.json",
     "crashes.json",
-    "extensions/reconcile.js",
+    HOOK,
     "gentle-ai/managed-assets.json",
     "git",
     "mcp-auth.json",
@@ -166,6 +168,12 @@ impl Pi {
         self.folder.join("mcp.json")
     }
 
+    fn is_a_lost_package(&self, source: &str) -> bool {
+        let root = extensions::installed_at(&self.folder, &self.home, source);
+        let is_a_path = root == extensions::local(&self.folder, &self.home, source);
+        is_a_path && root.file_name() == Some(npm::PACKAGE) && !root.exists()
+    }
+
     fn report_hidden_extensions(&self, survey: &mut Survey) {
         let folder = self.folder.join("extensions");
         let indexes = ["index.js", "index.ts"].map(|name| folder.join(name));
@@ -234,7 +242,7 @@ impl Abilities for Pi {
     }
 
     fn want_session(&self, survey: &mut Survey) -> Ability {
-        let path = self.folder.join("extensions/reconcile.js");
+        let path = self.folder.join(HOOK);
         if glue::is_installed(survey, &path) || !self.has_package(survey.files) {
             glue::want(survey, &path, glue::PI);
         }
@@ -249,7 +257,28 @@ impl Harness for Pi {
 
     fn has_package(&self, files: &Files) -> bool {
         let installed = extensions::installed(&self.folder, &self.home, files);
-        installed.iter().any(|extension| extension.is_loaded && extension.package == npm::PACKAGE)
+        // Pi installs a missing package from npm when it starts, but not one that is given by its path.
+        let from_npm = self.folder.join("npm/node_modules");
+        installed.iter().any(|extension| {
+            let will_load = !extension.entries.is_empty() || extension.root.starts_with(&from_npm);
+            extension.is_loaded && will_load && extension.package == npm::PACKAGE
+        })
+    }
+
+    fn lost_packages(&self, files: &Files) -> Vec<Finding> {
+        let settings = self.settings_file();
+        let listed = files.peek(&settings, &["packages"]).unwrap_or_default();
+        let sources = listed.as_array().into_iter().flatten().filter_map(packages::source);
+        let lost = sources.filter(|source| self.is_a_lost_package(source)).map(|source| {
+            let message = format!("the package {source} is listed, but its folder is gone");
+            let help = format!("install it again, or run `pi remove` with that path from {}", self.folder);
+            Finding::warning(Code::HookUnreachable, message).at(&settings).harness(NAME.key()).help(help)
+        });
+        lost.collect()
+    }
+
+    fn hook_files(&self, _: &Files) -> Vec<Utf8PathBuf> {
+        vec![self.folder.join(HOOK), self.folder.join(roles::EXTENSION)]
     }
 
     fn folders(&self) -> Vec<&Utf8Path> {

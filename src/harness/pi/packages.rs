@@ -25,7 +25,7 @@ struct Package<'a> {
     removed: Vec<(&'a Wish<'a>, &'a Value)>,
 }
 
-fn source(entry: &Value) -> Option<&str> {
+pub fn source(entry: &Value) -> Option<&str> {
     entry.get("source").unwrap_or(entry).as_str()
 }
 

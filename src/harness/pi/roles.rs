@@ -13,6 +13,7 @@ use crate::rules::Survey;
 use crate::system::disk::{self, MEGABYTE};
 use crate::system::finding::{Code, Finding, RuleId};
 
+pub const EXTENSION: &str = "extensions/reconcile-subagents.js";
 const FLAG: &str = "attach-subagent";
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 /// Of one extension.
@@ -35,7 +36,7 @@ pub fn want(pi: &Pi, survey: &mut Survey) {
             is_free = false;
         }
     }
-    let path = pi.folder.join("extensions/reconcile-subagents.js");
+    let path = pi.folder.join(EXTENSION);
     if let Some(file) = is_free.then(|| survey.read(&path, Format::Whole)).flatten() {
         glue::want_subagents(survey, &file, &RuleId::new(&["roles"]));
     }

@@ -122,6 +122,7 @@ codes! {
         MaybeOffered "maybe-offered": "A removed or hidden tool is still offered if an extension or a plugin has one of that name, which no file shows.",
         HookUnreachable "hook-unreachable": "The session hooks will not find reconcile, or the state folder that you named.",
         HooksOff "hooks-off": "A setting keeps the session hooks from running. In Claude Code: `disableAllHooks` in any scope, or a managed `allowManagedHooksOnly` or `strictPluginOnlyCustomization`.",
+        HooksLeft "hooks-left": "A restore has left a hook that this machine did not install, or the npm package in Pi or DSH.",
         GlueOutdated "glue-outdated": "The hooks are those of an earlier release. The next apply renews them.",
         NotTranslated "not-translated": "Pi, DSH: keys or tools of a delivered agent have [no counterpart](policy.md#translation), and are left out.",
         NotDelivered "not-delivered": "Pi, DSH: an agent is not delivered, because it would gain a power or could not run.",
