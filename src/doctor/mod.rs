@@ -13,6 +13,7 @@ mod probe;
 mod programs;
 mod quote;
 mod releases;
+mod slips;
 mod stdio;
 mod withheld;
 
@@ -181,6 +182,8 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
     let special =
         servers.iter().filter_map(|(harness, server)| Some((*harness, checkup.special(server, project)?)));
     findings.extend(checkup.specialist.clashes(&special.collect::<Vec<_>>()));
+    findings.extend(slips::hidden_in_vain(run, &servers, &judge.probes));
+    findings.extend(slips::unset_variables(run));
     findings.extend(hooks::missing(&plan, checkup.apply));
     findings.extend(run.missing_harnesses());
     findings.extend(run.holds());
@@ -196,7 +199,9 @@ pub fn diagnose(run: &Run, checkup: &Checkup) -> Diagnosis {
 /// Whether a finding would only repeat a cause.
 fn covers(cause: &Finding, finding: &Finding) -> bool {
     if finding.path.is_none() {
-        return finding.code == cause.code && finding.program.is_some() && finding.program == cause.program;
+        let is_same_program = finding.program.is_some() && finding.program == cause.program;
+        let is_same_server = finding.server.is_some() && finding.server == cause.server;
+        return finding.code == cause.code && (is_same_program || is_same_server);
     }
     let is_same_fault = finding.code == cause.code && finding.server == cause.server;
     finding.path == cause.path && (finding.level == Level::Error || is_same_fault)

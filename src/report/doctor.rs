@@ -233,7 +233,7 @@ impl DoctorReport<'_> {
                 "Nothing to examine.\n".to_owned()
             }
             0 => "The policy grants no MCP tool to any agent here. A server has rows once its rule has \
-                  `exposure` or `expose`, or an agent's `tools.add` names one of its tools.\n"
+                  `exposure = \"direct\"`, or an agent's `tools.add` names one of its tools.\n"
                 .to_owned(),
             _ => tally(verdicts, "granted tool", "offered"),
         };

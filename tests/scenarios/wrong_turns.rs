@@ -89,3 +89,37 @@ fn a_change_to_instructions_that_two_harnesses_share_can_be_kept() {
     home.run(&["--check"]).exits(0);
     assert_eq!(home.read(".claude/CLAUDE.md"), edited);
 }
+
+#[cfg(unix)]
+#[test]
+fn the_probe_names_a_hidden_tool_that_the_server_does_not_have() {
+    let home = Home::new();
+    let answer = r#"while read -r line; do
+  id=${line#*'"id":'}
+  id=${id%%[,\}]*}
+  case $line in
+    *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}' ;;
+    *tools/list*) result='{"tools":[{"name":"wipe"},{"name":"find"}]}' ;;
+    *) continue ;;
+  esac
+  printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"
+done"#;
+    crate::doctor::script(&home, "notes", answer);
+    home.write(".claude/settings.json", "{}").write(".pi/agent/settings.json", "{}");
+    home.policy("[mcp.notes]\ncommand = 'notes'\nexpose.wipee = 'hidden'").apply();
+    let run = home.run(&["doctor", "--probe", "--strict"]).exits(1).says("did you mean `wipe`?");
+    assert_eq!(run.stdout.matches("hides wipee").count(), 1, "{run}");
+    home.policy("[mcp.notes]\ncommand = 'notes'\nexpose.'wi*' = 'hidden'").apply();
+    home.run(&["doctor", "--probe", "--strict"]).exits(0);
+}
+
+#[test]
+fn the_doctor_notes_a_variable_that_is_not_set() {
+    let home = Home::new();
+    home.write(".claude/settings.json", "{}");
+    home.policy("[mcp.notes]\nurl = 'http://127.0.0.1:1/'\nheaders.Authorization = 'Bearer ${NOTES_KEY}'")
+        .apply();
+    home.run(&["doctor"]).exits(0).says("the notes server refers to NOTES_KEY, which is not set");
+    let run = home.finish(home.command(&["doctor"]).env("NOTES_KEY", "x")).exits(0);
+    assert!(!run.stdout.contains("NOTES_KEY"), "{run}");
+}

@@ -113,7 +113,7 @@ pub fn start(declared: &Declaration, home: &Utf8Path) -> Result<Server, Finding>
     let message =
         format!("Pi does not start the {name} server, because it refers to {variable}, which is not set");
     let help = format!("set {variable} in the environment that Pi starts in");
-    Err(Finding::warning(Code::VariableUnset, message).at(&server.file).help(help))
+    Err(Finding::warning(Code::VariableUnset, message).at(&server.file).server(name).help(help))
 }
 
 #[cfg(test)]

@@ -88,10 +88,8 @@ impl Dispute<'_> {
         let (id, harness) = (&self.edit.rule, self.change.harness.as_str());
         let mut others = HarnessName::ALL.into_iter().filter(|other| other.key() != harness);
         let is_shared = others.any(|other| self.policy.has_rule(other.key(), id));
-        let mut places = vec![id.keys(), [id.keys(), vec![harness]].concat()];
-        if is_shared {
-            places.reverse();
-        }
+        let (for_all, for_one) = (id.keys(), [id.keys(), vec![harness]].concat());
+        let places = if is_shared { [for_one, for_all] } else { [for_all, for_one] };
         let at = |place: &Vec<&str>| Proposal {
             settings: keys.iter().map(|(inside, value)| Setting::new(place, inside, value.clone())).collect(),
             retires: false,

@@ -44,7 +44,7 @@ codes! {
         RuleEmpty "rule-empty": "A rule asks for nothing.",
         Unsupported "unsupported": "A harness cannot express part of a rule.",
         BareVariable "bare-variable": "A server's variable or header holds `$NAME`, which is text. A reference is `${NAME}`.",
-        ToolCase "tool-case": "A rule misspells a tool that it removes, by its case or by a swapped or doubled letter, so the agent keeps it.",
+        ToolCase "tool-case": "A rule misspells a tool that it removes, by its case or by a swapped or doubled letter, so the agent keeps it. From `doctor --probe`, also: a rule hides a tool that its server does not list.",
         DottedKey "dotted-key": "A setting's `key` is one name with a dot in it, where a path of keys was probably meant.",
         Limit "limit": "A [limit](safety.md#limits) is exceeded.",
         Untrusted "untrusted": "A project's policy is not trusted yet, or has changed since it was.",
