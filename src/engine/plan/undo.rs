@@ -54,8 +54,12 @@ fn undo_file(
     };
     let file = files.read(&changed.path, changed.format)?;
     if file.real != changed.real {
-        let message = format!("this name led to {} during that run, so it is left alone", changed.real);
-        return Err(Finding::unmet(Code::ChangedSince, message).at(&file.path));
+        let message = format!(
+            "this name leads to another file than during that run, {}, so it is left alone",
+            file.real
+        );
+        let help = "see the run's edits with `reconcile log --patch`, and take them back by hand";
+        return Err(Finding::unmet(Code::ChangedSince, message).at(&file.path).help(help));
     }
     let record = ledger.files.get(file.real.as_str());
     let done = record.map(|it| it.holdings(&file.document, &ledger.blobs).into_owned()).unwrap_or_default();
