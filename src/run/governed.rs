@@ -45,7 +45,10 @@ impl Run<'_> {
     }
 
     fn left_alone(&self, name: HarnessName) -> Finding {
-        let listed: Vec<_> = self.chosen().governed().iter().chain([&name]).map(|it| it.key()).collect();
+        let is_found = |other: HarnessName| (other.spec().open)(self.environment).is_some();
+        let belongs =
+            |other: &HarnessName| *other == name || self.chosen().governs(*other) || is_found(*other);
+        let listed: Vec<_> = HarnessName::ALL.into_iter().filter(belongs).map(HarnessName::key).collect();
         let mut help = format!("to govern it, put harnesses = {listed:?} at the top of your policy");
         if self.choice.why == Why::Default {
             help = "to govern it, run `reconcile init`, which writes a policy that lists it".to_owned();

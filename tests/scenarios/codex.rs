@@ -356,3 +356,52 @@ fn a_new_agents_md_hides_no_claude_md_from_pi_or_from_codex() {
     apply(home.write(CONFIG, "project_doc_fallback_filenames = ['CLAUDE.md']\n")).exits(0);
     assert!(!home.exists("shop/AGENTS.md") && home.read("shop/CLAUDE.md").contains("Ours"));
 }
+
+#[test]
+fn a_delivered_skill_that_is_switched_off_is_reported() {
+    let off = |key: &str| format!("[[skills.config]]\n{key}\nenabled = false\n");
+    for (config, is_off) in [
+        (off("name = 'quince'"), true),
+        (off("path = 'skills/kit/SKILL.md'"), true),
+        ("skills.include_instructions = false\n".to_owned(), true),
+        (off("name = 'kit'"), false),
+        (off("name = 'quince'") + "[[skills.config]]\nname = 'quince'\nenabled = true\n", false),
+    ] {
+        let home = home(&config, "[skills.kit]\nsource = 'kit'\n");
+        home.write(
+            ".config/reconcile/kit/SKILL.md",
+            "---\nname: quince\ndescription: Ripens\n---\nUse it.\n",
+        );
+        for command in ["--apply", "--check", "doctor"] {
+            let codes = home.run(&[command, "--format", "json"]).codes();
+            assert_eq!(codes.contains(&"skill-off".to_owned()), is_off, "{command}: {config}");
+        }
+    }
+}
+
+#[test]
+fn a_hidden_tool_is_said_to_stay_away_only_if_its_server_stays() {
+    let hiding = "expose.wipe = 'hidden'\n";
+    let ours = home("", &format!("{SERVER}{hiding}"));
+    ours.apply();
+    ours.policy("harnesses = ['codex']\n").apply().never_says("stays away");
+    let theirs = home("[mcp_servers.notes]\ncommand = 'notes'\n", &format!("[mcp.notes]\n{hiding}"));
+    theirs.apply();
+    theirs.policy("harnesses = ['codex']\n").apply().says("stays away");
+}
+
+#[test]
+fn the_doctor_blames_trust_for_a_server_of_an_untrusted_project() {
+    let home = home("", "[mcp.notes]\nexpose.read = 'direct'\n");
+    home.write("shop/.codex/config.toml", "[mcp_servers.notes]\ncommand = 'notes'\n");
+    let doctor = home.run(&["doctor", "--project", "shop"]).exits(1);
+    doctor.says("does not trust this project").never_says("there is no MCP server");
+}
+
+#[test]
+fn the_advice_lists_every_harness_that_is_found() {
+    let home = Home::pi();
+    home.folder(".codex").folder(".gemini").policy(SERVER);
+    let listed = r#"harnesses = ["pi", "dsh", "claude", "codex", "gemini"]"#;
+    assert_eq!(home.run(&[]).exits(0).stdout.matches(listed).count(), 2);
+}

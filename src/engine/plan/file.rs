@@ -71,10 +71,13 @@ pub fn plan<'a>(
     let mut draft = Draft::new(file, holdings, way_back);
     let is_untouched = drop_lapsed_claims(&mut draft, holdings, scope, &stale, remarks);
     draft.way_back.formers = formers;
-    remarks.findings.extend(mark_orphans(&mut draft, &orphans));
+    for orphan in &orphans {
+        draft.claims.entry(orphan.slot.clone()).and_modify(|claim| claim.orphaned = true);
+    }
     let original = original_text(&draft, is_untouched);
     let Steps { draft, filled, findings, pruned, .. } =
         Steps::take(draft, target, &stale, scope.reason).map_err(Failure::File)?;
+    remarks.findings.extend(staying_away(&draft, &orphans));
     remarks.findings.extend(findings);
     remarks.pruned.extend(pruned.map(|pruned| (file.real.to_string(), pruned)));
     let edited = draft.revision.written();
@@ -208,12 +211,12 @@ fn unwanted_claims<'a>(target: &Target, holdings: &'a Holdings, scope: &Scope) -
     unwanted
 }
 
-/// Says, once for each deleted rule, what does not come back.
-fn mark_orphans(draft: &mut Draft, orphans: &[&Claim]) -> Vec<Finding> {
+/// Says, once for each deleted rule, what does not come back. A hidden tool whose server has gone with
+/// the rule has no claim any more.
+fn staying_away(draft: &Draft, orphans: &[&Claim]) -> Vec<Finding> {
     let mut slots = IndexMap::<_, Vec<_>>::new();
     for orphan in orphans.iter().rev() {
-        if let Some(claim) = draft.claims.get_mut(&orphan.slot) {
-            claim.orphaned = true;
+        if draft.claims.contains_key(&orphan.slot) {
             slots.entry(&orphan.rule).or_default().push(orphan.slot.to_string());
         }
     }

@@ -15,6 +15,7 @@ use crate::system::{disk, git};
 
 /// Codex passes over these in a project's file.
 pub const USERS_ONLY: [&str; 5] = ["model_provider", "model_providers", "notify", "profile", "projects"];
+pub const TRUST_HELP: &str = "start Codex here, and trust the project when it asks";
 /// An administrator's files, which the doctor does not model.
 const MANAGED: [&str; 3] =
     ["/etc/codex/managed_config.toml", "/etc/codex/requirements.toml", "/etc/codex/config.toml"];
@@ -24,6 +25,8 @@ pub struct Config {
     /// The user's first.
     pub layers: Vec<Layer>,
     pub trusts_project: bool,
+    /// Those that Codex passes over, because it does not trust their folders.
+    untrusted: Vec<Layer>,
 }
 
 pub struct Layer {
@@ -65,18 +68,18 @@ impl Config {
     pub fn load(codex: &Codex, files: &Files) -> Self {
         let user = Layer::read(&codex.user, files);
         let top = git::top(&codex.start).unwrap_or(&codex.start);
-        let mut layers = Vec::new();
+        let (mut layers, mut untrusted) = (Vec::new(), Vec::new());
         for above in codex.start.ancestors().take_while(|above| above.starts_with(top)) {
             let folder = above.join(FOLDER);
-            let is_users = disk::canonical(&folder) == disk::canonical(&codex.user);
-            if user.trust(above) == Some(true) && !is_users {
-                layers.push(Layer::read(&folder, files));
+            if disk::canonical(&folder) != disk::canonical(&codex.user) {
+                let list = if user.trust(above) == Some(true) { &mut layers } else { &mut untrusted };
+                list.push(Layer::read(&folder, files));
             }
         }
         let trusts_project = user.trust(codex.root.as_ref().unwrap_or(&codex.start)) == Some(true);
         layers.push(user);
         layers.reverse();
-        Self { trusts_project, ..Self::of(layers) }
+        Self { trusts_project, untrusted, ..Self::of(layers) }
     }
 
     /// The files that the rules act on, and below a project's the user's, whatever is trusted today.
@@ -95,7 +98,7 @@ impl Config {
             }
             merge(&mut merged, content);
         }
-        Self { merged, layers, trusts_project: false }
+        Self { merged, layers, trusts_project: false, untrusted: Vec::new() }
     }
 
     /// The file that has the last word on a key.
@@ -138,11 +141,20 @@ impl Config {
         }
     }
 
+    fn awaits_trust(&self, server: &str) -> Option<Finding> {
+        let has_it =
+            |layer: &&Layer| layer.content.as_ref().is_ok_and(|it| it[SERVERS].get(server).is_some());
+        let file = self.untrusted.iter().find(has_it)?.folder.join(CONFIG);
+        let message =
+            format!("Codex does not trust this project yet, so it does not start the server {server}");
+        Some(Finding::warning(Code::ProjectUntrusted, message).at(&file).server(server).help(TRUST_HELP))
+    }
+
     /// The server, if Codex starts it.
     pub fn server(&self, name: &str) -> Result<Declaration, Finding> {
         let file = self.origin(&[SERVERS, name]);
         let Some(entry) = self.merged[SERVERS].get(name).filter(|entry| entry.is_object()) else {
-            return Err(servers::missing(name, &file));
+            return Err(self.awaits_trust(name).unwrap_or_else(|| servers::missing(name, &file)));
         };
         if entry["enabled"] == false {
             let finding =

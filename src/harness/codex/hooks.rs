@@ -93,15 +93,15 @@ pub fn defect(file: &File) -> Option<String> {
     {
         return Some(format!("it has the key `{key}` at its top"));
     }
-    let types: [(_, fn(&Value) -> bool, _); 4] = [
-        ("command", Value::is_string, "a string"),
-        ("timeout", Value::is_u64, "a whole number"),
-        ("async", Value::is_boolean, "a boolean"),
-        ("statusMessage", Value::is_string, "a string"),
-    ];
     list(file).iter().find_map(|hook| {
-        let (key, _, wanted) =
-            types.iter().find(|(key, fits, _)| !hook.entry[key].is_null() && !fits(&hook.entry[key]))?;
+        let entry = &hook.entry;
+        let checks = [
+            ("command", entry["command"].is_string(), "a string"),
+            ("timeout", entry["timeout"].is_u64(), "a whole number"),
+            ("async", entry["async"].is_boolean(), "a boolean"),
+            ("statusMessage", entry["statusMessage"].is_string(), "a string"),
+        ];
+        let (key, _, wanted) = checks.into_iter().find(|(key, fits, _)| !entry[key].is_null() && !fits)?;
         Some(format!("the `{key}` of a {} hook is not {wanted}", hook.event))
     })
 }

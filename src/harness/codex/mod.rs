@@ -12,6 +12,7 @@ mod offers;
 mod review;
 mod settings;
 mod shapes;
+mod skills;
 mod spelling;
 mod vetoes;
 
@@ -81,6 +82,7 @@ pub struct Codex {
     root: Option<Utf8PathBuf>,
     /// The user's folder, which need not exist.
     user: Utf8PathBuf,
+    home: Utf8PathBuf,
     /// Where a session starts.
     start: Utf8PathBuf,
 }
@@ -88,7 +90,8 @@ pub struct Codex {
 impl Codex {
     fn of_user(environment: &Environment) -> Self {
         let user = NAME.place(environment);
-        Self { folder: user.clone(), root: None, user, start: environment.project.clone() }
+        let (home, start) = (environment.home.clone(), environment.project.clone());
+        Self { folder: user.clone(), root: None, user, home, start }
     }
 }
 

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use camino::Utf8Path;
 
 use super::approvals::Approvals;
-use super::config::{Config, Layer};
-use super::{CONFIG, Codex, HOOKS, hooks, offers, shapes};
+use super::config::{Config, Layer, TRUST_HELP};
+use super::{CONFIG, Codex, HOOKS, hooks, offers, shapes, skills};
 use crate::document::Format;
 use crate::engine::{File, Files};
 use crate::rules::mcp::{Exposure, McpRule};
@@ -32,13 +32,15 @@ pub fn review(codex: &Codex, rules: &Rules, planned: &Files, changed: &[Rc<File>
     if is_untrusted && needs_trust {
         let message = "Codex does not trust this project yet, so it ignores the configuration in this folder";
         let finding = Finding::warning(Code::ProjectUntrusted, message).at(&codex.folder);
-        findings.push(finding.help("start Codex here, and trust the project when it asks"));
+        findings.push(finding.help(TRUST_HELP));
     }
     // An unreadable file has been reported, and says nothing about its servers.
     if config.layers.iter().all(|layer| layer.content.is_ok()) {
         findings.extend(rules.mcp.iter().flat_map(|rule| of_server(&config, rule)));
     }
     findings.extend(of_hooks(codex, &config, rules, planned));
+    findings
+        .extend(rules.skills.iter().filter_map(|rule| skills::switched_off(codex, &config, rule, planned)));
     findings.extend(of_hooks_in_config(codex, rules, planned));
     findings.extend(of_instructions(codex, rules, planned));
     findings.extend(codex.root.as_ref().and_then(|root| hides_claude_md(root, changed)));
