@@ -3,10 +3,13 @@
 use serde_json::json;
 
 use crate::drivers::{Supervise, command};
-use crate::support::Home;
+use crate::npm::PACKED;
 use crate::support::guide::{self, Reader, Suite};
+use crate::support::{Home, STATE};
 
+// These two need something installed before they start.
 const MIGRATION: &str = "migrate.md";
+const UPGRADE: &str = "upgrade.md";
 
 fn reader() -> Reader {
     Reader::new(Suite {
@@ -19,8 +22,10 @@ fn reader() -> Reader {
 #[test]
 #[ignore = "needs chezmoi, stow, CodeGraph and Claude Code: tests/real/run.sh"]
 fn every_guide_works_with_the_real_programs() {
-    for name in guide::names().iter().filter(|name| *name != MIGRATION && guide::has_real_steps(name)) {
-        reader().follow(name);
+    for name in guide::names().iter().filter(|name| guide::has_real_steps(name)) {
+        if name != MIGRATION && name != UPGRADE {
+            reader().follow(name);
+        }
     }
 }
 
@@ -55,4 +60,24 @@ fn the_migration_removes_the_old_packages_and_serves_both_harnesses() {
     assert!(!home.read(".pi/agent/settings.json").contains("subagents"));
     assert!(!home.read(".dsh/profiles/web/package.json").contains("codegraph"));
     assert!(home.read(".dsh/profiles/web/cordis.patch.yml").contains("serverName: codegraph"));
+}
+
+#[test]
+#[ignore = "needs npm: tests/real/run.sh"]
+fn the_npm_package_is_upgraded_and_uninstalled_without_a_trace() {
+    let mut reader = reader();
+    let home = reader.home();
+    // The command then lands in ~/bin, ahead of the built one on PATH.
+    home.write(".npmrc", format!("prefix={}\nupdate-notifier=false\n", home.root)).folder("Downloads");
+    for tarball in PACKED.read_dir_utf8().unwrap().map(Result::unwrap) {
+        std::fs::copy(tarball.path(), home.path("Downloads").join(tarball.file_name())).unwrap();
+    }
+    command(home, "sh").args(["-c", "npm install --global --offline ./Downloads/*.tgz"]).run().exits(0);
+    assert!(home.exists("bin/reconcile"));
+
+    reader.follow(UPGRADE);
+    for path in ["bin/reconcile", STATE, ".claude/CLAUDE.md", ".pi/agent/extensions"] {
+        assert!(!reader.home().exists(path), "{path} is left");
+    }
+    assert!(!reader.home().read(".claude/settings.json").contains("reconcile"));
 }

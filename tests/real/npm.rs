@@ -23,7 +23,7 @@ const REMINDER: &str = "[skill:tips]";
 type Headless = fn(&Project, &Model, &[&str], &str) -> Command;
 
 /// The folder with the tarballs.
-static PACKED: LazyLock<Utf8PathBuf> = LazyLock::new(|| {
+pub static PACKED: LazyLock<Utf8PathBuf> = LazyLock::new(|| {
     let (home, folder) = (Home::new(), Utf8Path::new(env!("CARGO_TARGET_TMPDIR")).join("npm"));
     fs::remove_dir_all(&folder).ok();
     // Compressing the debugging symbols would take longer than the tests.
