@@ -12,8 +12,10 @@ export default async function ({ client, directory }) {
 
   /** @param {{ notice: string, level: string }} reply */
   function show({ notice, level }) {
-    if (isHeadless) console.error(notice);
-    else client.tui.showToast({ body: { message: notice, variant: level, duration: 10000 } }).catch(() => {});
+    if (isHeadless) return console.error(notice);
+    const toast = () => client.tui.showToast({ body: { message: notice, variant: level, duration: 10000 } }).catch(() => {});
+    // The session's first message is drawn over a toast that is already there.
+    setTimeout(toast, 1500).unref();
   }
 
   /**
