@@ -195,6 +195,7 @@ fn the_built_in_policy_gives_codegraph_to_searchers_and_respects_a_denial() {
     let refusing = page("permission:\n  codegraph_*: deny");
     home.write(SCOUT, page("permission:\n  '*': deny\n  grep: allow"))
         .write(".config/opencode/agents/no.md", &refusing);
+    home.run(&[]).says("waits for a package from npm");
     converge(&home);
     assert_eq!(
         home.json(CONFIG)["agent"],

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::config::Config;
-use super::{OpenCode, agents, defects, instructions, names, offers, settings};
+use super::{OpenCode, PLUGIN, agents, defects, instructions, names, offers, settings};
 use crate::engine::{File, Files};
 use crate::harness::members;
 use crate::rules::mcp::{Exposure, McpRule};
@@ -30,7 +30,19 @@ pub fn review(opencode: &OpenCode, rules: &Rules, planned: &Files, changed: &[Rc
     findings.extend(lacking(&governed, &config, rules));
     findings.extend(rules.settings.iter().filter_map(|rule| out_of_order(&governed, rule)));
     findings.extend(instructions::hidden_by(opencode, &config, changed));
+    findings.extend(slow_start(opencode, changed));
     findings
+}
+
+/// Said once, when the plugin is added.
+fn slow_start(opencode: &OpenCode, changed: &[Rc<File>]) -> Option<Finding> {
+    let plugin =
+        changed.iter().find(|it| it.path == opencode.folder.join(PLUGIN) && !it.document.exists())?;
+    let message =
+        "OpenCode waits for a package from npm before it loads a plugin, for over a minute if it is offline";
+    let help = "start it once with a network; where there is none, set npm_config_offline=true for it";
+    let finding = Finding::note(Code::PluginWaits, message).at(&plugin.path).help(help);
+    (!opencode.folder.join("node_modules").exists()).then_some(finding)
 }
 
 fn of_server(config: &Config, rule: &Rule<McpRule>) -> Vec<Finding> {

@@ -147,6 +147,7 @@ codes! {
         HookUnapproved "hook-unapproved": "Codex skips a hook until you [approve it](codex.md#hooks-need-your-approval).",
         ValueUnchecked "value-unchecked": "Codex: a rule writes a key whose valid values reconcile does not know.",
         KeyOrder "key-order": "OpenCode: the keys that a `value` sets in `permission` stand in another order, which changes their meaning.",
+        PluginWaits "plugin-waits": "OpenCode has yet to install the package that it [waits for](opencode.md#sessions) before it loads a plugin.",
         InstructionsHidden "instructions-hidden": "A new `AGENTS.md` keeps OpenCode or Pi from reading `CLAUDE.md`.",
         HeaderCut "header-cut": "Claude Code: `---` inside a value ends the agent's header.",
         PluginAgent "plugin-agent": "Claude Code: a plugin's agent keeps a tool that a rule removes.",
