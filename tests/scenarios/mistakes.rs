@@ -9,7 +9,7 @@ fn a_removal_in_the_wrong_case_is_a_warning() {
     home.policy("[agents.a]\ntools.remove = ['Bash']")
         .run(&["--check", "--strict"])
         .exits(1)
-        .says("write it as bash");
+        .says(r#"spell it "bash""#);
     home.policy("[agents.a]\ntools.remove = ['Bash', 'bash']").apply().never_says("warning");
 }
 
@@ -116,6 +116,6 @@ fn a_removal_that_just_misses_a_tool_is_a_warning() {
         let home = Home::new();
         home.write(".claude/agents/a.md", "---\nname: a\ndescription: d\ntools: Read, Bash\n---\nText.\n");
         home.policy(&format!("[agents.a]\ntools.remove = ['{name}']\n"));
-        home.run(&["--check", "--strict"]).exits(1).says("a keeps Bash").says("write it as Bash");
+        home.run(&["--check", "--strict"]).exits(1).says("a keeps Bash").says(r#"spell it "Bash""#);
     }
 }

@@ -117,7 +117,7 @@ fn variables_are_spelled_so_that_pi_expands_only_references() {
         ("'a$$b$!'", "a$$$$b$$!"),
     ] {
         becomes(&format!("[mcp.s]\nenv.V = {policy}"), json!({}), json!({"env": {"V": written}}))
-            .ends(0, &[]);
+            .ends(0, if policy == "'$NAME'" { &["bare-variable"] } else { &[] });
     }
     becomes("[mcp.s]\nenv.V = false", json!({"env": {"V": "1", "W": "2"}}), json!({"env": {"W": "2"}}))
         .ends(0, &[]);
