@@ -32,7 +32,9 @@ pub fn doubt_the_untested(diagnosis: &mut Diagnosis, limit: Duration) {
 fn untested(harness: HarnessName, limit: Duration) -> Option<Finding> {
     let program = process::find(harness.key())?;
     let (title, tested) = (harness.title(), &harness.spec().client.tested);
-    let message = match process::version(&program, limit) {
+    let scratch = harness.spec().driver.writes_at_any_start().then(tempfile::tempdir).transpose().ok()?;
+    let elsewhere = scratch.as_ref().map(|scratch| (harness.variable().0, scratch.path()));
+    let message = match process::version_with(&program, elsewhere, limit) {
         Some(version) if version <= *tested => return None,
         Some(version) => {
             format!("{title} is version {version}, and these verdicts were tested up to {tested}")

@@ -16,6 +16,11 @@ pub trait Driver: Sync {
     /// The program, as it is found on `PATH`.
     fn program(&self) -> &'static str;
 
+    /// Whether it leaves files in its folder even when it is only asked for its version.
+    fn writes_at_any_start(&self) -> bool {
+        false
+    }
+
     /// Each needs a start of its own.
     fn profiles(&self, _environment: &Environment, _files: &Files) -> Vec<Option<String>> {
         vec![None]

@@ -146,7 +146,9 @@ fn agree(project: &Project, servers: &[(&str, bool)], agents: &[(&str, bool)]) {
     let mut policy = format!("{LISTED}[agents.all]\noptional = true\ntools.add = ['mcp__plain__one']\n");
     policy.extend(servers.iter().map(|(name, _)| format!("[mcp.{name}]\nexpose.one = 'direct'\n")));
     project.home.policy(&policy);
+    let untouched = project.home.tree();
     let report = project.reconcile(&["doctor", "--format", "json"]).json();
+    assert_eq!(project.home.tree(), untouched);
     let firsts = Firsts::of(project, &agents.iter().map(|(name, _)| *name).collect::<Vec<_>>());
     let of_servers = servers.iter().map(|&(server, is_offered)| ("", server, is_offered));
     for (agent, server, is_offered) in

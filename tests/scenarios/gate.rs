@@ -236,7 +236,8 @@ fn index_work(home: &Home) -> String {
 fn opted_in() -> Home {
     let home = home();
     home.write(".dsh/profiles/main/package.json", "{}").write(".dsh/profiles/main/cordis.patch.yml", "[]\n");
-    home.policy("[session]\n[index]\nwarm = false").apply();
+    home.folder(".gemini");
+    home.policy("harnesses = ['dsh', 'claude', 'gemini']\n[session]\n[index]\nwarm = false").apply();
     home.write("shop/.codegraph/.gitignore", "*\n");
     home
 }
@@ -252,6 +253,11 @@ fn index_work_gets_none_of_the_projects_variables() {
             "dsh",
             ".env",
             "export NODE_OPTIONS=x\nGIT_CONFIG_COUNT = 1\nANY_OTHER='1'\n# USERS_OWN=1\n".to_owned(),
+        ),
+        (
+            "gemini",
+            ".gemini/.env",
+            "NODE_OPTIONS: x y\rGIT_CONFIG_COUNT=1\nexport ANY_OTHER: a=b\n".to_owned(),
         ),
     ];
     for (harness, file, text) in files {

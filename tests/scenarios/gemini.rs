@@ -201,3 +201,33 @@ fn init_and_export_list_it_and_the_export_rebuilds_it() {
     assert_eq!([new.read(SCOUT), new.read(APPROVALS)], [old.read(SCOUT), old.read(APPROVALS)]);
     assert!(!new.exists(".gemini/oauth_creds.json"));
 }
+
+#[test]
+fn keep_takes_a_tool_or_an_approval_that_the_user_gave_up() {
+    let team = format!(
+        "version = 1\n{SERVER}allow = true\n[agents.a]\ntools.add = ['mcp__notes__find', 'Read']\ntools.remove = ['Bash']\n"
+    );
+    for (path, old, new) in [
+        (SCOUT, ", mcp_notes_find", ""),
+        (SCOUT, "[glob", "[run_shell_command, glob"),
+        (APPROVALS, "\"allow\"", "\"ask_user\""),
+    ] {
+        let home = home("{}", "extends = ['team.toml']\n");
+        home.write(".config/reconcile/team.toml", &team).write(SCOUT, scout("tools: [glob]\n")).apply();
+        let edited = home.edit(path, old, new).read(path);
+        home.run(&["keep", path]).exits(0);
+        home.apply();
+        assert_eq!(home.read(path), edited);
+        assert!(home.read(SCOUT).contains("read_file"), "the rest of the rule holds");
+    }
+}
+
+#[test]
+fn an_export_has_a_variable_in_place_of_a_secret() {
+    let entry = json!({"command": "notes", "env": {"NOTES_TOKEN": "hunter2hunter2", "DIR": "$HOME/n"}});
+    let home = home(&json!({"mcpServers": {"notes": entry}}).to_string(), "");
+    home.run(&["export", "out"]).exits(0).never_says("hunter2");
+    let policy = home.read("out/policy.toml");
+    assert!(policy.contains("${NOTES_TOKEN}") && policy.contains("${HOME}/n"), "{policy}");
+    assert!(!policy.contains("hunter2"));
+}

@@ -36,6 +36,10 @@ impl Driver for Headless {
         "gemini"
     }
 
+    fn writes_at_any_start(&self) -> bool {
+        true
+    }
+
     fn trusts(&self, environment: &Environment, files: &Files) -> Option<bool> {
         Some(Config::load(&Gemini::of_user(environment), files).trust == Trust::Given)
     }

@@ -85,7 +85,7 @@ pub fn inventory(gemini: &Gemini, files: &Files) -> Inventory {
 
 fn refuses(key: &str, value: &Value) -> Option<&'static str> {
     if key == SERVERS {
-        return Some("each server has a rule of its own");
+        return Some(inventory::SERVERS_APART);
     }
     let is_fatal = !settings::mistyped(&json!({ key: value })).is_empty();
     is_fatal.then_some("with this value Gemini CLI does not start")

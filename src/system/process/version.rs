@@ -8,10 +8,15 @@ use semver::Version;
 use super::Outcome;
 
 pub fn version(program: &Path, limit: Duration) -> Option<Version> {
+    version_with(program, None, limit)
+}
+
+/// With a variable set to a folder.
+pub fn version_with(program: &Path, variable: Option<(&str, &Path)>, limit: Duration) -> Option<Version> {
     ["--version", "-V"].into_iter().find_map(|flag| {
         let mut command = super::command(program);
         // Started in a clone, launchers such as yarn run the code that its files name.
-        command.arg(flag).current_dir(program.parent()?);
+        command.arg(flag).envs(variable).current_dir(program.parent()?);
         // A usage message is full of numbers too.
         let outcome = super::run(&mut command, limit).ok().filter(Outcome::succeeded)?;
         version_in(&outcome.stdout).or_else(|| version_in(&outcome.stderr))
