@@ -92,7 +92,7 @@ impl<'a> Programs<'a> {
         }
         let mut versions = self.versions.borrow_mut();
         let Some(version) =
-            versions.entry(path.to_owned()).or_insert_with(|| process::version(path, self.limit))
+            versions.entry(path.to_owned()).or_insert_with(|| process::version(path, None, self.limit))
         else {
             let message =
                 format!("{shown} tells no version for --version or -V, so {name} {wanted} is not checked");

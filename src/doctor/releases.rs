@@ -34,7 +34,7 @@ fn untested(harness: HarnessName, limit: Duration) -> Option<Finding> {
     let (title, tested) = (harness.title(), &harness.spec().client.tested);
     let scratch = harness.spec().driver.writes_at_any_start().then(tempfile::tempdir).transpose().ok()?;
     let elsewhere = scratch.as_ref().map(|scratch| (harness.variable().0, scratch.path()));
-    let message = match process::version_with(&program, elsewhere, limit) {
+    let message = match process::version(&program, elsewhere, limit) {
         Some(version) if version <= *tested => return None,
         Some(version) => {
             format!("{title} is version {version}, and these verdicts were tested up to {tested}")

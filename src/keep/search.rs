@@ -96,7 +96,11 @@ impl<'a> Search<'a> {
 
     fn judge(&self, mut proposal: Proposal, edit: &Edit, own: &OwnPolicy) -> Option<(Proposal, Trial)> {
         let mut trial = self.try_settings(&proposal.settings, own)?;
-        let remains = self.edit_of(&trial.plan, &edit.slot).is_some_and(|(_, it)| it.rule == edit.rule);
+        // A new rule that wants the same edit would be overridden in its turn, without end.
+        let before = self.policy.as_ref().unwrap_or(&self.run.policy);
+        let remains = self
+            .edit_of(&trial.plan, &edit.slot)
+            .is_some_and(|(change, it)| it.rule == edit.rule || !before.has_rule(&change.harness, &it.rule));
         let is_harmful = |(change, new): (&Change, &Edit)| {
             let is_leftover = new.reason == Reason::Prune && new.rule == edit.rule;
             !(proposal.retires && is_leftover && change.file.real != self.real)

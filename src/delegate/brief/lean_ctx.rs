@@ -29,7 +29,7 @@ pub enum Use<'a> {
 
 impl LeanCtx {
     pub fn find(root: &Utf8Path) -> Option<Self> {
-        let version = process::version(&process::find(PROGRAM)?, LIMIT);
+        let version = process::version(&process::find(PROGRAM)?, None, LIMIT);
         let owner = || {
             let names = [git::value(root, &["config", "user.email"]), std::env::var("USER").ok()];
             names.into_iter().flatten().find(|name| !name.trim().is_empty()).unwrap_or("parent".to_owned())

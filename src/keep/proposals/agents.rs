@@ -23,17 +23,13 @@ impl Dispute<'_> {
             Slot::Key { path } => path.last().filter(is_header_key),
             _ => None,
         };
+        let harness = HarnessName::from_key(&self.change.harness);
         match (&self.edit.slot, header_key) {
             (Slot::Tool { name, .. } | Slot::Member { value: Value::String(name), .. }, _) => {
-                concede(&mut tools, name)
+                concede(&mut tools, name, harness)
             }
             (Slot::Ranked { path }, _) => {
-                let harness = HarnessName::from_key(&self.change.harness);
-                let own =
-                    |name: &&str| harness.map(|it| it.spec().driver.spelling(name)).as_ref() == path.last();
-                let written: Vec<_> = tools.values().flat_map(|entries| list(Some(entries))).collect();
-                let tool = written.iter().filter_map(Value::as_str).find(own);
-                concede(&mut tools, tool.or(path.last().map(String::as_str)).unwrap_or_default());
+                concede(&mut tools, path.last().map_or("", String::as_str), harness);
             }
             (_, Some(key)) => {
                 removed.retain(|removed| removed != key);
@@ -186,11 +182,16 @@ impl Dispute<'_> {
 }
 
 /// Makes a rule's `tools` agree with a list in which the tool is where the rule does not want it.
-fn concede(tools: &mut Table, tool: &str) {
+fn concede(tools: &mut Table, tool: &str, harness: Option<HarnessName>) {
+    // The file has the harness's name for the tool, and the rule may have another.
+    let means_it = |entry: &Value| {
+        let spelled = harness.zip(entry.as_str()).map(|(harness, name)| harness.spec().driver.spelling(name));
+        entry == tool || spelled.is_some_and(|spelled| spelled == tool)
+    };
     for (key, entries) in tools {
         let Value::Array(entries) = entries else { continue };
         let count = entries.len();
-        entries.retain(|entry| entry != tool && !(key == "remove" && matches(entry, tool)));
+        entries.retain(|entry| !means_it(entry) && !(key == "remove" && matches(entry, tool)));
         if key == "exactly" && entries.len() == count {
             entries.push(tool.into());
         }

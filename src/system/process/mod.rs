@@ -14,7 +14,7 @@ use std::process::{ChildStderr, ChildStdin, ChildStdout};
 pub use orphans::Orphans;
 pub use program::{command, find, find_in};
 pub use supervised::{Outcome, Silence, Supervised, run};
-pub use version::{version, version_with};
+pub use version::version;
 
 type Pipes = (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>);
 

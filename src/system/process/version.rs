@@ -7,12 +7,8 @@ use semver::Version;
 
 use super::Outcome;
 
-pub fn version(program: &Path, limit: Duration) -> Option<Version> {
-    version_with(program, None, limit)
-}
-
-/// With a variable set to a folder.
-pub fn version_with(program: &Path, variable: Option<(&str, &Path)>, limit: Duration) -> Option<Version> {
+/// `variable` is set for the question, to a folder.
+pub fn version(program: &Path, variable: Option<(&str, &Path)>, limit: Duration) -> Option<Version> {
     ["--version", "-V"].into_iter().find_map(|flag| {
         let mut command = super::command(program);
         // Started in a clone, launchers such as yarn run the code that its files name.
