@@ -38,7 +38,7 @@ use programs::Programs;
 pub use releases::doubt_the_untested;
 
 /// The findings of a plan that can mean that a row is missing from the table, that drift stays, or that a tool is gone.
-const GAPS: [Code; 13] = [
+const GAPS: [Code; 14] = [
     Code::SkillOff,
     Code::ToolCase,
     Code::ToolLost,
@@ -48,6 +48,7 @@ const GAPS: [Code; 13] = [
     Code::RuleUnmatched,
     Code::HookUnreachable,
     Code::HooksOff,
+    Code::VariableWrittenOut,
     Code::PermissionsOff,
     Code::NoStandby,
     Code::SettingsVoid,

@@ -154,7 +154,16 @@ impl<'a, Rules> Survey<'a, Rules> {
     pub fn new_want(&self, rule: &RuleId, slot: Slot, goal: Goal) -> Want {
         let on_delete = if goal == Goal::Absent { OnDelete::Leave } else { OnDelete::TakeBack };
         let (rule, owner) = (rule.clone(), self.owner.clone());
-        Want { slot, goal, yields: Yields::Never, on_delete, is_glue: false, rule, owner }
+        Want {
+            slot,
+            goal,
+            yields: Yields::Never,
+            on_delete,
+            is_glue: false,
+            gets_expanded: false,
+            rule,
+            owner,
+        }
     }
 
     pub fn add(&mut self, file: &Rc<File>, want: Want) {

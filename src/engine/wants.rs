@@ -98,6 +98,8 @@ pub struct Want {
     pub on_delete: OnDelete,
     /// Whether it is one of our own hooks, which nobody else writes.
     pub is_glue: bool,
+    /// Whether the harness may save the slot with the values of its `${VARIABLES}` in their place.
+    pub gets_expanded: bool,
     pub rule: RuleId,
     pub owner: Rc<Owner>,
 }

@@ -1,11 +1,13 @@
 //! What a harness has today, in the policy's terms.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
 use super::declaration::Declaration;
+use crate::rules::servers::ToolLists;
 use crate::rules::spelling::Field;
-use crate::rules::values::ToolName;
+use crate::rules::values::{ToolName, is_identifier};
 use crate::system::finding::Finding;
 
 #[derive(Default)]
@@ -57,6 +59,26 @@ impl LiveServer {
         let mut other_keys = declared.config.as_object().cloned().unwrap_or_default();
         other_keys.retain(|key, _| !known.contains(&key.as_str()));
         Self { declared, enabled, profile: None, own: Vec::new(), other_keys }
+    }
+
+    /// Turns the list of the tools that are never offered into `expose`, if that rebuilds it.
+    pub fn describe_hidden(&mut self, lists: &ToolLists) {
+        if let Some(tools) = self.take_names(lists.except) {
+            tools.iter().for_each(|tool| self.set(&["expose", tool], "hidden"));
+        }
+    }
+
+    /// Takes a list of distinct plain names out of the other keys.
+    pub fn take_names(&mut self, key: &str) -> Option<IndexSet<String>> {
+        let list = self.other_keys.get(key)?.as_array().filter(|list| !list.is_empty())?;
+        let plain =
+            list.iter().filter_map(Value::as_str).filter(|it| is_identifier(it) && !it.starts_with("mcp__"));
+        let names: IndexSet<_> = plain.map(str::to_owned).collect();
+        if names.len() < list.len() {
+            return None;
+        }
+        self.other_keys.shift_remove(key);
+        Some(names)
     }
 
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {

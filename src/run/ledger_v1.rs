@@ -131,6 +131,7 @@ fn holdings(old: OldHoldings, live: &Rc<Document>, backup: &Utf8Path) -> Holding
             on_delete: on_delete(&old),
             glue: old.rule == RuleId::new(&["session"]),
             orphaned: false,
+            references: 0,
             slot: old.slot.clone(),
             owner: old.owner,
             rule: old.rule,

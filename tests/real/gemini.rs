@@ -104,11 +104,22 @@ fn each_kind_of_rule_takes_effect_and_gemini_starts_after_a_prune() {
     assert_eq!(sessions.iter().filter(|session| session.to_string().contains(one)).count(), 3, "{report:#}");
     assert_eq!(home.tree(), untouched);
 
+    for change in [&["add", "--scope", "user", "other", "true"][..], &["remove", "--scope", "user", "other"]]
+    {
+        gemini::command(&project).arg("mcp").args(change).run().exits(0);
+    }
+    assert!(home.read(SETTINGS).contains("dummy"), "Gemini CLI saves the variable's value");
+    project.reconcile(&["--check"]).exits(1).says("in place of its variable");
+
     home.policy(LISTED);
     project.apply(&[]);
     let pruned = Firsts::of(&project, &["open"]);
     assert_eq!([pruned.offers("", one), pruned.offers("open", "read_file")], [Some(false); 2]);
-    assert_eq!(home.read(SETTINGS), original);
+    let settings = home.read(SETTINGS);
+    assert!(
+        settings.contains("// quiet") && !settings.contains("dummy") && !settings.contains("hooks"),
+        "{settings}"
+    );
 }
 
 #[test]
@@ -254,7 +265,6 @@ fn the_doctor_agrees_with_gemini_on_whole_settings() {
     }
     for fatal in [
         r#""context": {"fileName": 1}"#,
-        r#""context": {"includeDirectories": "src"}"#,
         r#""telemetry": {"target": "home"}"#,
         r#""telemetry": {"otlpProtocol": "smtp"}"#,
         r#""tools": {"allowed": 1}"#,

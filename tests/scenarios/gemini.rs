@@ -89,7 +89,8 @@ fn what_it_cannot_say_or_would_not_start_with_is_unmet() {
         ("[mcp.a]\ncommand = 'a'\nargs = ['$5']\n", "literal $"),
         ("[settings.a]\nkey = ['general', 'defaultApprovalMode']\nvalue = 'x'\n", "does not start if"),
         ("[settings.a]\nkey = ['permissions', 'deny']\nadd = ['Read(.env)']\n", "say whom it is for"),
-        ("[settings.a]\nkey = ['model']\nvalue = 'opus'\n", "say whom it is for"),
+        ("[settings.a]\nkey = ['model']\nvalue = 'opus'\n", "`model` is not an object"),
+        ("[settings.a]\nkey = ['general', 'vimMode']\nvalue = 'no'\n", "is not a boolean"),
         ("[settings.a]\nkey = ['security', 'auth', 'selectedType']\nvalue = 'x'\n", "left as it is"),
         ("[agents.a]\nheader.set.color = 'red'\n", "not a key of its agents"),
         ("[agents.a]\nheader.remove = ['description']\n", "left as it is"),
@@ -230,4 +231,60 @@ fn an_export_has_a_variable_in_place_of_a_secret() {
     let policy = home.read("out/policy.toml");
     assert!(policy.contains("${NOTES_TOKEN}") && policy.contains("${HOME}/n"), "{policy}");
     assert!(!policy.contains("hunter2"));
+}
+
+#[test]
+fn a_variable_that_it_wrote_out_is_named_and_never_given_back() {
+    let rules = format!("{SERVER}env.MODE = '${{MODE}}'\nargs = ['-v', 'x${{KEY}}']\n");
+    for applies_between in [true, false] {
+        let home = home("{}", &rules);
+        home.apply();
+        home.edit(SETTINGS, "${MODE}", "hunter2").edit(SETTINGS, "${KEY}", "hunter3");
+        if applies_between {
+            home.apply().says("in place of its variable").never_says("hunter");
+            assert!(home.read(SETTINGS).contains("${MODE}") && !home.read(SETTINGS).contains("hunter"));
+        }
+        home.run(&["--restore", "--plan"]).never_says("hunter");
+        home.restore();
+        assert_eq!(home.json(SETTINGS), json!({}));
+    }
+    let home = home("{}", &rules);
+    home.apply();
+    home.edit(SETTINGS, "${MODE}", "${OWN}").apply().never_says("in place of its variable");
+    home.restore();
+    assert!(home.read(SETTINGS).contains("${OWN}"));
+}
+
+#[test]
+fn a_skill_that_is_switched_off_is_named() {
+    let home = home(r#"{"skills": {"disabled": ["Deploy"]}}"#, "[skills.kit]\nsource = 'kit'\n");
+    home.write(".config/reconcile/kit/SKILL.md", "---\nname: deploy\ndescription: Ships\n---\nShip.\n");
+    home.apply().says("gemini skills enable deploy");
+    home.run(&["doctor"]).says("keeps the skill deploy from");
+}
+
+#[test]
+fn a_text_that_it_reads_as_a_boolean_or_a_number_is_written() {
+    let merge = "general.vimMode = 'false', model.maxSessionTurns = '${TURNS}', ui.theme = 'true'";
+    home("{}", &format!("[settings.a]\nmerge = {{ {merge} }}\n")).apply();
+}
+
+#[test]
+fn an_export_keeps_what_is_direct_and_hidden() {
+    let home = Home::new();
+    home.folder(".gemini").folder(".codex").policy(&format!(
+        "harnesses = ['codex', 'gemini']\n{SERVER}exposure = 'direct'\nallow = true\nexpose.wipe = 'hidden'\n\
+         [mcp.web]\nharness = ['gemini']\ncommand = 'web'\nallow = true\nexposure = 'hidden'\nexpose.get = 'direct'\n"
+    ));
+    home.apply();
+    home.run(&["export", "out"]).exits(0).never_says("on this machine the exported policy");
+    let policy = home.read("out/policy.toml");
+    for line in [
+        "codex.expose.wipe = \"hidden\"",
+        "gemini.expose.wipe = \"hidden\"",
+        "gemini.exposure = \"direct\"",
+        "gemini.expose.get = \"direct\"",
+    ] {
+        assert!(policy.contains(line), "{line}: {policy}");
+    }
 }

@@ -126,6 +126,9 @@ pub struct Claim {
     /// Whether it is one of our own hooks, which nobody else writes.
     #[serde(default, skip_serializing_if = "is_false")]
     pub glue: bool,
+    /// How many variables we referred to, in a slot that the harness may save with their values.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub references: usize,
     /// The receipt that has listed it, by its path in the checkout. It is ours only while that does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub receipt: Option<String>,
@@ -137,6 +140,15 @@ pub struct Mark(String);
 
 fn is_false(flag: &bool) -> bool {
     !flag
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
+}
+
+/// How many `${VARIABLES}` a value has.
+pub fn references(value: &Value) -> usize {
+    value.to_string().matches("${").count()
 }
 
 impl Mark {
@@ -167,13 +179,20 @@ impl Claim {
         live.is_some() == self.wrote.is_some() && live.map(Mark::of) == self.wrote
     }
 
+    /// Also if the harness has filled in our variables. Taken for someone's value, such a secret would be
+    /// put back by a restore.
+    pub fn is_ours(&self, live: Option<&Value>) -> bool {
+        self.is_what_we_wrote(live)
+            || (self.references > 0 && live.is_some_and(|live| references(live) < self.references))
+    }
+
     /// Whether the slot still holds what we wrote. One of a later release is taken at its word.
     pub fn stands(&self, document: &Document) -> bool {
         self.is_unknown() || document.get(&self.slot).is_ok_and(|live| self.stands_with(live.as_ref()))
     }
 
     pub fn stands_with(&self, live: Option<&Value>) -> bool {
-        if self.whole { live.is_some() } else { self.is_what_we_wrote(live) }
+        if self.whole { live.is_some() } else { self.is_ours(live) }
     }
 
     /// Whether we wrote this whole document.

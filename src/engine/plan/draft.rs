@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Action, Edit, Reason};
 use crate::document::{Document, Fault, Format, Hint, Revision, Shape, Slot, depth, equal, lines};
-use crate::engine::ledger::{Claim, Earlier, Holdings, Mark, WayBack};
+use crate::engine::ledger::{Claim, Earlier, Holdings, Mark, WayBack, references};
 use crate::engine::{File, Goal, Want, script};
 
 /// The way back could not be read again if it held a value much deeper than this.
@@ -52,7 +52,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_ours(&self, slot: &Slot, live: Option<&Value>) -> bool {
-        self.claims.get(slot).is_some_and(|claim| claim.is_what_we_wrote(live))
+        self.claims.get(slot).is_some_and(|claim| claim.is_ours(live))
     }
 
     /// False if the slot held something that this machine has no copy of.
@@ -67,7 +67,7 @@ impl<'a> Draft<'a> {
         // A script of ours that someone has edited is nothing to give back.
         let is_script = *slot == Slot::File && script::is_ours(self.revision.written().text());
         let (replaced, earlier) = match self.claims.get(slot) {
-            Some(claim) if is_script || claim.is_what_we_wrote(live.as_ref()) => {
+            Some(claim) if is_script || claim.is_ours(live.as_ref()) => {
                 (claim.replaced, self.way_back.earlier.get(slot).cloned())
             }
             // What others added to an entry of ours would come back as half an entry.
@@ -100,10 +100,7 @@ impl<'a> Draft<'a> {
         // With its container gone, a removed entry has no place to go back to.
         let is_homeless =
             claim.wrote.is_none() && slot.containers().iter().any(|outer| self.is_missing(outer));
-        if !self.is_displaced(slot)
-            && claim.is_what_we_wrote(self.revision.get(slot)?.as_ref())
-            && !is_homeless
-        {
+        if !self.is_displaced(slot) && claim.is_ours(self.revision.get(slot)?.as_ref()) && !is_homeless {
             let line = match self.way_back.earlier.get(slot).cloned() {
                 Some(Earlier { value, hint }) => self.set(slot, Some(&value), &hint)?,
                 None => self.set(slot, None, &Hint::default())?,
@@ -249,6 +246,7 @@ fn claim_for(want: &Want, value: Option<&Value>, replaced: bool) -> Claim {
         on_delete: want.on_delete,
         orphaned: false,
         glue: want.is_glue,
+        references: value.filter(|_| want.gets_expanded).map_or(0, references),
         receipt: None,
     }
 }

@@ -226,6 +226,14 @@ impl<'a> Steps<'a> {
                 let finding = Finding::warning(Code::Overwritten, message).harness(&owner.harness);
                 self.remark(finding.help(help), rule);
             }
+            let is_expanded =
+                |claim: &Claim| claim.is_ours(live.as_ref()) && !claim.is_what_we_wrote(live.as_ref());
+            if self.draft.claims.get(slot).is_some_and(is_expanded) {
+                let message = format!("{slot} was saved with a value in place of its variable");
+                let help = "if that is a secret, and this file or reconcile's state folder is shared, replace the secret";
+                let finding = Finding::warning(Code::VariableWrittenOut, message).harness(&owner.harness);
+                self.remark(finding.help(help), rule);
+            }
             self.draft.fill(want, live, value)?;
         }
         self.filled.push(want);

@@ -129,6 +129,7 @@ fn meaning(line: &Line, owner: Owner, document: &Document, known: &mut Candidate
         on_delete: if line.stays { OnDelete::Leave } else { OnDelete::TakeBack },
         orphaned: false,
         glue: line.glue,
+        references: 0,
         receipt: None,
     }))
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::config::{Config, Layer};
-use super::mcp::{APPROVAL, GRACE};
+use super::mcp::{APPROVAL, GRACE, LISTS};
 use super::spelling::{BEARER, CodexSpelling, FILLED_HEADERS, FORWARDED, SERVERS};
 use super::{CONFIG, Codex, HOOKS, hooks, offers, shapes};
 use crate::document::Format;
@@ -42,6 +42,7 @@ pub fn describe(codex: &Codex, files: &Files) -> Live {
         if codex.root.is_none() && content[GRACE] == 0 && offers::is_listed_as_direct(&config, name) {
             server.set(&["exposure"], "direct");
         }
+        server.describe_hidden(&LISTS);
         live.servers.push(server);
     }
     live

@@ -18,6 +18,7 @@ use crate::system::durable::Access;
 pub const DIRECT: [&str; 3] = ["features", "code_mode", "direct_only_tool_namespaces"];
 /// How long the first request waits for servers. With 0 it waits until each has started or failed.
 pub const GRACE: &str = "mcp_optional_startup_grace_ms";
+pub const LISTS: ToolLists = ToolLists { only: "enabled_tools", except: "disabled_tools" };
 pub const OMITTED: &str = "omit_tools_from";
 pub const APPROVAL: &str = "default_tools_approval_mode";
 
@@ -100,7 +101,7 @@ fn hide(entry: &mut EntryWants, survey: &mut Survey, file: &Rc<File>, rule: &Rul
         let want = survey.new_want(&rule.id, Slot::key(&["enabled"]), Goal::Is(false.into()));
         return entry.wants.push(Want { on_delete: OnDelete::Leave, ..want });
     }
-    let hidden = entry.hide(survey, &ToolLists { only: "enabled_tools", except: "disabled_tools" });
+    let hidden = entry.hide(survey, &LISTS);
     survey.check(file, hidden);
 }
 

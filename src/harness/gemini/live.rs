@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::config::Config;
-use super::mcp::TRUST;
+use super::mcp::{LISTS, TRUST};
 use super::spelling::{self, SERVERS};
 use super::{Gemini, SETTINGS, agent_file, approval, hooks, settings, tool_names};
 use crate::document::{Format, Slot};
@@ -57,9 +57,26 @@ fn servers(gemini: &Gemini, files: &Files) -> Live {
         if is_allowed {
             server.set(&["allow"], true);
         }
+        describe_exposure(&mut server, is_allowed || entry[TRUST] == true);
         live.servers.push(server);
     }
     live
+}
+
+/// Without approval, not every session has the tools, so they are not called direct.
+fn describe_exposure(server: &mut LiveServer, is_approved: bool) {
+    let has = |key: &str| server.other_keys.contains_key(key);
+    match (has(LISTS.only), has(LISTS.except)) {
+        (false, _) if is_approved => server.set(&["exposure"], "direct"),
+        (true, false) if is_approved => {
+            if let Some(tools) = server.take_names(LISTS.only) {
+                server.set(&["exposure"], "hidden");
+                tools.iter().for_each(|tool| server.set(&["expose", tool], "direct"));
+            }
+        }
+        _ => {}
+    }
+    server.describe_hidden(&LISTS);
 }
 
 pub fn inventory(gemini: &Gemini, files: &Files) -> Inventory {

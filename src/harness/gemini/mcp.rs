@@ -61,7 +61,11 @@ fn want_entry(gemini: &Gemini, survey: &mut Survey, rule: &Rule<McpRule>) {
     if survey.check(&file, entry.set_fields(survey)).is_none() {
         return;
     }
-    entry.wants.iter_mut().for_each(|want| accept_bare_references(want, &keys));
+    for want in &mut entry.wants {
+        accept_bare_references(want, &keys);
+        // `gemini mcp add` and `remove` save every server with its variables filled in.
+        want.gets_expanded = true;
+    }
     survey.check(&file, entry.hide(survey, &LISTS));
     // A project's `policies` folder is not read.
     if rule.allow && gemini.root.is_some() {

@@ -7,10 +7,12 @@ use super::config::Config;
 use super::offers::{self, Session};
 use super::trust::Trust;
 use super::{Gemini, SETTINGS, agents, hooks};
+use crate::document::front_matter::Header;
 use crate::engine::{File, Files};
 use crate::harness::offers::Answer;
 use crate::rules::markdown::BodyRule;
 use crate::rules::mcp::{Exposure, McpRule};
+use crate::rules::skills::SkillRule;
 use crate::rules::{Kind, Rule, Rules, servers};
 use crate::system::disk;
 use crate::system::finding::{Code, Finding, Level};
@@ -46,6 +48,7 @@ pub fn review(gemini: &Gemini, rules: &Rules, planned: &Files) -> Vec<Finding> {
             .extend(agents.into_iter().flatten().filter(is_meant).filter_map(|it| session.starts(&it).err()));
     }
     findings.extend(hooks_off(&config, rules));
+    findings.extend(rules.skills.iter().filter_map(|rule| skill_off(&config, rule)));
     findings
 }
 
@@ -68,6 +71,22 @@ fn of_server(config: &Config, session: &Session, rule: &Rule<McpRule>) -> Vec<Fi
         _ => cause,
     };
     lacking.map(|cause| judged(cause).rule(&rule.id)).collect()
+}
+
+fn skill_off(config: &Config, rule: &Rule<SkillRule>) -> Option<Finding> {
+    // Gemini CLI knows a skill by the name in its header.
+    let manual = String::from_utf8_lossy(&rule.files.iter().find(|file| file.path == "SKILL.md")?.bytes);
+    let name = Header::parse(&manual).and_then(|header| header.scalar("name")).unwrap_or(&rule.name);
+    let (key, help) = if config.merged["skills"]["enabled"] == false {
+        ("enabled", "remove that key".to_owned())
+    } else if config.gathered(["skills", "disabled"]).any(|it| it.eq_ignore_ascii_case(name)) {
+        ("disabled", format!("run `gemini skills enable {name}`, or keep the rule to other harnesses"))
+    } else {
+        return None;
+    };
+    let message = format!("`skills.{key}` keeps the skill {name} from Gemini CLI's model");
+    let finding = Finding::warning(Code::SkillOff, message).at(&config.origin(&["skills", key]));
+    Some(finding.rule(&rule.id).help(help))
 }
 
 fn hooks_off(config: &Config, rules: &Rules) -> Option<Finding> {

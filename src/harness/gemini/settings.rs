@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::members;
 use crate::harness::shapes::{Defect, Shapes};
@@ -11,12 +11,7 @@ use crate::rules::{Rule, Survey};
 use crate::system::finding::{Code, Finding};
 
 static SHAPES: LazyLock<Shapes> = LazyLock::new(|| Shapes::new(include_str!("shapes.txt")));
-
-/// The top-level keys that hold a table.
-const SECTIONS: &str = "admin advanced agents billing context contextManagement experimental extensions \
-    general hooks hooksConfig ide mcp mcpServers model modelConfigs output privacy security skills telemetry \
-    tools ui";
-const OTHER_KEYS: [&str; 4] = ["$schema", "adminPolicyPaths", "policyPaths", "useWriteTodos"];
+static TYPES: LazyLock<Shapes> = LazyLock::new(|| Shapes::new(include_str!("types.txt")));
 
 /// Of any part of the settings.
 pub fn mistyped(settings: &Value) -> Vec<Defect> {
@@ -43,20 +38,28 @@ pub fn defects(settings: &Value) -> Vec<Defect> {
 
 pub fn check(survey: &Survey, rule: &Rule<SettingRule>) -> Result<(), Finding> {
     let given = rule.given();
-    if let Some(defect) = mistyped(&given).first() {
-        let message = format!("{} is not applied: Gemini CLI does not start if {defect}", rule.id);
-        let help = "correct the rule's value, or keep it to other harnesses with `harness = [...]`";
-        return Err(Finding::unmet(Code::SettingType, message).help(help));
-    }
     // A rule for every harness was most likely written for another one's settings, and would do nothing.
-    let is_its_own = |key: &str, value: &Value| {
-        OTHER_KEYS.contains(&key) || (value.is_object() && SECTIONS.split(' ').any(|section| section == key))
-    };
-    match members(&given).find(|(key, value)| !rule.explicit && !is_its_own(key, value)) {
-        Some((key, _)) => {
-            let why = format!("it has no setting `{key}` that takes such a value");
-            Err(survey.unsupported(rule, "the key", &why).help("say whom it is for, with `harness = [...]`"))
-        }
-        None => Ok(()),
+    let is_strange = |key: &str| key != "$schema" && !TYPES.unknown(&json!({ key: null })).is_empty();
+    if let Some((key, _)) = members(&given).find(|(key, _)| !rule.explicit && is_strange(key)) {
+        let finding = survey.unsupported(rule, "the key", &format!("it has no setting `{key}`"));
+        return Err(finding.help("say whom it is for, with `harness = [...]`"));
     }
+    let fatal = mistyped(&given).into_iter().map(|defect| format!("does not start if {defect}"));
+    let rejected = rejected(&given).into_iter().map(|defect| format!("rejects it, because {defect}"));
+    let Some(effect) = fatal.chain(rejected).next() else { return Ok(()) };
+    let help = "correct the rule's value, or keep it to other harnesses with `harness = [...]`";
+    Err(Finding::unmet(Code::SettingType, format!("{} is not applied: Gemini CLI {effect}", rule.id))
+        .help(help))
+}
+
+/// Gemini CLI fills in variables first, and then takes a text for the boolean or the number that it spells.
+fn rejected(settings: &Value) -> Vec<Defect> {
+    let is_read_as_it_should = |path: &[String]| {
+        let Some(text) = path.iter().fold(settings, |value, key| &value[key]).as_str() else { return false };
+        let spelled = serde_json::from_str(&text.to_lowercase()).ok();
+        let spelled = spelled.filter(|value: &Value| value.is_boolean() || value.is_number());
+        let in_place = spelled.map(|value| path.iter().rev().fold(value, |inner, key| json!({ key: inner })));
+        text.contains('$') || in_place.is_some_and(|settings| TYPES.mistyped(&settings).is_empty())
+    };
+    TYPES.mistyped(settings).into_iter().filter(|defect| !is_read_as_it_should(&defect.path)).collect()
 }

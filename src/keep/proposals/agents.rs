@@ -191,7 +191,7 @@ fn concede(tools: &mut Table, tool: &str, harness: Option<HarnessName>) {
     for (key, entries) in tools {
         let Value::Array(entries) = entries else { continue };
         let count = entries.len();
-        entries.retain(|entry| !means_it(entry) && !(key == "remove" && matches(entry, tool)));
+        entries.retain(|entry| !(means_it(entry) || (key == "remove" && matches(entry, tool))));
         if key == "exactly" && entries.len() == count {
             entries.push(tool.into());
         }

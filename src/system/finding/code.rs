@@ -149,6 +149,7 @@ codes! {
         KeyOrder "key-order": "OpenCode: the keys that a `value` sets in `permission` stand in another order, which changes their meaning.",
         PluginWaits "plugin-waits": "OpenCode has yet to install the package that it [waits for](opencode.md#sessions) before it loads a plugin.",
         InstructionsHidden "instructions-hidden": "A new `AGENTS.md` keeps OpenCode or Pi from reading `CLAUDE.md`.",
+        VariableWrittenOut "variable-written-out": "Gemini CLI has saved [a variable's value](gemini.md#variables) in place of the policy's reference to it.",
         HeaderCut "header-cut": "Claude Code: `---` inside a value ends the agent's header.",
         PluginAgent "plugin-agent": "Claude Code: a plugin's agent keeps a tool that a rule removes.",
         PermissionsOff "permissions-off": "Claude Code: a managed `allowManagedPermissionRulesOnly` voids a rule's permissions. For `allow` it is a note.",
