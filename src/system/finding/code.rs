@@ -141,7 +141,7 @@ codes! {
         RowConflict "row-conflict": "DSH: another row has the id that a rule or the session hook needs.",
         RowOutOfReach "row-out-of-reach": "DSH: no patch that reconcile writes can change the row.",
         WouldBreak "would-break": "DSH, Codex: the change would stop the harness, or void an agent, its hooks or their approval, so it was not made.",
-        SkillOff "skill-off": "A setting of Codex keeps a delivered skill from the model.",
+        SkillOff "skill-off": "A setting of Codex or Gemini CLI keeps a delivered skill from the model.",
         HookRemains "hook-remains": "A rule removes a hook that Codex also has under `[hooks]` in its config.toml.",
         InstructionsCut "instructions-cut": "A project's instructions are longer than what Codex reads of them.",
         HookUnapproved "hook-unapproved": "Codex skips a hook until you [approve it](codex.md#hooks-need-your-approval).",
