@@ -38,7 +38,8 @@ use programs::Programs;
 pub use releases::doubt_the_untested;
 
 /// The findings of a plan that can mean that a row is missing from the table, that drift stays, or that a tool is gone.
-const GAPS: [Code; 14] = [
+const GAPS: [Code; 15] = [
+    Code::NameUnmatched,
     Code::SkillOff,
     Code::ToolCase,
     Code::ToolLost,

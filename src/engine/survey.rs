@@ -177,6 +177,10 @@ impl<'a, Rules> Survey<'a, Rules> {
         self.cover(file).wants.push(want);
     }
 
+    pub fn reached(&mut self, rule: &RuleId, name: &str) {
+        self.wanted.reached.entry(rule.clone()).or_default().push(name.to_owned());
+    }
+
     pub fn cover(&mut self, file: &Rc<File>) -> &mut Target {
         let target = self.target(file);
         target.is_covered = true;

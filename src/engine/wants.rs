@@ -1,6 +1,6 @@
 //! What is wanted of the files: the input of the planner.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -153,4 +153,6 @@ pub struct Wanted {
     pub folders: Vec<Utf8PathBuf>,
     /// The rules that found something to act on.
     pub matched: HashSet<RuleId>,
+    /// The names that each rule found, if it lists several.
+    pub reached: HashMap<RuleId, Vec<String>>,
 }

@@ -41,6 +41,11 @@ impl AgentRule {
                 && !self.grants().any(|granted| meaning(granted) == meaning(tool)))
     }
 
+    /// Whether a mistyped name could hide behind the others, which match.
+    fn lists_several(&self) -> bool {
+        self.holds.is_none() && self.matches.as_ref().is_some_and(|patterns| patterns.len() > 1)
+    }
+
     pub fn names(&self, agent: &str) -> bool {
         let is_for_others_too = self.source.is_none() || self.matches.is_some();
         (is_for_others_too || self.delivered.iter().any(|delivered| delivered.name == agent))
@@ -162,6 +167,9 @@ impl<'a> ToolRules<'a> {
     /// Records that the rules found their agent. False if two of them disagree about it.
     pub fn agree(&self, survey: &mut Survey, agent: &str) -> bool {
         self.selected.iter().chain(&self.spent).for_each(|rule| survey.matched(&rule.id));
+        for rule in self.selected.iter().filter(|rule| !rule.optional && rule.lists_several()) {
+            survey.reached(&rule.id, agent);
+        }
         for (tool, rule) in &self.missed {
             let title = survey.rules.conventions.title;
             let message = format!(

@@ -1,6 +1,6 @@
 //! Hands policies and their harnesses to the engine.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use camino::Utf8Path;
@@ -13,6 +13,7 @@ use crate::engine::{Bounds, File, Files, Owner, Rulebook, Subject, Survey};
 use crate::harness::{Harness, HarnessName};
 use crate::policy::Policy;
 use crate::rules::Rules;
+use crate::rules::pattern::any_matches;
 use crate::system::finding::{self, Code, Finding, RuleId};
 
 /// One policy and the harnesses that it governs.
@@ -56,6 +57,7 @@ pub fn plan_on(parts: &[Part], ledger: &Ledger, purpose: Purpose, terms: &Terms)
     for part in parts {
         plan.findings.extend(part.policy.findings.iter().cloned());
         plan.findings.extend(part.unmatched(&plan.matched));
+        plan.findings.extend(part.unmatched_names(&plan.reached));
         plan.findings.extend(idle(part.policy));
     }
     finding::sort(&mut plan.findings);
@@ -80,6 +82,24 @@ impl Part<'_> {
                 let finding = Finding::warning(Code::RuleUnmatched, format!("{} matches nothing", rule.id));
                 let finding = finding.rule(&rule.id).help(help);
                 findings.push(self.policy.point_at_rule(finding, &rule.id, "this rule"));
+            }
+        }
+        findings
+    }
+
+    /// Only a note: a shared policy may well name an agent that not everybody has.
+    fn unmatched_names(&self, reached: &HashMap<RuleId, Vec<String>>) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for rule in self.harnesses.iter().flat_map(|harness| &self.policy.rules(harness.name()).agents) {
+            let Some(names) = reached.get(&rule.id) else { continue };
+            for pattern in rule.matches.iter().flatten() {
+                if !names.iter().any(|name| pattern.matches(name))
+                    && !any_matches(&rule.except, pattern.as_str())
+                {
+                    let message = format!("{} finds no agent for \"{}\"", rule.id, pattern.as_str());
+                    let help = "correct that entry of `match`, or mark the rule `optional = true`";
+                    findings.push(Finding::note(Code::NameUnmatched, message).rule(&rule.id).help(help));
+                }
             }
         }
         findings

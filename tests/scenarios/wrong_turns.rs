@@ -123,3 +123,17 @@ fn the_doctor_notes_a_variable_that_is_not_set() {
     let run = home.finish(home.command(&["doctor"]).env("NOTES_KEY", "x")).exits(0);
     assert!(!run.stdout.contains("NOTES_KEY"), "{run}");
 }
+
+#[test]
+fn a_mistyped_name_does_not_hide_behind_one_that_matches() {
+    let home = Home::new();
+    let agent = |name| format!("---\nname: {name}\ndescription: Reads.\ntools: bash\n---\nRead.\n");
+    home.write(".claude/agents/scout.md", agent("scout"))
+        .write(".pi/agent/agents/review.md", agent("review"));
+    home.policy("[agents.a]\nmatch = ['scout', 'reveiw']\ntools.add = ['mcp__notes__find']");
+    let plan = home.run(&[]).says(r#"agents.a finds no agent for "reveiw""#).stdout;
+    assert_eq!(plan.matches("finds no agent").count(), 1, "{plan}");
+    home.run(&["doctor"]).says("finds no agent");
+    home.policy("[agents.a]\nmatch = ['scout', 'rev*']\ntools.add = ['mcp__notes__find']");
+    home.run(&[]).never_says("finds no agent");
+}

@@ -14,7 +14,7 @@ mod swapped;
 mod undo;
 mod version;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use camino::Utf8PathBuf;
@@ -55,6 +55,8 @@ pub struct Plan {
     pub right: usize,
     /// The rules that found something to act on.
     pub matched: HashSet<RuleId>,
+    /// The names that each rule found, if it lists several.
+    pub reached: HashMap<RuleId, Vec<String>>,
 }
 
 #[derive(Clone, Debug)]

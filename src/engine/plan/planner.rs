@@ -39,6 +39,7 @@ pub fn plan_on(subjects: &[&dyn Subject], ledger: &Ledger, purpose: Purpose, ter
     }
     plan.folders.extend(wanted.folders);
     plan.matched = wanted.matched;
+    plan.reached = wanted.reached;
     plan.matched.extend(remarks.found_lines);
     finding::sort(&mut plan.findings);
     plan

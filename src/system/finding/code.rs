@@ -41,6 +41,7 @@ codes! {
         ApplyDue "apply-due": "A hook found a harness that lacks a locked rule and was never applied to.",
         NoPolicy "no-policy": "A hook found no policy that you chose on this machine.",
         RuleUnmatched "rule-unmatched": "A rule matches nothing.",
+        NameUnmatched "name-unmatched": "One entry of a rule's `match` finds no agent, although another does.",
         RuleEmpty "rule-empty": "A rule asks for nothing.",
         Unsupported "unsupported": "A harness cannot express part of a rule.",
         BareVariable "bare-variable": "A server's variable or header holds `$NAME`, which is text. A reference is `${NAME}`.",
