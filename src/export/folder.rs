@@ -10,8 +10,8 @@ use super::picks::{self, Picks};
 use super::walk::{Barred, Walk};
 use crate::document::Format;
 use crate::engine::Files;
-use crate::harness::HarnessName;
 use crate::harness::inventory::{INSTRUCTIONS, Inventory};
+use crate::harness::{HarnessName, merge};
 use crate::policy::folder::is_skipped;
 use crate::rules::SourceFile;
 use crate::system::disk::{self, MEGABYTE};
@@ -42,8 +42,12 @@ impl<'a> Folder<'a> {
         }
         let mut settings = Map::new();
         if let Some(place) = &inventory.settings {
-            let file = files.read(&place.path, place.format)?;
-            if let Value::Object(content) = file.document.content().map_err(|fault| file.finding(fault))? {
+            let mut merged = Value::Null;
+            for path in place.below.iter().chain([&place.path]) {
+                let file = files.read(path, place.format)?;
+                merge(&mut merged, file.document.content().map_err(|fault| file.finding(fault))?);
+            }
+            if let Value::Object(content) = merged {
                 settings = content;
             }
         }

@@ -31,6 +31,8 @@ pub struct Inventory {
 
 pub struct Settings {
     pub path: Utf8PathBuf,
+    /// Files that the harness merges before that one, in order.
+    pub below: Vec<Utf8PathBuf>,
     pub format: Format,
     /// Why a top-level key with this value has no place in a policy.
     pub refuses: fn(&str, &Value) -> Option<&'static str>,

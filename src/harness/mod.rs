@@ -154,7 +154,7 @@ fn one_or_many(value: &Value) -> &[Value] {
 }
 
 /// Objects merge by key, and a key keeps its first place. Arrays are replaced whole.
-fn merge(base: &mut Value, over: Value) {
+pub fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {

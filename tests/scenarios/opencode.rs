@@ -402,6 +402,8 @@ fn any_order_of_keys_converges_and_is_restored() {
             _ => (JSONC, format!("{json:#}\n"), "// more\n"),
         };
         let home = home(&format!("[agents.a]\nmatch = ['scout']\n{}\n", rules[round % 3]));
+        home.write(CONFIG, ["{}", r#"{"permission": {"notes_drop": "ask", "notes_find": "ask"}}"#][roll(2)]);
+        println!("{original}{}", rules[round % 3]);
         converge(home.write(path, &original));
         home.run(&["--check"]).never_says("warning");
         home.write(path, home.read(path) + comment).restore();
@@ -448,4 +450,77 @@ fn a_clone_prunes_a_grant_by_the_receipt() {
     second.folder("shop/.git").run(&["--check", "--policy", "shop/reconcile.toml"]).exits(0);
     second.write("shop/reconcile.toml", policy("")).run(&apply).exits(0);
     assert!(second.read(scout) == original && !second.exists("shop/opencode.json"));
+}
+
+const NO_TOUCH: &str = "[settings.s]\nkey = ['permission', 'bash']\nmerge = { 'touch *' = 'deny' }\n";
+
+#[test]
+fn a_denial_of_a_setting_is_judged_by_its_effect() {
+    for (lower, upper) in [
+        (r#"{"permission": {"bash": {"touch *": "ask"}}}"#, r#"{"permission": {"bash": {"*": "allow"}}}"#),
+        (r#"{"permission": {"bash": {"*": "allow"}, "*": "allow"}}"#, "{}"),
+    ] {
+        home(NO_TOUCH)
+            .write(CONFIG, lower)
+            .write(JSONC, upper)
+            .run(&["--apply"])
+            .exits(1)
+            .says("has no effect");
+    }
+    let home = home(NO_TOUCH);
+    home.write(SCOUT, page("permission:\n  bash: allow")).apply().says("does not hold for scout");
+    for key in ["write", "Bash", "mcp__notes__drop"] {
+        policy(&home, &format!("[settings.s]\nmerge.permission.{key} = 'deny'\n")).apply();
+        home.run(&["--check", "--strict"]).exits(1).says("no such permission");
+    }
+}
+
+#[test]
+fn a_grant_follows_later_global_limits_or_says_that_it_lifts_them() {
+    let grant = "[agents.a]\nmatch = ['scout']\ntools.add = ['bash']\n";
+    let home = home(grant);
+    converge(home.write(SCOUT, page("permission:\n  '*': deny")));
+    policy(&home, &format!("{grant}{NO_TOUCH}")).run(&[]).says("+    'touch *': deny");
+    converge(&home);
+    assert_eq!(
+        home.read(SCOUT),
+        page("permission:\n  '*': deny\n  bash:\n    '*': allow\n    'touch *': deny")
+    );
+    home.run(&["--check", "--strict"]).exits(0);
+
+    home.write("shop/runner.md", "---\nname: runner\ndescription: Runs\ntools: Read, Bash\n---\nRun.\n");
+    home.write(
+        "shop/reconcile.toml",
+        "version = 1\nharnesses = ['opencode']\n[agents.t]\nsource = 'runner.md'\n",
+    );
+    home.run(&["--apply", "--policy", "shop/reconcile.toml"]).exits(0).says("does not hold for runner");
+    home.run(&["--restore", "--policy", crate::support::POLICY]).exits(0);
+    assert_eq!(home.read(SCOUT), page("permission:\n  '*': deny"));
+}
+
+#[test]
+fn the_doctor_vouches_for_no_removal_while_opencode_cannot_start() {
+    let home = home("[agents.a]\ntools.remove = ['bash']\n");
+    home.apply();
+    home.write(SCOUT, page("tools: Read, Grep"))
+        .run(&["doctor"])
+        .says("OpenCode does not start")
+        .says("unknown");
+}
+
+#[test]
+fn an_export_has_the_settings_of_all_files_and_the_prompts_that_they_need() {
+    let (old, new) = (Home::new(), Home::new());
+    old.write(CONFIG, r#"{"permission": {"read": {"*.pem": "deny"}}, "agent": {"rev": {"prompt": "{file:./prompts/rev.txt}"}}}"#);
+    old.write(JSONC, r#"{"share": "disabled"}"#).write(".config/opencode/prompts/rev.txt", "Review.");
+    old.run(&["export", "out"]).exits(0).never_says("warning");
+    new.run(&["--apply", "--policy", old.path("out/policy.toml").as_str()]).exits(0);
+    assert_eq!(
+        (&new.json(CONFIG)["permission"], &new.json(CONFIG)["share"]),
+        (&old.json(CONFIG)["permission"], &json!("disabled"))
+    );
+    assert_eq!(new.read(".config/opencode/prompts/rev.txt"), "Review.");
+
+    old.write(JSONC, r#"{"username": "{file:me.txt}"}"#).write(".config/opencode/me.txt", "Me");
+    old.run(&["export", "again"]).says("does not start without");
 }

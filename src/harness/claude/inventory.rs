@@ -39,6 +39,7 @@ pub fn take(paths: &Paths, files: &Files) -> Inventory {
             path: paths.settings.clone(),
             format: Format::Json,
             refuses,
+            below: Vec::new(),
             merged_last: None,
             hooks: Some(hooks),
         }),

@@ -60,6 +60,7 @@ pub fn inventory(codex: &Codex, files: &Files) -> Inventory {
             path: codex.folder.join(CONFIG),
             format: Format::Toml,
             refuses,
+            below: Vec::new(),
             merged_last: None,
             hooks: Some(hooks),
         }),

@@ -91,6 +91,7 @@ pub fn inventory(gemini: &Gemini, files: &Files) -> Inventory {
             path: gemini.folder.join(SETTINGS),
             format: Format::Jsonc,
             refuses,
+            below: Vec::new(),
             merged_last: None,
             hooks: Some(hooks),
         }),

@@ -85,18 +85,23 @@ fn want_agent(opencode: &OpenCode, survey: &mut Survey, config: &Config, name: &
     }
     let takings: Vec<_> = hiding.iter().chain(&takings).collect();
     takings.iter().for_each(|taking| editor.withhold(survey, taking));
+    let usual = config.inherited("");
     for (tool, rule) in selected.grants() {
         let keys = names::keys(tool, &servers);
         if keys.is_empty() && !tool.starts_with("mcp__") {
             survey.report(unknown(tool, rule, selected.is_optional(rule)));
         }
         for key in keys.iter().filter(|key| !takings.iter().any(|taking| taking.takes(key))) {
+            if selected.is_optional(rule) && !usual.offers(key) {
+                continue;
+            }
             editor.keep(survey, key, rule);
+            editor.renew(survey, key, rule);
             if !editor.now().offers(key)
                 && let Some(value) = granting(config, name, key, selected.is_optional(rule))
             {
                 editor.put(survey, key, value, rule, OnDelete::TakeBack);
-                editor.repeat_exceptions(survey, key, &config.inherited(""), rule, OnDelete::TakeBack);
+                editor.repeat_exceptions(survey, key, &usual, rule, OnDelete::TakeBack);
             }
         }
     }
@@ -129,12 +134,12 @@ fn unasked_for<'a>(config: &Config, selected: &ToolRules, hiding: &[Taking<'a>])
 }
 
 /// An agent's own key overrules the global ones, so it repeats what those say of asking first.
-/// None where the user has denied the tool, and the rule is only `optional`.
+/// None where the user has denied the agent this very tool, and the rule is only `optional`.
 fn granting(config: &Config, agent: &str, key: &str, is_optional: bool) -> Option<Value> {
     let (usual, own) = (config.inherited(""), config.permissions(agent));
     let is_denied_by_name =
         own.decisive(key).is_some_and(|it| it.origin == Origin::Agent && it.key != EVERYTHING);
-    if is_optional && (is_denied_by_name || !usual.offers(key)) {
+    if is_optional && is_denied_by_name {
         return None;
     }
     let outranked = config.agent(agent)[PERMISSION].get(key).cloned();

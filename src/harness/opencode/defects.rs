@@ -95,7 +95,7 @@ fn of_layer(layer: &Layer) -> Vec<Defect> {
 }
 
 /// The files that `{file:…}` puts into the JSON.
-fn included(layer: &Layer, home: &Utf8Path) -> Vec<Utf8PathBuf> {
+pub fn included(layer: &Layer, home: &Utf8Path) -> Vec<Utf8PathBuf> {
     let lines = layer.file.text().lines().filter(|line| !line.trim_start().starts_with("//"));
     let names = lines.flat_map(|line| line.split("{file:").skip(1)).filter_map(|rest| rest.split_once('}'));
     let known = names.map(|(name, _)| name).filter(|name| !name.is_empty() && !name.contains("{env:"));

@@ -44,13 +44,14 @@ pub struct Place {
     /// The keys that lead to the definition. A page has none.
     base: Vec<String>,
     copy: Revision,
+    edited: Vec<Slot>,
 }
 
 impl Place {
     fn new(layer: &Layer, agent: Option<&str>) -> Self {
         let base = agent.filter(|_| layer.page.is_none()).map(|name| vec![AGENT.to_owned(), name.to_owned()]);
         let copy = Revision::new(layer.file.document.clone());
-        Self { foreseen: layer.file.clone(), base: base.unwrap_or_default(), copy }
+        Self { foreseen: layer.file.clone(), base: base.unwrap_or_default(), copy, edited: Vec::new() }
     }
 
     fn path<'a>(&'a self, inside: &[&'a str]) -> Vec<&'a str> {
@@ -81,7 +82,18 @@ impl Place {
         // The planner makes the same edit, and reports it if it fails.
         self.copy.set(&slot, value.as_ref(), &Hint::default()).ok();
         let goal = value.map_or(Goal::Absent, Goal::Is);
-        survey.add(&self.file(survey), Want { slot, goal, ..like.clone() });
+        let file = self.file(survey);
+        // A later step may think again, as when a repeated exception is a tool that is to go.
+        let wants = &mut survey.target(&file).wants;
+        if let Some(index) = wants
+            .iter()
+            .rposition(|it| it.slot == slot && it.goal != Goal::AsIs)
+            .filter(|_| self.edited.contains(&slot))
+        {
+            wants.remove(index);
+        }
+        self.edited.push(slot.clone());
+        survey.add(&file, Want { slot, goal, ..like.clone() });
     }
 }
 
@@ -134,6 +146,28 @@ impl<'a> Editor<'a> {
         self.keep_if(survey, key, rule, |_| true);
     }
 
+    /// Brings a key that an earlier run gave the agent up to date with the global limits that it repeats.
+    pub fn renew(&mut self, survey: &mut Survey, key: &str, rule: &RuleId) {
+        let Some(place) = self.places.last() else { return };
+        let (file, usual) = (place.file(survey), self.config.inherited(""));
+        let slots = [PERMISSION, TOOLS].map(|table| Slot::ranked(&place.path(&[table, key])));
+        let is_given = |claim: &&Claim| slots.contains(&claim.slot) && !claim.replaced;
+        let Some(claim) = survey.claims(&file).into_iter().find(is_given) else { return };
+        let (live, wanted) = (self.now().value_for(key), usual.value_for(key));
+        let stands = claim.stands(&file.document);
+        // The planner surveys again once it has renewed the value, and the claim is then still the old one.
+        let is_renewed = !stands && live == wanted && file.document.has(&claim.slot);
+        // What stood in for the agent's own "*" can be stricter than the global keys.
+        let is_a_repetition = stands && (!claim.took_away() || live == ALLOW);
+        if !usual.offers(key) || !(is_renewed || is_a_repetition) {
+            return;
+        }
+        if is_renewed || wanted != live {
+            self.put(survey, key, wanted, rule, claim.on_delete);
+        }
+        self.repeat_exceptions(survey, key, &usual, rule, claim.on_delete);
+    }
+
     fn keep_if(&self, survey: &mut Survey, key: &str, rule: &RuleId, is_chosen: fn(&Claim) -> bool) {
         for place in &self.places {
             let file = place.file(survey);
@@ -169,7 +203,12 @@ impl<'a> Editor<'a> {
         // Only the denial took these, and that outlasts its rule, so they do too.
         for key in taking.spared.iter().filter(|key| !denied.is_empty() && before.offers(key)) {
             if !self.now().offers(key) {
-                self.put(survey, key, before.value_for(key), taking.rule, OnDelete::Leave);
+                // As `renew` would in the next run.
+                let usual = self.config.inherited("");
+                let repeats = self.agent.is_some() && before.value_for(key) == ALLOW && usual.offers(key);
+                let source = if repeats { &usual } else { &before };
+                self.put(survey, key, source.value_for(key), taking.rule, OnDelete::Leave);
+                self.repeat_exceptions(survey, key, source, taking.rule, OnDelete::Leave);
                 self.repeat_exceptions(survey, key, &before, taking.rule, OnDelete::Leave);
             }
         }

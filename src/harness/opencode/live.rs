@@ -1,9 +1,10 @@
 //! What OpenCode has today, for `init` and `export`.
 
+use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use super::config::Config;
-use super::layer::{Layer, SERVERS};
+use super::layer::SERVERS;
 use super::names::{self, EVERYTHING};
 use super::permissions::{DENY, PERMISSION};
 use super::spelling::OpenCodeSpelling;
@@ -11,10 +12,12 @@ use super::{OpenCode, defects, instructions};
 use crate::document::Format;
 use crate::engine::Files;
 use crate::harness::declaration::Declaration;
-use crate::harness::inventory::{self, INSTRUCTIONS, Inventory, SKILLS, Settings, left_out};
+use crate::harness::inventory::{self, INSTRUCTIONS, Inventory, SKILLS, Settings};
 use crate::harness::live::{Agent, Live, LiveServer};
 use crate::harness::members;
+use crate::system::finding::{Code, Finding};
 
+/// By custom, `prompts` holds the texts that `{file:…}` puts into agents.
 const LOADED: &[(&str, &str)] = &[
     (instructions::USUAL, INSTRUCTIONS),
     ("agent", "agent"),
@@ -25,6 +28,8 @@ const LOADED: &[(&str, &str)] = &[
     ("modes", "modes"),
     ("plugin", "plugin"),
     ("plugins", "plugins"),
+    ("prompt", "prompt"),
+    ("prompts", "prompts"),
     ("skill", "skill"),
     ("skills", SKILLS),
     ("themes", "themes"),
@@ -75,22 +80,18 @@ pub fn describe(opencode: &OpenCode, files: &Files) -> Live {
 
 pub fn inventory(opencode: &OpenCode, files: &Files) -> Inventory {
     let config = Config::governed(opencode, files);
-    let is_setting = |key: &String| ![SERVERS, "$schema"].contains(&key.as_str());
-    // OpenCode's first start leaves an opencode.jsonc with nothing in it, beside which people write their own.
-    let has_settings =
-        |it: &&Layer| it.page.is_none() && members(&it.content).any(|(key, _)| is_setting(key));
-    let main = config
-        .layers
-        .iter()
-        .rfind(has_settings)
-        .map_or_else(|| opencode.main_file(), |it| it.file.path.clone());
+    let main = opencode.main_file();
+    let below = opencode.config_files().into_iter().filter(|path| *path != main).collect();
     let mut beyond = Vec::from_iter(inventory::common_skills(&opencode.environment.home));
-    for layer in config.layers.iter().filter(|layer| layer.page.is_none() && layer.file.path != main) {
-        for (key, _) in members(&layer.content).filter(|(key, _)| is_setting(key)) {
-            let finding =
-                left_out(&format!("the key {key}"), &format!("only the settings of {main} are exported"));
-            beyond.push(finding.at(&layer.file.path).help("move it there"));
-        }
+    for layer in config.layers.iter().filter(|layer| layer.page.is_none()) {
+        let included = defects::included(layer, &opencode.environment.home);
+        beyond.extend(included.iter().filter(|path| !is_exported(opencode, path)).map(|path| {
+            let message =
+                format!("OpenCode does not start without {path}, which only --include would export");
+            let help =
+                "name it with --include unless it holds a secret, or bring it to the new machine first";
+            Finding::warning(Code::NotPortable, message).at(&layer.file.path).help(help)
+        }));
     }
     Inventory {
         folder: opencode.folder.clone(),
@@ -99,6 +100,7 @@ pub fn inventory(opencode: &OpenCode, files: &Files) -> Inventory {
         installed: Vec::new(),
         settings: Some(Settings {
             path: main,
+            below,
             format: Format::Jsonc,
             refuses,
             merged_last: None,
@@ -108,6 +110,11 @@ pub fn inventory(opencode: &OpenCode, files: &Files) -> Inventory {
         described: opencode.config_files(),
         beyond,
     }
+}
+
+fn is_exported(opencode: &OpenCode, path: &Utf8Path) -> bool {
+    let top = path.strip_prefix(&opencode.folder).ok().and_then(|below| below.iter().next());
+    top.is_some_and(|top| top.ends_with(".md") || LOADED.iter().any(|(name, _)| *name == top))
 }
 
 fn refuses(key: &str, value: &Value) -> Option<&'static str> {

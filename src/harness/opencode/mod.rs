@@ -9,6 +9,7 @@ mod driver;
 mod editor;
 mod instructions;
 mod layer;
+mod limits;
 mod live;
 mod mcp;
 mod names;

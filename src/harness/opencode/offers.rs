@@ -186,7 +186,10 @@ pub fn rows(governed: &Config, config: &Config, rules: &Rules) -> Vec<Withheld> 
 pub fn withheld(opencode: &OpenCode, rules: &Rules, files: &Files) -> Vec<Withheld> {
     let config = Config::of_session(opencode, files);
     let mut rows = rows(&Config::governed(opencode, files), &config, rules);
-    if let Some(doubt) = doubt(opencode, &config, files) {
+    // An OpenCode that does not start offers nothing, which says nothing of the day on which it does.
+    if let Some(doubt) =
+        defects::starts(opencode, &config, files).err().or_else(|| doubt(opencode, &config, files))
+    {
         for row in rows.iter_mut().filter(|row| row.answer.cause().is_none()) {
             row.answer = Answer::Unknown(doubt.clone());
         }

@@ -1,6 +1,8 @@
 //! What decides an agent's tools: OpenCode's defaults, then the global `permission`, then the agent's
 //! own. The last key that fits a tool counts.
 
+use std::fmt;
+
 use serde_json::{Map, Value, json};
 
 use super::names::{self, EVERYTHING};
@@ -45,6 +47,21 @@ impl Entry {
     }
 }
 
+/// A `deny` or an `ask` for the calls of a tool whose argument fits a pattern.
+pub struct Limit {
+    pub key: String,
+    pattern: String,
+    action: Value,
+}
+
+impl fmt::Display for Limit {
+    /// Without the pattern, which may be a command with a secret in it.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let calls = if self.pattern == EVERYTHING { "" } else { "some calls of " };
+        write!(f, "{} for {calls}\"{}\"", self.action, self.key)
+    }
+}
+
 #[derive(Clone)]
 pub struct Permissions(Vec<Entry>);
 
@@ -64,6 +81,10 @@ pub fn spelled_out(permission: &Value) -> Value {
 }
 
 impl Permissions {
+    pub fn none() -> Self {
+        Self(Vec::new())
+    }
+
     /// What an agent of this name starts with.
     pub fn built_in(agent: &str) -> Self {
         let secrets = json!({ "*": ALLOW, "*.env": "ask", "*.env.*": "ask", "*.env.example": ALLOW });
@@ -80,7 +101,7 @@ impl Permissions {
             }),
             _ => Value::Null,
         };
-        Self(Vec::new()).then(&defaults, Origin::BuiltIn).then(&own, Origin::BuiltIn)
+        Self::none().then(&defaults, Origin::BuiltIn).then(&own, Origin::BuiltIn)
     }
 
     pub fn then(mut self, table: &Value, origin: Origin) -> Self {
@@ -145,6 +166,43 @@ impl Permissions {
         let valued = narrower.map(|entry| (entry.key.clone(), self.value_for(&entry.key)));
         let distinct: Map<_, _> = valued.filter(|(_, value)| *value != ALLOW).collect();
         distinct.into_iter().collect()
+    }
+
+    /// The entry and the action that have the last word on some calls of a tool.
+    fn verdict(&self, key: &str, pattern: &str) -> Option<(&Entry, &Value)> {
+        self.0.iter().rev().filter(|entry| covers(&entry.key, key)).find_map(|entry| {
+            let fitting = entry.actions().into_iter().rfind(|(own, _)| covers(own, pattern));
+            fitting.map(|(_, action)| (entry, action))
+        })
+    }
+
+    /// The entry by which the calls are less restricted than the limit says.
+    pub fn lifter(&self, limit: &Limit) -> Option<&Entry> {
+        let (entry, action) = self.verdict(&limit.key, &limit.pattern)?;
+        (*action != limit.action && *action != DENY).then_some(entry)
+    }
+
+    /// Those that no later key lifts.
+    pub fn limits(&self) -> Vec<Limit> {
+        let mut limits = Vec::new();
+        for entry in &self.0 {
+            for (pattern, action) in entry.actions().into_iter().filter(|(_, action)| **action != ALLOW) {
+                limits.push(Limit {
+                    key: entry.key.clone(),
+                    pattern: pattern.to_owned(),
+                    action: action.clone(),
+                });
+            }
+        }
+        limits.retain(|limit| self.lifter(limit).is_none());
+        limits
+    }
+
+    /// The limits of one origin, as they bear on one tool.
+    pub fn limits_on(&self, key: &str, origin: Origin) -> Vec<Limit> {
+        let mut limits = Self::none().then(&json!({ key: self.value_for(key) }), origin).limits();
+        limits.retain(|limit| self.verdict(key, &limit.pattern).is_some_and(|(it, _)| it.origin == origin));
+        limits
     }
 
     /// The built-in tools that are offered, and the keys by which the agent itself is given others.

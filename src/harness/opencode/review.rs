@@ -1,11 +1,12 @@
 //! What will still not work in OpenCode once the plan is applied.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use serde_json::Value;
 
 use super::config::Config;
-use super::{OpenCode, PLUGIN, agents, defects, instructions, names, offers, settings};
+use super::{OpenCode, PLUGIN, agents, defects, instructions, limits, names, offers, settings};
 use crate::engine::{File, Files};
 use crate::harness::members;
 use crate::rules::mcp::{Exposure, McpRule};
@@ -29,8 +30,13 @@ pub fn review(opencode: &OpenCode, rules: &Rules, planned: &Files, changed: &[Rc
         .extend(offers::rows(&governed, &config, rules).iter().filter_map(|row| row.answer.cause().cloned()));
     findings.extend(lacking(&governed, &config, rules));
     findings.extend(rules.settings.iter().filter_map(|rule| out_of_order(&governed, rule)));
+    findings.extend(rules.settings.iter().flat_map(|rule| limits::of_setting(&config, rules, rule)));
+    findings.extend(limits::of_grants(&governed, &config, rules));
     findings.extend(instructions::hidden_by(opencode, &config, changed));
     findings.extend(slow_start(opencode, changed));
+    // A limit that a rule sets and a grant lifts is found from both sides.
+    let mut seen = HashSet::new();
+    findings.retain(|it| it.code != Code::LimitLifted || seen.insert(it.message.clone()));
     findings
 }
 

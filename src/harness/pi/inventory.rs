@@ -40,6 +40,7 @@ pub fn take(pi: &Pi, files: &Files) -> Inventory {
         path: pi.settings_file(),
         format: Format::Json,
         refuses: |key, _| (key == "lastChangelogVersion").then_some(STATE),
+        below: Vec::new(),
         merged_last: Some("packages"),
         hooks: None,
     };

@@ -255,13 +255,17 @@ fn unparsed(text: &str, part: &Range<usize>, sink: &mut Sink) {
 pub fn markdown(text: &str, part: &Range<usize>, sink: &mut Sink) {
     let Some(header) = Header::parse(text) else { return lines(text, part, sink) };
     let lists: Vec<_> = header.fields("tools").chain(header.fields("disallowedTools")).collect();
-    let permission = header.fields("permission").next().map_or(0..0, |field| field.line.end..field.end);
-    let mut at = 0;
+    let permission = header.fields("permission").next().map_or(0..0, |field| field.line.start..field.end);
+    let (mut at, mut tool) = (0, "");
     for line in header.lines() {
         if let Some(list) = lists.iter().find(|list| list.line.start == line.start) {
             tool_list(text, &text[line.start..list.end], sink);
             at = list.end;
-        } else if line.start >= at && !(permission.contains(&line.start) && is_verdict(line.text)) {
+        } else if permission.contains(&line.start) && line.text.split(['{', '}', ',']).all(is_verdict) {
+            tool = line.text.trim().strip_suffix(':').unwrap_or(tool);
+        } else if let Some(pattern) = before_verdict(line.text).filter(|_| permission.contains(&line.start)) {
+            literal(text, pattern, tool, sink);
+        } else if line.start >= at {
             match line.text.split_once(':') {
                 Some((key, value)) if key.chars().all(is_in_word) => literal(text, value, key, sink),
                 _ => literal(text, line.text, "", sink),
@@ -271,13 +275,16 @@ pub fn markdown(text: &str, part: &Range<usize>, sink: &mut Sink) {
     lines(text, &(part.start.max(header.body)..part.end), sink);
 }
 
-/// Whether a line says no more than what goes for a tool, as `"*": deny` does.
-fn is_verdict(line: &str) -> bool {
-    line.split_once(':').is_some_and(|(key, value)| {
-        let is_name =
-            key.trim().trim_matches(['"', '\'']).chars().all(|c| is_in_word(c) || "*?.".contains(c));
-        is_name && ["", "allow", "ask", "deny"].contains(&value.trim())
-    })
+/// Whether a text says no more than what goes for a tool, as `"*": deny` does.
+fn is_verdict(text: &str) -> bool {
+    let is_name = |key: &str| key.chars().all(|c| is_in_word(c) || "*?.".contains(c));
+    text.trim().is_empty() || before_verdict(text).is_some_and(is_name)
+}
+
+/// The key, without quotes, of a text whose value is an action or nothing.
+fn before_verdict(text: &str) -> Option<&str> {
+    let (key, value) = text.rsplit_once(':')?;
+    ["", "allow", "ask", "deny"].contains(&value.trim()).then(|| key.trim().trim_matches(['"', '\'']))
 }
 
 /// The names of tools are what a review is about. Comments and the `…` of `Bash(…)` are values.
