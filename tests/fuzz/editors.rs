@@ -29,6 +29,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         std::sync::LazyLock::new(|| std::env::var("FUZZ_EDITOR").unwrap());
     match EDITOR.as_str() {
         "tools" => tools(text),
+        "header" => header(text),
         "blocks" => blocks(text),
         "json" => json(text),
         "jsonc" => jsonc(text),
@@ -121,6 +122,30 @@ fn tools(text: &str) {
                 "{:?}",
                 new.text()
             );
+        }
+    }
+}
+
+/// Keys of a front matter, and the ranked keys inside one. The others keep their values and their order.
+fn header(text: &str) {
+    let old = Document::new(Format::Markdown, Some(text.to_owned()));
+    let body = |text: &str| text[document::front_matter::body_start(text)..].to_owned();
+    let whole = |document: &Document, key: &str| document.get(&Slot::key(&[key])).ok().flatten();
+    let model = Slot::Header { key: "model".into() };
+    for (slot, value) in [
+        (Slot::ranked(&["permission", "bash"]), Some(json!("deny"))),
+        (Slot::ranked(&["permission", "s_*"]), Some(json!("allow"))),
+        (Slot::ranked(&["permission", "*"]), None),
+        (model.clone(), Some(json!("a: #b"))),
+        (model, None),
+    ] {
+        let Some(new) = edit(&old, &slot, value.as_ref()) else { continue };
+        assert_eq!(body(text), body(new.text()), "{:?}", new.text());
+        assert_eq!(whole(&old, "name"), whole(&new, "name"), "{:?}", new.text());
+        let key = slot.key_path().map_or("", |path| &path[1]);
+        let others = |document| without(whole(document, "permission").unwrap_or(json!({})), key);
+        if others(&old).is_object() && others(&old) != json!({}) {
+            assert_eq!(others(&old).to_string(), others(&new).to_string(), "{:?}", new.text());
         }
     }
 }

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# usage: run.sh tools|blocks|json|jsonc|toml|patch [SECONDS]
+# usage: run.sh tools|header|blocks|json|jsonc|toml|patch [SECONDS]
 # Fuzzes one editor with libFuzzer, for ten minutes by default. Needs a C++ compiler.
 set -euo pipefail
 cd "$(dirname "$0")"
-[ -d "corpus/${1:-none}" ] || { echo "usage: $0 tools|blocks|json|jsonc|toml|patch [SECONDS]" >&2; exit 2; }
+[ -d "corpus/${1:-none}" ] || { echo "usage: $0 tools|header|blocks|json|jsonc|toml|patch [SECONDS]" >&2; exit 2; }
 
 host=$(rustc --print host-tuple)
 out=../../target/fuzz
