@@ -99,7 +99,8 @@ pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
 }
 
 pub fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    let halves = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+    halves.filter_map(|half| char::from_digit(half.into(), 16)).collect()
 }
 
 pub fn is_executable(metadata: &Metadata) -> bool {

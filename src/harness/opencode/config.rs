@@ -33,6 +33,8 @@ pub struct Config {
     /// The files and folders that could not be opened.
     pub unread: Vec<Finding>,
     main_file: Utf8PathBuf,
+    /// What `merged` says for all agents.
+    global: Permissions,
 }
 
 /// The JSON files of any folder but the user's.
@@ -108,6 +110,8 @@ impl Config {
     fn merged(mut self) -> Self {
         self.merged = json!({});
         self.layers.iter().for_each(|layer| merge(&mut self.merged, layer.lowered()));
+        let global = permissions::table(&self.merged[TOOLS], &self.merged[PERMISSION]);
+        self.global = Permissions::none().then(&global, Origin::Global);
         self
     }
 
@@ -182,8 +186,7 @@ impl Config {
 
     /// What an agent has before its own keys count.
     pub fn inherited(&self, agent: &str) -> Permissions {
-        let global = permissions::table(&self.merged[TOOLS], &self.merged[PERMISSION]);
-        Permissions::built_in(agent).then(&global, Origin::Global)
+        Permissions::built_in(agent).followed_by(&self.global)
     }
 
     pub fn permissions(&self, agent: &str) -> Permissions {

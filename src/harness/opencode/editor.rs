@@ -1,6 +1,7 @@
 //! Edits the `permission` of one agent, or the global one. Each edit is tried out on a copy of the
 //! files, because what a key does depends on those around it and on the files below.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
@@ -102,6 +103,8 @@ pub struct Editor<'a> {
     agent: Option<&'a str>,
     /// In the order in which they are merged. New keys go to the last.
     pub places: Vec<Place>,
+    /// Holds until the next edit.
+    now: OnceCell<Permissions>,
 }
 
 impl<'a> Editor<'a> {
@@ -109,7 +112,8 @@ impl<'a> Editor<'a> {
         let main = opencode.main_file();
         let json = config.layers.iter().filter(|it| it.page.is_none());
         let used = json.filter(|it| it.file.document.exists() || it.file.path == main);
-        Self { config, agent: None, places: used.map(|layer| Place::new(layer, None)).collect() }
+        let places = used.map(|layer| Place::new(layer, None)).collect();
+        Self { config, agent: None, places, now: OnceCell::new() }
     }
 
     /// A built-in agent, and one whose page has no header, gets its keys in the JSON.
@@ -121,11 +125,15 @@ impl<'a> Editor<'a> {
             layers.extend(config.layers.iter().find(|layer| layer.file.path == main));
         }
         let places = layers.into_iter().map(|layer| Place::new(layer, Some(name))).collect();
-        Self { config, agent: Some(name), places }
+        Self { config, agent: Some(name), places, now: OnceCell::new() }
     }
 
     /// As the edits so far leave them.
     pub fn now(&self) -> Permissions {
+        self.now.get_or_init(|| self.read()).clone()
+    }
+
+    fn read(&self) -> Permissions {
         let (mut tools, mut own) = (json!({}), json!({}));
         for place in &self.places {
             if self.agent.is_some() {
@@ -250,6 +258,7 @@ impl<'a> Editor<'a> {
         let (table, written) =
             if uses_tools { (TOOLS, (value == ALLOW).into()) } else { (PERMISSION, value.clone()) };
         place.want(survey, &[table, key], Some(written), &like);
+        self.now.take();
         if self.now().decisive(key).is_some_and(|entry| same(&entry.value, &value)) {
             return;
         }
@@ -261,6 +270,7 @@ impl<'a> Editor<'a> {
                 for name in aliases.iter().chain([&key]) {
                     if place.get(other).get(name).is_some() {
                         place.want(survey, &[other, name], None, &like);
+                        self.now.take();
                     }
                 }
             }

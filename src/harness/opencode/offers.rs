@@ -136,9 +136,15 @@ fn doubt(opencode: &OpenCode, config: &Config, files: &Files) -> Option<Finding>
     None
 }
 
+/// An agent with its permissions, which are worked out once for all the tools that are to go.
+struct Holder<'a> {
+    agent: &'a str,
+    permissions: Permissions,
+}
+
 /// How the agent still gets something that is to go. `what` is the policy's name for that.
-fn still_offered(config: &Config, agent: &str, takings: &[Taking], what: &str) -> Option<Finding> {
-    let permissions: Permissions = config.permissions(agent);
+fn still_offered(config: &Config, holder: &Holder, takings: &[Taking], what: &str) -> Option<Finding> {
+    let Holder { agent, permissions } = holder;
     let (taking, entry) = takings.iter().find_map(|it| Some((it, permissions.leak(&it.key, &it.spared)?)))?;
     let cause = match config.definitions(agent).any(|layer| layer.fault.is_some()) {
         true => "its header is not valid YAML".to_owned(),
@@ -152,17 +158,20 @@ fn still_offered(config: &Config, agent: &str, takings: &[Taking], what: &str) -
 
 /// What the files say of each tool that is to go.
 pub fn rows(governed: &Config, config: &Config, rules: &Rules) -> Vec<Withheld> {
+    let holder = |agent| Holder { agent, permissions: config.permissions(agent) };
+    let main = holder(config.main_agent());
+    let others: Vec<_> =
+        config.agents().into_iter().filter(|agent| *agent != main.agent).map(holder).collect();
     let mut rows = Vec::new();
     for rule in &rules.mcp {
-        let runs = config.server(rule.server()).is_ok();
         for tools in rule.hidden() {
+            let runs = config.server(rule.server()).is_ok();
             let takings = if runs { mcp::hiding(rule, tools) } else { Vec::new() };
-            let cause = |agent| still_offered(config, agent, &takings, &rule.full_name(tools));
-            rows.push(Withheld::hidden(rule, tools, None, cause(config.main_agent())));
-            for agent in config.agents().into_iter().filter(|agent| *agent != config.main_agent()) {
-                rows.extend(
-                    cause(agent).map(|cause| Withheld::hidden(rule, tools, Some(agent), Some(cause))),
-                );
+            let what = rule.full_name(tools);
+            rows.push(Withheld::hidden(rule, tools, None, still_offered(config, &main, &takings, &what)));
+            for other in &others {
+                let cause = still_offered(config, other, &takings, &what);
+                rows.extend(cause.map(|cause| Withheld::hidden(rule, tools, Some(other.agent), Some(cause))));
             }
         }
     }
@@ -174,9 +183,14 @@ pub fn rows(governed: &Config, config: &Config, rules: &Rules) -> Vec<Withheld> 
         let given: Vec<_> = selected.grants().flat_map(|(tool, _)| names::keys(tool, &servers)).collect();
         let writing: Vec<_> =
             names::WRITING.into_iter().filter(|tool| !given.iter().any(|it| it == tool)).collect();
+        let holder = holder(name);
         for removal in Removal::all(&selected, &writing) {
-            let cause =
-                still_offered(config, name, &agents::takings(&removal, &selected, &servers), removal.what());
+            let cause = still_offered(
+                config,
+                &holder,
+                &agents::takings(&removal, &selected, &servers),
+                removal.what(),
+            );
             rows.push(removal.row(name, cause.map_or(Answer::Met, Answer::Unmet)));
         }
     }

@@ -2,6 +2,7 @@
 //! own. The last key that fits a tool counts.
 
 use std::fmt;
+use std::rc::Rc;
 
 use serde_json::{Map, Value, json};
 
@@ -62,8 +63,9 @@ impl fmt::Display for Limit {
     }
 }
 
-#[derive(Clone)]
-pub struct Permissions(Vec<Entry>);
+/// One table for each origin. They are shared, since every agent has the global one.
+#[derive(Clone, Default)]
+pub struct Permissions(Rc<Vec<Rc<[Entry]>>>);
 
 /// The one table that the older `tools` and `permission` make together.
 pub fn table(tools: &Value, permission: &Value) -> Value {
@@ -82,7 +84,7 @@ pub fn spelled_out(permission: &Value) -> Value {
 
 impl Permissions {
     pub fn none() -> Self {
-        Self(Vec::new())
+        Self::default()
     }
 
     /// What an agent of this name starts with.
@@ -106,21 +108,31 @@ impl Permissions {
 
     pub fn then(mut self, table: &Value, origin: Origin) -> Self {
         let entries = members(table).filter(|(_, value)| **value != json!({}));
-        self.0.extend(entries.map(|(key, value)| Entry { key: key.clone(), value: value.clone(), origin }));
+        let entries = entries.map(|(key, value)| Entry { key: key.clone(), value: value.clone(), origin });
+        Rc::make_mut(&mut self.0).push(entries.collect());
         self
+    }
+
+    pub fn followed_by(mut self, later: &Self) -> Self {
+        Rc::make_mut(&mut self.0).extend(later.0.iter().cloned());
+        self
+    }
+
+    fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.0.iter().flat_map(|table| table.iter())
     }
 
     /// A subagent gets two tools only where a key names them, and none of `primary_only`.
     pub fn as_subagent<'a>(&self, primary_only: impl Iterator<Item = &'a str>) -> Self {
         let unnamed =
-            ["task", "todowrite"].into_iter().filter(|tool| self.0.iter().all(|it| it.key != *tool));
+            ["task", "todowrite"].into_iter().filter(|tool| self.entries().all(|it| it.key != *tool));
         let denied: Value = unnamed.chain(primary_only).map(|tool| (tool, DENY)).collect();
         self.clone().then(&denied, Origin::BuiltIn)
     }
 
     /// The entry that has the last word on a tool, or on all of a wildcard.
     pub fn decisive(&self, key: &str) -> Option<&Entry> {
-        self.0.iter().rfind(|entry| covers(&entry.key, key))
+        self.entries().rfind(|entry| covers(&entry.key, key))
     }
 
     pub fn offers(&self, key: &str) -> bool {
@@ -130,7 +142,7 @@ impl Permissions {
     /// An entry by which some tool is offered that fits the key and none of `spared`.
     pub fn leak(&self, key: &str, spared: &[String]) -> Option<&Entry> {
         let mut settled: Vec<_> = spared.iter().map(String::as_str).chain(NO_TOOLS).collect();
-        for entry in self.0.iter().rev().filter(|entry| overlap(&entry.key, key)) {
+        for entry in self.entries().rev().filter(|entry| overlap(&entry.key, key)) {
             let decides_all = covers(&entry.key, key);
             let shared = if decides_all { key } else { &entry.key };
             if !entry.hides() && !settled.iter().any(|other| covers(other, shared)) {
@@ -147,7 +159,7 @@ impl Permissions {
     /// One value that says all that the entries say of a key.
     pub fn value_for(&self, key: &str) -> Value {
         let mut patterns = Map::new();
-        for (pattern, action) in self.0.iter().filter(|it| covers(&it.key, key)).flat_map(Entry::actions) {
+        for (pattern, action) in self.entries().filter(|it| covers(&it.key, key)).flat_map(Entry::actions) {
             if pattern == EVERYTHING {
                 patterns.clear();
             }
@@ -162,7 +174,7 @@ impl Permissions {
 
     /// The exceptions that an agent's own entry for a wildcard would overrule, unless it repeats them.
     pub fn exceptions(&self, key: &str) -> Vec<(String, Value)> {
-        let narrower = self.0.iter().filter(|entry| entry.key != key && covers(key, &entry.key));
+        let narrower = self.entries().filter(|entry| entry.key != key && covers(key, &entry.key));
         let valued = narrower.map(|entry| (entry.key.clone(), self.value_for(&entry.key)));
         let distinct: Map<_, _> = valued.filter(|(_, value)| *value != ALLOW).collect();
         distinct.into_iter().collect()
@@ -170,7 +182,7 @@ impl Permissions {
 
     /// The entry and the action that have the last word on some calls of a tool.
     fn verdict(&self, key: &str, pattern: &str) -> Option<(&Entry, &Value)> {
-        self.0.iter().rev().filter(|entry| covers(&entry.key, key)).find_map(|entry| {
+        self.entries().rev().filter(|entry| covers(&entry.key, key)).find_map(|entry| {
             let fitting = entry.actions().into_iter().rfind(|(own, _)| covers(own, pattern));
             fitting.map(|(_, action)| (entry, action))
         })
@@ -185,7 +197,7 @@ impl Permissions {
     /// Those that no later key lifts.
     pub fn limits(&self) -> Vec<Limit> {
         let mut limits = Vec::new();
-        for entry in &self.0 {
+        for entry in self.entries() {
             for (pattern, action) in entry.actions().into_iter().filter(|(_, action)| **action != ALLOW) {
                 limits.push(Limit {
                     key: entry.key.clone(),
@@ -207,7 +219,8 @@ impl Permissions {
 
     /// The built-in tools that are offered, and the keys by which the agent itself is given others.
     pub fn listed(&self) -> Vec<&str> {
-        let own = self.0.iter().filter(|entry| entry.origin == Origin::Agent).map(|entry| entry.key.as_str());
+        let own =
+            self.entries().filter(|entry| entry.origin == Origin::Agent).map(|entry| entry.key.as_str());
         let others = own.filter(|key| !names::BUILT_IN.contains(key) && !NO_TOOLS.contains(key));
         names::BUILT_IN.into_iter().chain(others).filter(|key| self.offers(key)).collect()
     }
