@@ -142,6 +142,12 @@ struct Holder<'a> {
     permissions: Permissions,
 }
 
+impl<'a> Holder<'a> {
+    fn new(config: &Config, agent: &'a str) -> Self {
+        Self { agent, permissions: config.permissions(agent) }
+    }
+}
+
 /// How the agent still gets something that is to go. `what` is the policy's name for that.
 fn still_offered(config: &Config, holder: &Holder, takings: &[Taking], what: &str) -> Option<Finding> {
     let Holder { agent, permissions } = holder;
@@ -156,16 +162,19 @@ fn still_offered(config: &Config, holder: &Holder, takings: &[Taking], what: &st
     Some(finding.at(config.origin_of(agent, entry)).rule(taking.rule).help(help))
 }
 
-/// What the files say of each tool that is to go.
-pub fn rows(governed: &Config, config: &Config, rules: &Rules) -> Vec<Withheld> {
-    let holder = |agent| Holder { agent, permissions: config.permissions(agent) };
-    let main = holder(config.main_agent());
-    let others: Vec<_> =
-        config.agents().into_iter().filter(|agent| *agent != main.agent).map(holder).collect();
+/// A row for each hidden tool, and one more for each other agent that still gets it.
+fn hidden_rows(config: &Config, rules: &Rules) -> Vec<Withheld> {
+    let hiding: Vec<_> = rules.mcp.iter().filter(|rule| !rule.hidden().is_empty()).collect();
+    if hiding.is_empty() {
+        return Vec::new();
+    }
+    let main = Holder::new(config, config.main_agent());
+    let others = config.agents().into_iter().filter(|agent| *agent != main.agent);
+    let others: Vec<_> = others.map(|agent| Holder::new(config, agent)).collect();
     let mut rows = Vec::new();
-    for rule in &rules.mcp {
+    for rule in hiding {
+        let runs = config.server(rule.server()).is_ok();
         for tools in rule.hidden() {
-            let runs = config.server(rule.server()).is_ok();
             let takings = if runs { mcp::hiding(rule, tools) } else { Vec::new() };
             let what = rule.full_name(tools);
             rows.push(Withheld::hidden(rule, tools, None, still_offered(config, &main, &takings, &what)));
@@ -175,6 +184,12 @@ pub fn rows(governed: &Config, config: &Config, rules: &Rules) -> Vec<Withheld> 
             }
         }
     }
+    rows
+}
+
+/// What the files say of each tool that is to go.
+pub fn rows(governed: &Config, config: &Config, rules: &Rules) -> Vec<Withheld> {
+    let mut rows = hidden_rows(config, rules);
     let takes_any =
         rules.agents.iter().any(|rule| rule.tools.exactly.is_some() || !rule.tools.remove.is_empty());
     let (servers, started) = (config.server_names(), config.agents());
@@ -183,14 +198,10 @@ pub fn rows(governed: &Config, config: &Config, rules: &Rules) -> Vec<Withheld> 
         let given: Vec<_> = selected.grants().flat_map(|(tool, _)| names::keys(tool, &servers)).collect();
         let writing: Vec<_> =
             names::WRITING.into_iter().filter(|tool| !given.iter().any(|it| it == tool)).collect();
-        let holder = holder(name);
+        let holder = Holder::new(config, name);
         for removal in Removal::all(&selected, &writing) {
-            let cause = still_offered(
-                config,
-                &holder,
-                &agents::takings(&removal, &selected, &servers),
-                removal.what(),
-            );
+            let takings = agents::takings(&removal, &selected, &servers);
+            let cause = still_offered(config, &holder, &takings, removal.what());
             rows.push(removal.row(name, cause.map_or(Answer::Met, Answer::Unmet)));
         }
     }

@@ -65,7 +65,7 @@ impl fmt::Display for Limit {
 
 /// One table for each origin. They are shared, since every agent has the global one.
 #[derive(Clone, Default)]
-pub struct Permissions(Rc<Vec<Rc<[Entry]>>>);
+pub struct Permissions(Vec<Rc<[Entry]>>);
 
 /// The one table that the older `tools` and `permission` make together.
 pub fn table(tools: &Value, permission: &Value) -> Value {
@@ -109,12 +109,12 @@ impl Permissions {
     pub fn then(mut self, table: &Value, origin: Origin) -> Self {
         let entries = members(table).filter(|(_, value)| **value != json!({}));
         let entries = entries.map(|(key, value)| Entry { key: key.clone(), value: value.clone(), origin });
-        Rc::make_mut(&mut self.0).push(entries.collect());
+        self.0.push(entries.collect());
         self
     }
 
     pub fn followed_by(mut self, later: &Self) -> Self {
-        Rc::make_mut(&mut self.0).extend(later.0.iter().cloned());
+        self.0.extend(later.0.iter().cloned());
         self
     }
 
